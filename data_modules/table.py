@@ -1,0 +1,116 @@
+"""What a table looks like once it is read: typed columns, handed out in chunks of rows."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tercet.errors import DataError, suggest
+
+Array = NDArray[Any]
+Kind = Literal["number", "text", "date"]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A text column. `codes` index `levels`, and -1 is missing. Each chunk has its own levels."""
+
+    codes: NDArray[np.int32]
+    levels: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> "Labels":
+        return Labels(self.codes[rows], self.levels)
+
+
+# Numbers are float64 with NaN for missing, dates are datetime64[s] with NaT. Either may be read-only.
+Values = Array | Labels
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column's cells are read. `spelling` (decimal mark, date format, ...) is saved with a model as JSON."""
+
+    kind: Kind
+    spelling: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows of a table, from row `start` (counted from 0)."""
+
+    start: int
+    n_rows: int
+    columns: Mapping[str, Values]
+    # Per column that has any: a mask of the cells that held something unreadable, and so count as missing.
+    unreadable: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user said about a file. None means: work it out."""
+
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | int | None = None  # false: no header; true: there is one; a number: its line, from 1
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"
+
+
+class Table(Protocol):
+    """A table of any size. It can be read many times, and always gives the same chunks."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def types(self) -> Mapping[str, ColumnType]:
+        """Every column, in file order."""
+
+    @property
+    def skipped(self) -> Mapping[str, int]:
+        """Lines of the file that are not among the rows, by reason: title, empty, total, footer, ..."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """Short sentences on what was worked out from the file."""
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        """The named columns. Raises DataError if one of them is ambiguous."""
+
+    def cells(self) -> Iterator[Any]:
+        """The same chunks as `pyarrow.Table`s of all columns, with every cell as the file has it."""
+
+
+def fold(text: str) -> str:
+    """The form in which names and levels are compared: letter case and stray spaces do not count."""
+    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+
+
+def match_column(name: str, names: Iterable[str]) -> str | None:
+    """The column that `name` means: the exact one, or else the only one that differs in case or spaces."""
+    names = list(names)
+    if name in names:
+        return name
+    alike = [candidate for candidate in names if fold(candidate) == fold(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find_column(name: str, names: Iterable[str], setting: str) -> str:
+    """Like `match_column`, but a miss is an error that names the setting."""
+    names = list(names)
+    found = match_column(name, names)
+    if found is None:
+        raise DataError(f"{setting}: the table has no column {name!r}. {suggest(name, names)}")
+    return found
+
+
+def is_missing(values: Values) -> NDArray[np.bool_]:
+    missing: NDArray[np.bool_] = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+    return missing

@@ -1,0 +1,1 @@
+"""The training loop, model shapes, the exact solver and the backends."""

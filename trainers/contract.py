@@ -1,0 +1,108 @@
+"""What the loop asks of a backend. The loop makes every decision; a backend does only arithmetic.
+
+Sizes: K members, P weights each, E epochs in a plan, S steps in an epoch, B rows in a batch.
+Everything that crosses the contract is a NumPy array on the host, and neither side changes the other's arrays.
+
+One step of one member, with its batch's rows, their shares s, and the step's rate:
+
+    loss = Σ sᵢ · row_loss(output(xᵢ), yᵢ)          with dropout after each hidden activation
+    g = ∂loss/∂w + 2 · penalty · w
+    g = preconditioner @ g
+    g = g · min(1, clip / (‖g‖ + 1e-6))
+    w = w · (1 − rate · decay)                      on weight matrices only
+    sgd:   m = momentum · m + g;  w = w − rate · m
+    adam:  m = momentum · m + (1 − momentum) · g;  v = beta2 · v + (1 − beta2) · g²;  t = t + 1
+           w = w − rate · (m / (1 − momentumᵗ)) / (√(v / (1 − beta2ᵗ)) + 1e-8)
+
+Row losses, with r = output − y: `mse` r²; `mae` |r|; `huber` r²/2 up to |r| = 1, then |r| − 1/2; `logistic`, the log
+loss of one logit against y in {0, 1}; `softmax`, the log loss of d_out logits against the class number y.
+
+Dropout: `noise[start : start + B · H]`, with H = sum(hidden), is read as B rows of H values, and each layer takes its
+own columns. A unit is kept where its value is at least `dropout · NOISE_RANGE`, and is then divided by `1 − dropout`.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from tercet.data_modules.table import Array
+from tercet.trainers.shape import Shape
+
+ADAM_EPSILON = 1e-8
+CLIP_EPSILON = 1e-6
+NOISE_RANGE = 2**15
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all members of a stack share. The arrays move to the device once."""
+
+    shape: Shape
+    loss: str
+    rule: str  # sgd or adam
+    beta2: float
+    x: Array  # (n, d_in), C order; its dtype, float32 or float64, is that of all arithmetic
+    y: Array  # (n,), of the same dtype
+    noise: Array | None  # int16 in [0, NOISE_RANGE); None when no member uses dropout
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Each member's own constants, in float64."""
+
+    momentum: Array  # (K,)
+    decay: Array  # (K,)
+    dropout: Array  # (K,)
+    clip: Array  # (K,); infinite for no limit
+    penalty: Array | None  # (K, P)
+
+
+@dataclass(frozen=True)
+class State:
+    """All that training has changed. It moves between backends and devices."""
+
+    weights: Array  # (K, P)
+    first_moment: Array  # (K, P): m
+    second_moment: Array  # (K, P): v; stays as it is under sgd
+    steps: Array  # (K,) int64: steps taken, under either rule
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The next E epochs. `rows` and `shares` have one epoch instead of E when all epochs use the same batches."""
+
+    rows: Array  # (E or 1, K, S, B) int32 indices into the job's arrays; padding repeats one of the member's rows
+    shares: Array  # like rows, in the job's dtype; a batch's shares add up to 1, and padding has 0
+    rates: Array  # (E, K, S) float64
+    n_steps: Array  # (E, K) int64: a member takes only its first n_steps; the others change nothing of it
+    noise_starts: Array  # (E, K, S) int64
+    preconditioner: Array | None = None  # (K, P, P) in the job's dtype; only for linear models
+
+
+@dataclass(frozen=True)
+class Trace:
+    losses: Array  # (E, K, S): each batch's loss before its update, without the penalty; any value for steps not taken
+    weights: Array  # (E, K, P): after each epoch
+
+
+class Engine(Protocol):
+    """One job on one device. A member that overflows raises nothing and does not disturb the others."""
+
+    def load(self, rates: Rates, state: State) -> None:
+        """Take on K members, in place of any earlier ones."""
+
+    def run(self, plan: Plan) -> Trace: ...
+
+    def state(self) -> State: ...
+
+    def outputs(self, weights: Array, rows: Array) -> Array:
+        """Outputs (M, n, d_out) of any weights (M, P) on their rows (M, n), without dropout."""
+
+
+class Backend(Protocol):
+    """What each package under `backends` provides."""
+
+    def devices(self) -> list[str]:
+        """The accelerators that it can use here, such as `cuda:0` or `mps`."""
+
+    def create_engine(self, job: Job, device: str) -> Engine:
+        """`device` is `cpu` or one of `devices()`."""
