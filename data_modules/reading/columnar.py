@@ -1,0 +1,82 @@
+"""Parquet and Feather files, whose names, types and length are known without a pass."""
+
+import io
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tercet.data_modules.reading.ahead import read_ahead
+from tercet.data_modules.reading.files import faults, seekable
+from tercet.data_modules.reading.source import Batch, Source, stated_kind
+
+_READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups
+
+
+class _Columnar(Source):
+    def __init__(self, path: Path) -> None:
+        self._path, self._content = path, seekable(path)
+        with faults(path):
+            self._schema, n_rows = self._describe()
+        # pandas saves a filtered or shuffled frame's row labels under this name.
+        stored = [n for n, name in enumerate(self._schema.names) if not re.fullmatch(r"__index_level_\d+__", name)]
+        super().__init__(repr(str(path)), (self._schema.field(n).name for n in stored), n_rows)
+        self._positions = dict(zip(self.names, stored, strict=True))
+        kinds = {name: stated_kind(self._schema.field(n).type) for name, n in self._positions.items()}
+        self.kinds = {name: kind for name, kind in kinds.items() if kind}
+
+    def _open(self) -> Any:
+        content = self._content
+        return pa.BufferReader(content.getbuffer()) if isinstance(content, io.BytesIO) else pa.OSFile(str(content))
+
+    @abstractmethod
+    def _describe(self) -> tuple[Any, int]:
+        """The schema and the number of rows."""
+
+    @abstractmethod
+    def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]: ...
+
+    def batches(self, names: Sequence[str], n_rows: int) -> Iterator[Batch]:
+        start = 1
+        with faults(self._path):
+            for batch in read_ahead(self._record_batches([self._positions[name] for name in names], n_rows)):
+                yield Batch(dict(zip(names, batch.columns, strict=True)), range(start, start + batch.num_rows))
+                start += batch.num_rows
+
+
+class Parquet(_Columnar):
+    def _describe(self) -> tuple[Any, int]:
+        from pyarrow.parquet import ParquetFile
+
+        with self._open() as file:
+            parquet = ParquetFile(file)
+            self._metadata = parquet.metadata
+            return parquet.schema_arrow, parquet.metadata.num_rows
+
+    def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        stored = self._schema.names
+        wanted = [stored[position] for position in positions]
+        # Arrow picks columns by name, and takes a.b for a part of a.
+        by_name = len(set(stored)) == len(stored) and not any(pa.types.is_nested(it) for it in self._schema.types)
+        with self._open() as file:
+            parquet = ParquetFile(file, metadata=self._metadata, buffer_size=_READ_BUFFER_BYTES, pre_buffer=False)
+            for batch in parquet.iter_batches(n_rows, columns=wanted if by_name else None):
+                yield batch if by_name else batch.select(positions)
+
+
+class Feather(_Columnar):
+    def _describe(self) -> tuple[Any, int]:
+        with self._open() as file:
+            reader = pa.ipc.open_file(file)
+            return reader.schema, sum(reader.get_batch(n).num_rows for n in range(reader.num_record_batches))
+
+    def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]:
+        with self._open() as file:
+            reader = pa.ipc.open_file(file)
+            for number in range(reader.num_record_batches):
+                yield reader.get_batch(number).select(positions)

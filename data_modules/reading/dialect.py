@@ -1,0 +1,109 @@
+"""Splitting text into fields, and working out what separates them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from tercet.data_modules.reading.limits import MAX_LINE_BYTES
+from tercet.data_modules.reading.shapes import WORD, Row, filled, is_value, shape_of
+from tercet.data_modules.table import fold
+from tercet.errors import DataError
+
+WHITESPACE = " "
+_ONE_COLUMN = "\x1f"  # a separator that no text has
+_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", WHITESPACE: "whitespace"}
+_ALIASES = {name: separator for separator, name in _NAMES.items()} | {"\\t": "\t", "space": " ", "\\s+": " "}
+_END = "\x1e"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    spaced_quotes: bool = False  # as in: 1, "a, b"
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether Arrow can split it."""
+        return self.separator != WHITESPACE and self.separator.isascii() and not self.spaced_quotes
+
+    @property
+    def note(self) -> str | None:
+        name = _NAMES.get(self.separator, repr(self.separator))
+        return None if self.separator in (",", _ONE_COLUMN) else f"The separator is {name}."
+
+    def records(self, text: str) -> Iterator[tuple[int, Row, bool]]:
+        """Each record's count of lines, its fields, and whether its quotes are in order."""
+        csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
+        lines = io.StringIO(text, newline="").readlines()
+        if self.separator == WHITESPACE:
+            lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+        skip_spaces = self.spaced_quotes or self.separator == WHITESPACE
+        reader = csv.reader(chain(lines, _END), delimiter=self.separator, skipinitialspace=skip_spaces)
+        start = 0
+        for row in reader:
+            if start == len(lines):
+                return
+            n_lines = reader.line_num - start
+            # A quote that is never closed takes in the end mark; two stray ones swallow the lines between them.
+            is_sound = n_lines == 1 or (
+                reader.line_num <= len(lines) and self._is_strict(lines[start : start + n_lines])
+            )
+            yield n_lines, row, is_sound
+            start = reader.line_num
+
+    def _is_strict(self, lines: list[str]) -> bool:
+        try:
+            list(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return False
+        return True
+
+
+def find_dialect(head: str, wanted: str | None, expected: set[str]) -> Dialect:
+    """`expected` are folded names of columns."""
+    if wanted is not None:
+        separator = _ALIASES.get(wanted.lower(), wanted)
+        if len(separator) != 1 or separator in '"\r\n':
+            raise DataError(f"data.separator must be one character, tab or whitespace, not {wanted!r}.")
+        return _dialect(head, separator)
+    lines = [line for line in re.split(r"\r\n?|\n", head, maxsplit=100)[:100] if line.strip()]
+    if not lines or fold(lines[0]) in expected or _is_one_column_of_values(lines):
+        return Dialect(_ONE_COLUMN)
+    scores = {separator: _score(head, _dialect(head, separator)) for separator in _NAMES if separator in head}
+    best = max(scores, key=lambda separator: scores[separator], default=_ONE_COLUMN)
+    return _dialect(head, best if scores.get(best) else _ONE_COLUMN)
+
+
+def _dialect(head: str, separator: str) -> Dialect:
+    return Dialect(separator, spaced_quotes=f'{separator} "' in head)
+
+
+def _is_one_column_of_values(lines: list[str]) -> bool:
+    """A name above values such as 1,5 or 12 kg, whose commas and spaces separate nothing."""
+    separators = [separator for separator in _NAMES if separator in lines[0].strip()]
+    if len(lines) == 1 or any(separator != WHITESPACE or WHITESPACE in lines[1] for separator in separators):
+        return False
+    return all(shape_of(line) != WORD for line in lines[1:])
+
+
+def _score(head: str, dialect: Dialect) -> float:
+    """High if rows have equally many fields, and if these are clean numbers and dates."""
+    rows = [row for _, row, _ in islice(dialect.records(head), 100) if filled(row) and row[0][:2] not in ("# ", "##")]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    width, n_rows = widths.most_common(1)[0]
+    values = sum(
+        sum(is_value(shape_of(cell)) for cell in row[:30]) / min(width, 30) for row in rows if len(row) == width
+    )
+    # Titles and notes may outnumber a few rows, but a single column of text has a comma only here and there.
+    if 2 * widths.total() <= len(rows) and (n_rows < 2 or not values or len(rows) > 30):
+        return 0
+    score = (n_rows + values) / len(rows)
+    if dialect.separator == WHITESPACE:  # spaces are also within names and sentences
+        return score - 0.3 if values and 2 * n_rows > len(rows) else 0
+    return score

@@ -1,0 +1,116 @@
+"""What the cells of a column look like, counted over the whole column."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tercet.data_modules.reading.arrays import Arrow, distinct_texts, from_numpy, matches, to_mask
+from tercet.data_modules.reading.dates import ORDERS, find_dates
+from tercet.data_modules.reading.marks import MISSING_VALUE, is_mark
+from tercet.data_modules.reading.numbers import find_numbers
+from tercet.data_modules.reading.source import Raw, native_kind
+from tercet.data_modules.table import Array
+
+MANY = 13  # distinct values are counted no further
+
+
+@dataclass
+class Evidence:
+    n_filled: int = 0
+    units: Counter[str] = field(default_factory=Counter)  # numbers by their unit, "" for none
+    decimals: Counter[str] = field(default_factory=Counter)  # numbers that fit only this decimal mark
+    orders: Counter[str] = field(default_factory=Counter)  # dates that are possible in this order
+    signs: Counter[str] = field(default_factory=Counter)  # other telling cells: hundreds, dotted, code, plus
+    numbers: set[str] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)
+    years: dict[str, set[int]] = field(default_factory=dict)  # by order
+    # The first cell that can be read in two ways, as (line, text), by the doubt: ".", "," or two orders.
+    doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
+
+    def add(self, column: Raw, lines: Sequence[int]) -> None:
+        if kind := native_kind(column):
+            self._add_native(column, kind)
+            return
+        texts, codes = distinct_texts(column)
+        counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
+        counts[is_mark(texts, MISSING_VALUE)] = 0
+        self.n_filled += int(counts.sum())
+        self.signs["code"] += int(counts[matches(texts, "^[A-Z][A-Z]$")].sum())
+        self.signs["plus"] += int(counts[matches(texts, r"^\+$")].sum())
+        is_word = counts > 0
+        if (is_word & matches(texts, "[0-9０-９]|^[-+]?(?i:inf)")).any():
+            plain = normalized(texts)
+            for doubt, positions in (
+                self._add_numbers(plain, counts, is_word) | self._add_dates(plain, counts)
+            ).items():
+                if doubt not in self.doubts and (rows := np.flatnonzero(np.isin(codes, positions))).size:
+                    self.doubts[doubt] = lines[rows[0]], texts[int(codes[rows[0]])].as_py()
+        _add_few(self.words, texts, np.flatnonzero(is_word))
+
+    def _add_native(self, column: Arrow, kind: str) -> None:
+        n_filled = len(column) - column.null_count
+        self.n_filled += n_filled
+        if kind == "date":
+            self.orders.update(dict.fromkeys(ORDERS, n_filled))
+            return
+        self.units[""] += n_filled
+        if len(self.numbers) < MANY:
+            self.numbers.update(map(str, column[:200].drop_null().unique()[:MANY].to_pylist()))
+
+    def _add_numbers(self, texts: Arrow, counts: Array, is_word: Array) -> dict[str, Array]:
+        found = find_numbers(texts)
+        weights = counts[found.positions]
+        is_word[found.positions] = False
+        for unit, count in zip(found.units, np.bincount(found.unit_codes, weights).tolist(), strict=True):
+            self.units[unit] += int(count)
+        self.decimals["."] += int(weights[~found.fits_comma].sum())
+        self.decimals[","] += int(weights[~found.fits_point].sum())
+        self.signs["hundreds"] += int(weights[matches(found.digits, r"^\d{3}$")].sum())
+        _add_few(self.numbers, texts, found.positions[weights > 0])
+        return {mark: found.positions[found.ambiguous(mark)] for mark in ".,"}
+
+    def _add_dates(self, texts: Arrow, counts: Array) -> dict[str, Array]:
+        found = find_dates(texts)
+        weights = counts[found.positions]
+        self.signs["dotted"] += int(weights[found.dotted].sum())
+        readings = {order: found.values(order) for order in ORDERS}
+        for order, moments in readings.items():
+            possible = ~np.isnat(moments)
+            self.orders[order] += int(weights[possible].sum())
+            years = np.unique(moments[possible].astype("datetime64[Y]").astype(np.int64))
+            self.years.setdefault(order, set()).update(years.tolist())
+        return {
+            f"{one} {other}": found.positions[np.abs(readings[one] - readings[other]) > np.timedelta64(0)]
+            for one, other in combinations(ORDERS, 2)
+        }
+
+
+def merged(parts: Iterable[Evidence]) -> Evidence:
+    """The evidence of one column over several files."""
+    whole = Evidence()
+    for part in parts:
+        whole.n_filled += part.n_filled
+        whole.units.update(part.units)
+        whole.decimals.update(part.decimals)
+        whole.orders.update(part.orders)
+        whole.signs.update(part.signs)
+        whole.numbers |= part.numbers
+        whole.words |= part.words
+        whole.doubts = part.doubts | whole.doubts
+        for order, years in part.years.items():
+            whole.years.setdefault(order, set()).update(years)
+    return whole
+
+
+def normalized(texts: Arrow) -> Arrow:
+    """With full-width digits and no-break spaces made plain."""
+    return texts if to_mask(pc.string_is_ascii(texts)).all() else pc.utf8_normalize(texts, form="NFKC")
+
+
+def _add_few(seen: set[str], texts: Arrow, positions: Array) -> None:
+    if len(seen) < MANY:
+        seen.update(texts.take(from_numpy(positions[:MANY])).to_pylist())

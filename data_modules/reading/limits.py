@@ -1,0 +1,45 @@
+"""The sizes beyond which a file is refused, and the sizes in which tables are handled."""
+
+from pathlib import Path
+
+from tercet.errors import DataError
+
+MAX_COLUMNS = 100_000
+MAX_LINE_BYTES = 16_000_000
+MAX_WORKBOOK_BYTES = 1_000_000_000
+MAX_SHEET_CELLS = 50_000_000
+# An archive may unpack to any size, but past the allowance only at a ratio that real tables reach.
+UNPACKED_ALLOWANCE = 200_000_000
+MAX_UNPACK_RATIO = 200
+
+KEPT_BYTES = 250_000_000  # a table up to this size is parsed once, a larger one on every pass
+CHUNK_CELLS = 1_500_000
+MIN_CHUNK_ROWS = 2_000
+
+
+def check_columns(n_columns: int, label: str) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise DataError(f"{label} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def check_unpacked(n_bytes: int, path: Path) -> None:
+    if n_bytes > UNPACKED_ALLOWANCE and n_bytes > MAX_UNPACK_RATIO * path.stat().st_size:
+        raise DataError(
+            f"{str(path)!r} unpacks to more than {UNPACKED_ALLOWANCE // 10**6} MB and {MAX_UNPACK_RATIO} times its "
+            "own size, which is the limit. If it is a real table, unpack it first."
+        )
+
+
+class Allowance:
+    """The memory that the files of one table may fill between them with parsed rows."""
+
+    def __init__(self) -> None:
+        self._left = KEPT_BYTES
+
+    @property
+    def is_spent(self) -> bool:
+        return self._left < 0
+
+    def take(self, n_bytes: int) -> bool:
+        self._left -= n_bytes
+        return not self.is_spent
