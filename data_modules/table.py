@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,3 +114,28 @@ def find_column(name: str, names: Iterable[str], setting: str) -> str:
 def is_missing(values: Values) -> NDArray[np.bool_]:
     missing: NDArray[np.bool_] = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
     return missing
+
+
+def concatenate(pieces: Sequence[Values]) -> Values:
+    """One column from its pieces in consecutive chunks."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if not isinstance(pieces[0], Labels):
+        return np.concatenate(cast(Sequence[Array], pieces))
+    positions: dict[str, int] = {}
+    codes = []
+    for piece in cast(Sequence[Labels], pieces):
+        lookup = [positions.setdefault(level, len(positions)) for level in piece.levels]
+        codes.append(np.array([*lookup, -1], dtype=np.int32)[piece.codes])
+    return Labels(np.concatenate(codes), list(positions))
+
+
+def leading_rows(table: Table, names: Sequence[str], n_rows: int) -> dict[str, Values]:
+    """The first `n_rows` of the named columns, in memory."""
+    pieces: dict[str, list[Values]] = {name: [] for name in names}
+    for chunk in table.chunks(list(pieces)) if names else ():
+        for name, column in pieces.items():
+            column.append(chunk.columns[name][: n_rows - chunk.start])
+        if chunk.start + chunk.n_rows >= n_rows:
+            break
+    return {name: concatenate(column) for name, column in pieces.items()}

@@ -1,0 +1,3 @@
+name: line
+description: Ten points near a line, few enough to check by hand.
+target: y

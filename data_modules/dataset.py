@@ -1,0 +1,95 @@
+"""A table with its target, roles and split. Per-row vectors are in memory; features are read in chunks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tercet.data_modules.scanning import Block, Result, scan
+from tercet.data_modules.settings import DataSettings
+from tercet.data_modules.splits import Splitter
+from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, find_column
+from tercet.data_modules.target import Target
+
+DROPPED, TRAIN, VALID, TEST = range(4)
+PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The table and, after its rows, those of a separate test file."""
+
+    main: Table
+    test: Table | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.main.n_rows + (self.test.n_rows if self.test else 0)
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        yield from self.main.chunks(names)
+        if self.test is not None:
+            there = {name: find_column(name, self.test.types, "data.test_path") for name in names}
+            for chunk in self.test.chunks(list(there.values())):
+                columns = {name: chunk.columns[alias] for name, alias in there.items()}
+                yield Chunk(chunk.start + self.main.n_rows, chunk.n_rows, columns)
+
+    def column(self, name: str) -> Values:
+        if self.main.types[name].kind != "number":
+            return concatenate([chunk.columns[name] for chunk in self.chunks([name])])
+        column = np.empty(self.n_rows)  # filled in place: joining pieces would need twice the memory
+        for chunk in self.chunks([name]):
+            column[chunk.start : chunk.start + chunk.n_rows] = chunk.columns[name]
+        return column
+
+    def place(self, row: int) -> str:
+        """A row as the user would count it."""
+        return f"row {row + 1}" if row < self.main.n_rows else f"row {row - self.main.n_rows + 1} of the test file"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    settings: DataSettings
+    tables: Tables
+    roles: Mapping[str, str]  # of every column: a feature's role, or target, weight, group, dropped, ...
+    inputs: tuple[str, ...]  # the columns that features may come from
+    target: Target
+    y: Array  # in the table's units, or class numbers
+    weight: Array | None
+    splitter: Splitter
+    part: Array  # DROPPED, TRAIN, VALID or TEST
+    dropped: Counter[str]
+    outliers: Array  # the rows dropped as outliers
+
+    def rows(self, part: int) -> Array:
+        return np.flatnonzero(self.part == part)
+
+    def count(self, part: int) -> int:
+        return int(np.count_nonzero(self.part == part))
+
+    def scan(
+        self, wanted: Array, function: Callable[[Block], Result], names: Sequence[str], width: int
+    ) -> Iterator[Result]:
+        """`function` of each block of the wanted rows. `width` is how many numbers it makes of a row."""
+        return scan(self.tables.chunks(names), wanted, max(width, len(names)), function)
+
+    def resplit(self, train: Array, valid: Array, test: Array) -> "Dataset":
+        """The same table with other rows in each part."""
+        part = np.full_like(self.part, DROPPED)
+        part[train], part[valid], part[test] = TRAIN, VALID, TEST
+        return replace(self, part=part)
+
+    @cached_property
+    def loss_weight(self) -> Array | None:
+        """What each row counts for in training: its own weight times its class's."""
+        if not (self.settings.class_weight and self.target.classes):
+            return self.weight
+        weight = np.ones(len(self.y)) if self.weight is None else self.weight
+        classes = np.nan_to_num(self.y).astype(np.intp)
+        train = self.part == TRAIN
+        totals = np.bincount(classes[train], weight[train], len(self.target.classes))
+        balance = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
+        balanced: Array = weight * balance[classes]
+        return balanced

@@ -1,0 +1,178 @@
+"""From a table and the `data` settings to a dataset: choose columns, drop rows, split."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Tables
+from tercet.data_modules.levels import as_labels, level_key, locate
+from tercet.data_modules.reading import read_table
+from tercet.data_modules.roles import ROLE_OF_KIND, decide_roles
+from tercet.data_modules.settings import DataSettings
+from tercet.data_modules.splits import Splitter
+from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing
+from tercet.data_modules.target import UNSEEN_CLASS, describe_target
+from tercet.errors import ConfigError, DataError, suggest
+
+MIN_TRAINING_ROWS = 2
+# Squares and their sums must stay finite.
+LARGEST_NUMBER = 1e150
+
+
+def prepare_dataset(table: Table, settings: DataSettings) -> Dataset:
+    """`settings.valid_size` is a number by now; `auto` counts as none."""
+    if settings.target is None:
+        raise ConfigError(f"Name the column to predict with --target or data.target. {suggest('', table.types)}")
+    named = {
+        key: find_column(name, table.types, f"data.{key}")
+        for key in ("time", "group", "weight", "target")
+        if (name := getattr(settings, key)) is not None
+    }
+    roles, inputs = choose_columns(table, settings, named)
+    test = None
+    if settings.test_path is not None:
+        test = read_table(settings.test_path, replace(settings.read_options, sheet=None), table.types)
+    tables = Tables(table, test)
+
+    values = tables.column(named["target"])
+    target = describe_target(named["target"], values[: table.n_rows], settings)
+    y = target.numbers(values)
+    check_magnitude(y, named["target"], tables)
+    weight = _weights(tables, named["weight"]) if "weight" in named else None
+    times = _times(tables.column(named["time"]), named["time"]) if "time" in named else None
+    groups = _groups(tables.column(named["group"])) if "group" in named else None
+
+    part = np.full(tables.n_rows, TRAIN, dtype=np.int8)
+    part[table.n_rows :] = TEST
+    dropped: Counter[str] = Counter()
+
+    def drop(reason: str, rows: Array) -> None:
+        if n_dropped := int(np.count_nonzero(part[rows] != DROPPED)):
+            dropped[reason] += n_dropped
+            part[rows] = DROPPED
+
+    drop("missing", np.isnan(y))
+    if settings.missing == "drop":
+        drop("missing", _incomplete(tables, inputs))
+    if weight is not None:
+        drop("no weight", ~(weight > 0))
+    if times is not None:
+        drop("no time", np.isnan(times) & (part == TRAIN))
+    if target.classes:
+        drop("unseen class", y == UNSEEN_CLASS)
+    if target.transform and (impossible := np.flatnonzero((y <= 0) & (part != DROPPED))).size:
+        place = tables.place(impossible[0])
+        raise DataError(f"data.target_transform=log needs a target above 0, but {place} has {y[impossible[0]]:g}.")
+
+    splitter = Splitter(settings.split_seed, y if target.classes else None, groups, times)
+    valid_size = 0 if settings.valid_size == "auto" else settings.valid_size
+    for label, share in ((TEST, 0 if test else settings.test_size), (VALID, valid_size)):
+        if share:
+            part[splitter.hold_out(np.flatnonzero(part == TRAIN).astype(np.uint32), share)] = label
+    numeric = [name for name in inputs if roles[name] == "numeric"] + ([] if target.classes else [target.column])
+    outliers = _outliers(tables, numeric, part, settings.outlier_z)
+    drop("outlier", outliers)
+
+    dataset = Dataset(settings, tables, roles, inputs, target, y, weight, splitter, part, dropped, outliers)
+    _check_trainable(dataset)
+    return dataset
+
+
+def choose_columns(
+    table: Table, settings: DataSettings, named: dict[str, str]
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Every column's role, and the columns that features come from. `named` has the target, weight, group and time."""
+    left_out = {find_column(name, table.types, "data.drop") for name in settings.drop}
+    categorical = [find_column(name, table.types, "data.categorical") for name in settings.categorical]
+    roles = dict.fromkeys(table.types, "dropped") | {name: key for key, name in named.items()}
+    if settings.features is None:
+        special = {name for key, name in named.items() if key != "time"}
+        chosen = [name for name in table.types if name not in left_out and name not in special]
+        roles |= decide_roles(table, chosen)
+    else:
+        chosen = list(dict.fromkeys(find_column(name, table.types, "data.features") for name in settings.features))
+        if named.get("target") in chosen:
+            raise ConfigError(f"data.features lists the target {named['target']!r}, which would give the answer away.")
+        roles |= {name: ROLE_OF_KIND[table.types[name].kind] for name in chosen}
+    roles |= {name: "categorical" for name in categorical if name in chosen}
+    return roles, tuple(name for name in chosen if roles[name] != "id")
+
+
+def check_magnitude(values: Array, name: str, tables: Tables, rows: Array | None = None) -> None:
+    """`rows` are the values' row numbers, if they are not all rows."""
+    if np.fmax.reduce(values) > LARGEST_NUMBER or np.fmin.reduce(values) < -LARGEST_NUMBER:
+        first = int(np.argmax(np.abs(values) > LARGEST_NUMBER))
+        problem = "an infinite value" if np.isinf(values[first]) else f"{values[first]:g}, beyond {LARGEST_NUMBER:g},"
+        place = tables.place(first if rows is None else rows[first])
+        raise DataError(f"Column {name!r} has {problem} in {place}. Correct the cell or leave it empty.")
+
+
+def _weights(tables: Tables, name: str) -> Array:
+    weight = tables.column(name)
+    if isinstance(weight, Labels) or weight.dtype.kind != "f":
+        raise DataError(f"data.weight: column {name!r} must hold numbers.")
+    check_magnitude(weight, name, tables)
+    if (negative := np.flatnonzero(weight < 0)).size:
+        raise DataError(f"data.weight: column {name!r} is negative in {tables.place(negative[0])}.")
+    return weight
+
+
+def _times(values: Values, name: str) -> Array:
+    if isinstance(values, Labels):
+        raise DataError(f"data.time: column {name!r} must hold dates or numbers, but it is text.")
+    return np.where(np.isnan(values), np.nan, values.astype(np.float64))
+
+
+def _groups(values: Values) -> Array:
+    """A number for each row's group. Rows without a group form one."""
+    labels = as_labels(values)
+    keys = sorted({level_key(level) for level in labels.levels})
+    return locate(labels, {key: position for position, key in enumerate(keys)}, -1, -1)
+
+
+def _incomplete(tables: Tables, names: Sequence[str]) -> Array:
+    """The rows with a missing value, not counting columns that are empty throughout."""
+    missing: dict[str, list[Array]] = {name: [] for name in names}
+    for chunk in tables.chunks(names):
+        for name, pieces in missing.items():
+            pieces.append(chunk.start + np.flatnonzero(is_missing(chunk.columns[name])))
+    incomplete = np.zeros(tables.n_rows, dtype=bool)
+    for pieces in missing.values():
+        rows = np.concatenate(pieces)
+        if np.count_nonzero(rows < tables.main.n_rows) < tables.main.n_rows:
+            incomplete[rows] = True
+    return incomplete
+
+
+def _outliers(tables: Tables, names: Sequence[str], part: Array, limit: float | None) -> Array:
+    """Training rows beyond the z-score, each column judged on the rows that the ones before it left."""
+    if limit is None:
+        return np.empty(0, dtype=np.intp)
+    kept = part == TRAIN
+    for name in names:
+        column = tables.column(name)
+        assert not isinstance(column, Labels)
+        check_magnitude(column, name, tables)
+        present = column[kept & ~np.isnan(column)]
+        if len(present) and np.ptp(present):
+            kept &= ~(np.abs(column - present.mean()) > limit * present.std())
+    return np.flatnonzero((part == TRAIN) & ~kept)
+
+
+def _check_trainable(dataset: Dataset) -> None:
+    n_train = dataset.count(TRAIN)
+    if n_train < MIN_TRAINING_ROWS:
+        fates = {f"dropped ({reason})": count for reason, count in dataset.dropped.items()}
+        fates["held out (data.test_size, data.valid_size)"] = dataset.count(TEST) + dataset.count(VALID)
+        details = "".join(f", {count} {fate}" for fate, count in fates.items() if count)
+        raise DataError(
+            f"Too few rows: {dataset.tables.n_rows} read{details}; {n_train} left to train on, "
+            f"and at least {MIN_TRAINING_ROWS} are needed."
+        )
+    train = dataset.part == TRAIN
+    if not (train & (dataset.y != dataset.y[np.argmax(train)])).any():
+        raise DataError(
+            f"The target {dataset.target.column!r} is constant in the training rows, so there is nothing to learn."
+        )

@@ -1,0 +1,58 @@
+"""Where a table comes from: a built-in file, a generator, the user's files, or an object in memory."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.reading import files_of, read_table
+from tercet.data_modules.settings import DataSettings
+from tercet.data_modules.table import ColumnType, Table
+from tercet.errors import ConfigError
+
+BUILT_IN = Path(__file__).parent / "tables"
+MAX_SYNTHETIC_CELLS = 10**9
+MAX_HASHED_BYTES = 2**28
+
+
+def open_table(settings: DataSettings, given: Any = None) -> Table:
+    """`given`, a DataFrame or an array, takes the place of the source that the settings name."""
+    source = given if given is not None else _source(settings)
+    return read_table(source, settings.read_options, dict.fromkeys(settings.categorical, ColumnType("text")))
+
+
+def fingerprint(settings: DataSettings) -> str:
+    """Changes when the files do. A file too large to hash on every run is known by its size and time."""
+    digest = hashlib.sha256()
+    for source in filter(None, (settings.path, settings.test_path)):
+        for file in files_of(source):
+            status = file.stat()
+            if status.st_size > MAX_HASHED_BYTES:
+                digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
+            else:
+                with file.open("rb") as stream:
+                    digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _source(settings: DataSettings) -> Any:
+    if settings.path is not None:
+        return settings.path
+    if settings.rows and settings.columns:
+        return _synthetic(settings.rows, settings.columns, settings.noise or 0.0, settings.seed or 0)
+    if (built_in := BUILT_IN / f"{settings.name}.csv").is_file():
+        return built_in
+    raise ConfigError("No table was given. Name a file: tercet train FILE --target COLUMN, or data.path=FILE.")
+
+
+def _synthetic(n_rows: int, n_columns: int, noise: float, seed: int) -> Any:
+    import pandas as pd
+
+    if n_rows * n_columns > MAX_SYNTHETIC_CELLS:
+        raise ConfigError(f"data.rows times data.columns is limited to {MAX_SYNTHETIC_CELLS:,}.")
+    random = np.random.default_rng(seed)
+    weights = random.standard_normal(n_columns)
+    x = random.standard_normal((n_columns, n_rows))
+    y = weights @ x + noise * random.standard_normal(n_rows)
+    return pd.DataFrame({**{f"x{index}": column for index, column in enumerate(x)}, "y": y}, copy=False)
