@@ -26,7 +26,7 @@ def workbook_source(path: Path, request: Request) -> Source:
         _check_size(file, label)
         file.seek(0)
         try:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(file)
             sheet = _chosen_sheet(book, request, label)
         except CalamineError as error:
             raise DataError(f"{label} is damaged or has a password: {str(error)!r}. Save it again.") from error
@@ -65,16 +65,16 @@ def _span(sheet: IO[bytes]) -> int:
 def _chosen_sheet(book: CalamineWorkbook, request: Request, label: str) -> CalamineSheet:
     names, wanted = book.sheet_names, request.options.sheet
     if wanted is not None:
-        if name := match_column(str(wanted), names):
-            return book.get_sheet_by_name(name)
-        if isinstance(wanted, int) and 1 <= wanted <= len(names):
-            return book.get_sheet_by_index(wanted - 1)
-        raise DataError(f"data.sheet: {label} has no sheet {wanted!r}. {suggest(str(wanted), names)}")
+        by_number = {str(number): name for number, name in enumerate(names, 1)}
+        name = match_column(str(wanted), names) or by_number.get(str(wanted))
+        if name is None:
+            raise DataError(f"data.sheet: {label} has no sheet {wanted!r}. {suggest(str(wanted), names)}")
+        return book.get_sheet_by_name(name, load_merged_cells=False)
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     shown = [sheet for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible] or worksheets
     if not shown:
         raise DataError(f"{label} is empty.")
-    sheets = [book.get_sheet_by_name(sheet.name) for sheet in shown]
+    sheets = [book.get_sheet_by_name(sheet.name, load_merged_cells=False) for sheet in shown]
     expected = set(map(fold, request.expect))
     heads = [_as_rows(sheet.to_python(nrows=FOOT_ROWS)) for sheet in sheets]
     n_expected = [max((len(expected.intersection(map(fold, row))) for row in head), default=0) for head in heads]
