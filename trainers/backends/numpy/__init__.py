@@ -9,4 +9,9 @@ def devices() -> list[str]:
 
 
 def create_engine(job: Job, device: str) -> Engine:
-    return LinearEngine(job)
+    if not job.shape.hidden and not job.shape.n_embedded:
+        return LinearEngine(job)
+    # Loading numba takes longer than training most linear models.
+    from tercet.trainers.backends.numpy.engine import NetworkEngine
+
+    return NetworkEngine(job)

@@ -9,7 +9,8 @@ from itertools import cycle
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.numpy.rules import adam, adam_constants, clip_factor, sgd
+from tercet.trainers.backends.coefficients import adam_coefficients
+from tercet.trainers.backends.numpy.rules import adam, clip_factor, sgd
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 from tercet.trainers.losses import loss_slopes, row_losses
 
@@ -81,7 +82,7 @@ class LinearEngine:
     def _take_steps(
         self, x: list[Array], y: Array, shares: Array, rates: Array, active: Array, preconditioner: Array | None
     ) -> tuple[Array, list[Array]]:
-        """Take T steps, going round the batches. Gives the outputs (T, K, B, d_out) before and the weights after each."""
+        """Take T steps, going round the batches. Gives outputs (T, K, B, d_out) before and weights after each."""
         job, weights, first, second = self._job, self._weights, self._first, self._second
         counts = self._steps + active.cumsum(axis=0)
         outputs = np.empty((*rates.shape, y.shape[-1], job.shape.d_out), job.x.dtype)
@@ -89,8 +90,8 @@ class LinearEngine:
         full_rates = np.empty((len(rates), *weights.shape), job.x.dtype)
         full_rates[...] = rates[..., None, None]
         if job.rule == "adam":
-            constants = np.broadcast_arrays(*adam_constants(rates, self._rates.momentum, job.beta2, counts))
-            by_step = np.stack(constants, axis=1, dtype=job.x.dtype)[..., None, None]
+            coefficients = np.broadcast_arrays(*adam_coefficients(rates, self._rates.momentum, job.beta2, counts))
+            by_step = np.stack(coefficients, axis=1, dtype=job.x.dtype)[..., None, None]
         batches = cycle(zip(x, [features.mT for features in x], y, shares[..., None], strict=True))
         visited = []
         for step, (output, rate, all_active) in enumerate(zip(outputs, full_rates, active.all(axis=1), strict=True)):
