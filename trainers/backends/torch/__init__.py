@@ -1,0 +1,18 @@
+"""The PyTorch backend: modules, autograd and `torch.optim`."""
+
+import torch
+
+from tercet.errors import ConfigError
+from tercet.trainers.backends.torch.engine import TorchEngine
+from tercet.trainers.contract import Engine, Job
+
+
+def devices() -> list[str]:
+    cuda = [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else []
+    return cuda + (["mps"] if torch.backends.mps.is_available() else [])
+
+
+def create_engine(job: Job, device: str) -> Engine:
+    if device == "mps" and job.x.dtype != "float32":
+        raise ConfigError("device=mps has no float64. Use trainer.dtype=float32 or device=cpu.")
+    return TorchEngine(job, torch.device(device))

@@ -1,0 +1,49 @@
+"""The update rules. Each changes the flat weights and moments in place, given the gradient that is `weights.grad`."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from tercet.trainers.contract import ADAM_EPSILON, Job
+
+
+class StockRule:
+    """`torch.optim`, for one member whose rate comes from the host."""
+
+    def __init__(self, job: Job, momentum: float, n_steps: int, weights: Tensor, first: Tensor, second: Tensor) -> None:
+        self._optimizer: torch.optim.Optimizer
+        if job.rule == "adam":
+            betas = momentum, float(job.beta2)
+            self._optimizer = torch.optim.Adam([weights], betas=betas, eps=ADAM_EPSILON, fused=weights.is_cpu)
+            step = torch.tensor(n_steps, dtype=torch.float32, device="cpu")
+            self._optimizer.state[weights] = {"step": step, "exp_avg": first, "exp_avg_sq": second}
+        else:
+            self._optimizer = torch.optim.SGD([weights], momentum=momentum)
+            self._optimizer.state[weights] = {"momentum_buffer": first}
+        # Without momentum SGD leaves its buffer alone, but the state has the last gradient there.
+        self._unkept = first if job.rule == "sgd" and not momentum else None
+
+    def step(self, gradient: Tensor, rate: float) -> None:
+        self._optimizer.param_groups[0]["lr"] = rate
+        self._optimizer.step()
+        if self._unkept is not None:
+            self._unkept.copy_(gradient)
+
+
+class StackedRule:
+    """The same rules with each member's coefficients in a tensor, which also lets a CUDA graph replay them."""
+
+    def __init__(self, job: Job, weights: Tensor, first: Tensor, second: Tensor) -> None:
+        self._job, self._weights, self._first, self._second = job, weights, first, second
+
+    def step(self, gradient: Tensor, coefficients: Sequence[Tensor]) -> None:
+        active, _, keep_first, take_first, keep_second, _, step_size, epsilon = coefficients
+        gradient.masked_fill_(active == 0, 0)
+        if self._job.rule == "adam":
+            self._first.lerp_(gradient, take_first)
+            self._second.mul_(keep_second).addcmul_(gradient, gradient, value=1 - self._job.beta2)
+            direction = torch.div(self._first, torch.sqrt(self._second, out=gradient).add_(epsilon), out=gradient)
+        else:
+            direction = torch.addcmul(gradient, self._first, keep_first, out=self._first)
+        self._weights.addcmul_(direction, step_size, value=-1)

@@ -1,0 +1,73 @@
+"""The members on the device, and one training step of them all. A single run has no member axis."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tercet.data_modules.table import Array
+from tercet.trainers.backends.torch.losses import row_losses
+from tercet.trainers.backends.torch.network import Network
+from tercet.trainers.backends.torch.rules import StackedRule, StockRule
+from tercet.trainers.contract import CLIP_EPSILON, NOISE_RANGE, Job, Rates, State
+
+
+class Stack:
+    def __init__(self, job: Job, rates: Rates, state: State, device: torch.device, replayed: bool) -> None:
+        self._job, self._device = job, device
+        self.members = () if len(state.steps) == 1 else state.steps.shape
+        self.weights, self.first, self.second = map(
+            self.by_member, (state.weights, state.first_moment, state.second_moment)
+        )
+        self.preconditioner: Tensor | None = None
+        self._network = Network(job.shape, self.weights)
+        self._parameters = list(self._network.parameters())
+        self._gradient = self.weights.grad = torch.zeros_like(self.weights)
+
+        self._penalty = None if rates.penalty is None else self.by_member(rates.penalty)
+        self._clip = self.by_member(rates.clip[:, None]) if np.isfinite(rates.clip).any() else None
+        self._matrix_mask = self.tensor(job.shape.matrix_mask()) if rates.decay.any() else None
+        self._last_dropped = self.by_member(np.ceil(rates.dropout * NOISE_RANGE)[:, None, None] - 1)
+        self._kept_scale = self.by_member(1 / (1 - rates.dropout)[:, None, None])
+
+        # Under a CUDA graph the stock optimizers take their rate only in float32, and cannot sit out a step.
+        moving = self.weights, self.first, self.second
+        self._rule: StockRule | StackedRule = (
+            StackedRule(job, *moving)
+            if self.members or replayed
+            else StockRule(job, float(rates.momentum[0]), int(state.steps[0]), *moving)
+        )
+        self.rate = 0.0  # of the next step, for a stock optimizer
+
+    def tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array.astype(self._job.x.dtype, order="C")).to(self._device)
+
+    def by_member(self, array: Array) -> Tensor:
+        return self.tensor(array.reshape(*self.members, *array.shape[1:]))
+
+    def step(self, x: Tensor, y: Tensor, shares: Tensor, coefficients: Tensor, noise: Tensor | None = None) -> Tensor:
+        """Each member's loss before the update. `coefficients` (8, ..., 1) are a step of `step_coefficients`."""
+        with torch.enable_grad():
+            outputs = self._network(x, () if noise is None else self._masks(noise))
+            losses = row_losses(self._job.loss, outputs, y)
+        gradient = self._gradient
+        self._network.flatten(torch.autograd.grad(losses, self._parameters, shares), out=gradient)
+        if self._penalty is not None:
+            gradient.addcmul_(self._penalty, self.weights, value=2)
+        if self.preconditioner is not None:
+            gradient.copy_(torch.linalg.vecdot(self.preconditioner, gradient.unsqueeze(-2)))
+        if self._clip is not None:
+            norm = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
+            gradient.mul_((self._clip / (norm + CLIP_EPSILON)).clamp_(max=1))
+        if self._matrix_mask is not None:
+            self.weights.addcmul_(self.weights * self._matrix_mask, coefficients[1], value=-1)
+        if isinstance(self._rule, StockRule):
+            self._rule.step(gradient, self.rate)
+        else:
+            self._rule.step(gradient, coefficients.unbind())
+        batch_losses: Tensor = torch.linalg.vecdot(losses, shares)
+        return batch_losses
+
+    def _masks(self, noise: Tensor) -> tuple[Tensor, ...]:
+        # Whole numbers make the clamp a comparison, which is several times faster than going through booleans.
+        masks = noise.to(self.weights.dtype).sub_(self._last_dropped).clamp_(0, 1).mul_(self._kept_scale)
+        return masks.split_with_sizes(self._job.shape.hidden, dim=-1)
