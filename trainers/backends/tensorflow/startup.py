@@ -1,0 +1,29 @@
+"""Imports TensorFlow and Keras with the settings that they read only then."""
+
+import os
+
+from tercet.errors import ConfigError
+
+# A failure still raises its exception. oneDNN announces itself at any log level, and XLA does not use it.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+_users_backend = os.environ.get("KERAS_BACKEND")
+os.environ["KERAS_BACKEND"] = "tensorflow"
+try:
+    import keras
+    import tensorflow as tf
+finally:
+    if _users_backend is None:
+        del os.environ["KERAS_BACKEND"]
+    else:
+        os.environ["KERAS_BACKEND"] = _users_backend
+
+if keras.backend.backend() != "tensorflow":
+    raise ConfigError(
+        f"backend=tensorflow: this process has already loaded Keras for {keras.backend.backend()}. "
+        "Set KERAS_BACKEND=tensorflow before importing Keras, or use another backend."
+    )
+
+__all__ = ["keras", "tf"]
