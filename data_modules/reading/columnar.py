@@ -43,6 +43,7 @@ class _Columnar(Source):
         start = 1
         with faults(self._path):
             for batch in read_ahead(self._record_batches([self._positions[name] for name in names], n_rows)):
+                batch.validate(full=True)  # damaged offsets would crash the process
                 yield Batch(dict(zip(names, batch.columns, strict=True)), range(start, start + batch.num_rows))
                 start += batch.num_rows
 

@@ -6,6 +6,7 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import Any
 
@@ -16,6 +17,7 @@ import pyarrow.csv
 
 from tercet.data_modules.reading.ahead import read_ahead
 from tercet.data_modules.reading.arrays import TEXT, Arrow, distinct_texts, from_strings, spread, to_mask
+from tercet.data_modules.reading.convert import convert
 from tercet.data_modules.reading.dialect import WHITESPACE, find_dialect
 from tercet.data_modules.reading.layout import FOOT_ROWS, HEAD_ROWS, find_layout
 from tercet.data_modules.reading.limits import Allowance, check_columns
@@ -24,7 +26,7 @@ from tercet.data_modules.reading.numbers import proven_marks
 from tercet.data_modules.reading.shapes import WORD, Row, filled, shape_of, usual_shape
 from tercet.data_modules.reading.source import Batch, Request, Source, native_kind
 from tercet.data_modules.reading.text import TextFile, count_byte
-from tercet.data_modules.table import Array, fold
+from tercet.data_modules.table import Array, ColumnType, fold
 from tercet.errors import DataError
 
 _HEAD_BYTES = 200_000
@@ -50,9 +52,7 @@ class Delimited(Source):
         rows = [["# sep"] if hint and not position else row for position, (_, row, _) in enumerate(records)]
         check_columns(max(map(len, rows), default=0), file.label)
         lines = list(accumulate((n_lines for n_lines, _, _ in records), initial=1))
-        if header_line is not None and header_line not in lines[:-1]:
-            raise DataError(f"data.header: no row of {file.label} starts on line {header_line}.")
-        self._layout = find_layout(rows, request, file.label, header_line and lines.index(header_line))
+        self._layout = find_layout(rows, request, file.label, header_line and bisect(lines, header_line) - 1)
         self._first_line = lines[self._layout.first]
         has_row_names = self._has_row_names()
         super().__init__(file.label, [""] * has_row_names + self._layout.names, n_rows=None)
@@ -62,7 +62,7 @@ class Delimited(Source):
         self.separator = self._dialect.separator
         self._min_fields = self._fewest_fields()
         self._native = self._native_types()
-        self._layout_notes = [self._dialect.note, self._layout.note]
+        self._layout = replace(self._layout, body=self._layout.body[:20])  # a folder may have thousands of files
 
     def _open_quote(self, line: int) -> DataError:
         return DataError(f"{self.label}, line {line}: a quote is not closed. The file is cut short or damaged there.")
@@ -122,7 +122,7 @@ class Delimited(Source):
 
     def _read_and_keep(self) -> Iterator[Batch]:
         kept: list[Batch] = []
-        for table, lines in self._tables(self._native, TEXT):
+        for table, lines in read_ahead(self._tables(self._native, TEXT)):
             batch = _batch(table, lines)
             if self._allowance.take(table.get_total_buffer_size()):
                 kept.append(batch)
@@ -153,7 +153,7 @@ class Delimited(Source):
         self.skipped = skipped
         encoding = self._file.encoding
         self.notes = [f"The encoding is {encoding}."] if encoding and not encoding.startswith("utf_8") else []
-        self.notes += filter(None, self._layout_notes)
+        self.notes += filter(None, [self._dialect.note, self._layout.note])
 
     def _before_footer(self, block: bytes, start: int, skipped: Counter[str]) -> int:
         """Where the data ends in the last block."""
@@ -237,7 +237,7 @@ class Delimited(Source):
         if filled(row[width:]) or (len(row) < self._min_fields and filled(row)):
             shown = self._dialect.separator.join(row)
             raise DataError(
-                f"{self.label}, line {line}: {len(row)} fields where {width} are expected, in {shown[:80]!r}. "
+                f"{self.label}, line {line}: expected {width} fields but found {len(row)}, in {shown[:80]!r}. "
                 "Mend or remove the line, or set data.separator or data.header if the file was misread."
             )
         return row[:width] + [""] * (width - len(row))
@@ -250,7 +250,7 @@ def _head_of(file: TextFile) -> str:
     n_lines = max(FOOT_ROWS // 2, bisect(ends, _HEAD_BYTES))
     head = (block[: ends[n_lines - 1]] if n_lines < len(ends) or len(ends) == 4 * HEAD_ROWS else block).decode()
     if len(re.findall(r"[\0-\x08\x0e-\x19]", head[:10_000])) > max(2, min(len(head), 10_000) / 25):
-        raise DataError(f"{file.label} is binary, not a table. Save it as CSV, Parquet or xlsx.")
+        raise DataError(f"{file.label} is binary, not a table. If it is text, name its data.encoding.")
     return head
 
 
@@ -260,6 +260,8 @@ def _batch(table: Any, lines: Sequence[int]) -> Batch:
 
 
 def _is_blank_or(name: str, cells: Arrow) -> Array:
+    if native_kind(cells) == "number" and name.isdecimal():
+        return ~(np.abs(convert(cells, ColumnType("number"))[0] - float(name)) > 0)
     if native_kind(cells):
         return to_mask(cells.is_null())
     texts, codes = distinct_texts(cells)

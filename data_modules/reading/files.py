@@ -18,10 +18,11 @@ import pyarrow as pa
 from tercet.data_modules.reading.limits import check_unpacked
 from tercet.errors import DataError, suggest
 
-WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson"} | WORKBOOK_SUFFIXES
+_WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson"} | _WORKBOOK_SUFFIXES
 _LOOSE_SUFFIXES = {".txt", ".dat", ".data", ".tab", ".json", ".gz", ".zip"}  # beside real tables these are notes
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGE = (OSError, EOFError, UnicodeError, NotImplementedError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "content.xml"}
 
 
@@ -64,7 +65,7 @@ def faults(path: Path) -> Iterator[None]:
     """Turns what libraries raise on a damaged file into a DataError that names it."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError) and error.strerror:
             raise DataError(f"{str(path)!r} cannot be read: {error.strerror}.") from error
         raise DataError(f"{str(path)!r} is damaged or cut short: {str(error)[:200]!r}. Save it again.") from error

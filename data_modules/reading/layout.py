@@ -67,7 +67,9 @@ class Layout:
         if _REMARK.match(cells[0]) or (cells[0].endswith(":") and after_gap):
             is_alike = any(other[:1] == cells[0][:1] for other in others if other.strip() != cells[0])
             return is_short or (not is_alike and len(cells) <= max(1, min(2, len(self.names) - 1)))
-        if len(self.names) == 1 or shape_of(cells[0]) != WORD or not any(map(str.isalpha, cells[0])):
+        shape = shape_of(cells[0])
+        is_prose = shape == WORD or (shape.startswith("number ") and shape != self.shapes[column])  # "(20 rows)"
+        if len(self.names) == 1 or not is_prose or not any(map(str.isalpha, cells[0])):
             return False
         if len(cells) > 1:  # a sentence whose commas split it
             return is_short and all(shape_of(cell) == WORD for cell in cells) and (after_gap or row[1][:1] == " ")
@@ -83,6 +85,8 @@ def find_layout(rows: list[Row], request: Request, label: str, forced_header: in
     used = [position for position, row in enumerate(rows) if filled(row)]
     if not used:
         raise DataError(f"{label} is empty.")
+    if forced_header is not None and forced_header not in used:
+        raise DataError(f"data.header: {label} has no names on line {request.header_line}.")
     head = _Head(rows, used, request)
     top = head.top() if forced_header is None else forced_header
     wanted = request.options.header
@@ -91,6 +95,8 @@ def find_layout(rows: list[Row], request: Request, label: str, forced_header: in
     body = [row for row in rows[first:] if filled(row) and not (has_header and row == rows[top])]
     width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     names = rows[top] if has_header else [str(position) for position in range(max(width, len(rows[top])))]
+    if names[:1] == ["#"] and len(names) == width + 1:  # as NumPy writes a header
+        names = names[1:]
     skipped = Counter(
         "empty" if not filled(row) else "title" if position < top else "label"
         for position, row in enumerate(rows[:first])
@@ -105,7 +111,7 @@ class _Head:
 
     def __init__(self, rows: list[Row], used: list[int], request: Request) -> None:
         self.rows, self.keep_empty_rows = rows, request.keep_empty_rows
-        self.expected = {fold(name) for name in request.expect if not (name.isdigit() and int(name) < 1000)}
+        self.expected = {fold(name) for name in request.expect if not (name.isdecimal() and int(name) < 1000)}
         self.is_positional = bool(request.expect) and request.keep_empty_rows and not self.expected
         self.used = [position for position in used if not self._is_comment(position, used)] or used
         usual = median_high(len(filled(rows[position])) for position in self.used[len(self.used) // 3 :])
@@ -225,11 +231,13 @@ class _Head:
             return True
         if self.keep_empty_rows:  # a row to predict may be all unreadable, and must not vanish
             return False
-        if not any(above_values):
-            # Other rows mark their gaps, or have none at all: a bare name heads the column of names.
-            return len(above_values) > 4 and not any(self._is_bare(other) for other in self.used if other > position)
+        if not any(above_values):  # where other rows mark their gaps, a bare name heads the column of names
+            later = [
+                cell
+                for column, shape in zip(self.columns, self.shapes, strict=True)
+                if is_value(shape)
+                for cell in column[:-1]
+            ]
+            return all(later) and any(shape_of(cell) == MISSING for cell in later) and len(above_values) > 2
         has_words_too = len(cells) > sum(map(bool, above_values))
         return len(words) > 1 or (not has_words_too and len(self.shapes) > 1 and bool(words or set(cells) == {"-"}))
-
-    def _is_bare(self, position: int) -> bool:
-        return position != self.used[-1] and len(filled(self.rows[position])) == 1

@@ -12,7 +12,8 @@ MAX_SHEET_CELLS = 50_000_000
 UNPACKED_ALLOWANCE = 200_000_000
 MAX_UNPACK_RATIO = 200
 
-KEPT_BYTES = 250_000_000  # a table up to this size is parsed once, a larger one on every pass
+KEPT_TEXT_BYTES = 250_000_000  # text files that parse to no more are parsed once, larger ones on every pass
+KEPT_CHUNK_BYTES = 100_000_000  # of a table up to this size, the finished chunks are kept too
 CHUNK_CELLS = 1_500_000
 MIN_CHUNK_ROWS = 2_000
 
@@ -34,7 +35,7 @@ class Allowance:
     """The memory that the files of one table may fill between them with parsed rows."""
 
     def __init__(self) -> None:
-        self._left = KEPT_BYTES
+        self._left = KEPT_TEXT_BYTES
 
     @property
     def is_spent(self) -> bool:

@@ -24,7 +24,7 @@ class Columns(Source):
         super().__init__(label, names, len(lines))
         self._columns, self._lines = dict(zip(self.names, columns, strict=True)), lines
         for name, column in self._columns.items():
-            if kind := native_kind(column) or stated_kind(column.type):
+            if kind := native_kind(column) if isinstance(column, np.ndarray) else stated_kind(column.type):
                 self.kinds[name] = kind
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[Batch]:
@@ -61,7 +61,7 @@ class _RowMajor(Columns):
 def array_source(array: Array) -> Source:
     if array.ndim != 2:
         raise DataError(f"A table has two dimensions, and this array has {array.ndim}. Try reshape(-1, 1).")
-    array = array.astype(float).filled(np.nan) if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+    array = np.ma.filled(array.astype(float), np.nan) if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     if array.dtype.kind in "fiu" and array.flags.c_contiguous and array.shape[1] > 1:
         return _RowMajor(array)
     return Columns("the array", range(array.shape[1]), list(map(_of_array, array.T)), range(1, len(array) + 1))

@@ -92,7 +92,7 @@ class Part:
         if doubt := spelling.date_doubt(column):
             if order is None:
                 self._refuse(name, doubt, "several dates", " or ".join(f"data.date_order={it}" for it in possible))
-        elif len(possible) == 3:  # 2024-03-04 says nothing about how a later file means 03/04/2024
+        elif len(possible) > 1:  # 2024-03-04 says nothing about how a later file means 03/04/2024
             return {"order": self._options.date_order} if self._options.date_order else {}
         return {"order": order or possible[0]}
 

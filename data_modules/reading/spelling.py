@@ -72,7 +72,9 @@ def possible_orders(column: Evidence) -> list[str]:
     most = max(column.orders.values(), default=0)
     orders = [order for order in ORDERS if column.orders[order] == most]
     n_years = {order: len(column.years.get(order, ())) for order in orders}
-    if "ymd" in orders and n_years["ymd"] > min(n_years.values()):  # 01/03/24, 02/03/24, ... are days, not years
+    is_like_dmy = "dmy" in orders and "dmy ymd" not in column.doubts
+    # 01/03/24, 02/03/24, ... are days, not years.
+    if "ymd" in orders and (is_like_dmy or n_years["ymd"] > min(n_years.values())):
         orders.remove("ymd")
     return orders
 
@@ -89,7 +91,10 @@ def proven_order(column: Evidence) -> str | None:
 
 
 def customary_order(column: Evidence) -> str | None:
-    return "dmy" if column.signs["dotted"] and possible_orders(column) == ["dmy", "mdy"] else None
+    """The day comes first in 03.04.2024, and in 03-Apr-24."""
+    orders = possible_orders(column)
+    is_dotted = column.signs["dotted"] and "ymd" not in orders
+    return "dmy" if orders[:2] == ["dmy", "mdy"] and (is_dotted or "dmy mdy" not in column.doubts) else None
 
 
 def marks_that_are_levels(column: Evidence) -> str:

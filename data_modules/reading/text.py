@@ -12,7 +12,7 @@ from tercet.data_modules.reading.limits import MAX_LINE_BYTES, check_unpacked
 from tercet.errors import DataError
 
 BLOCK_BYTES = 8_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp949", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
 
 
 class TextFile:
@@ -48,7 +48,7 @@ class TextFile:
             try:
                 while piece := stream.read(BLOCK_BYTES):
                     check_unpacked(offset + len(piece), self.path)
-                    if not self.encoding and (not piece.isascii() or b"\0" in piece[:4]):
+                    if not self.encoding and not piece.isascii():
                         self.encoding = self._encoding_of(piece)
                     if self.encoding:
                         decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
@@ -67,7 +67,9 @@ class TextFile:
 
         if len(piece) == BLOCK_BYTES and b"\0" not in piece:
             piece = piece.rpartition(b"\n")[0] or piece  # a full piece may end inside a character
-        match = from_bytes(piece, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+        matches = from_bytes(piece, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+        # Its ranking goes by language, and a table of numbers with one ° or ² has none.
+        match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
         if match is None:
             raise DataError(f"{self.label} is binary, or text in an unusual encoding that data.encoding must name.")
         return match.encoding

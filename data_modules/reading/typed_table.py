@@ -36,7 +36,7 @@ class TypedTable:
         self.n_rows = sum(len(part.rows) for part in self._parts)
         self.skipped = dict(sum((source.skipped for source in sources), Counter(total=n_totals)) + Counter())
         self.notes = self._notes()
-        is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_BYTES
+        is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_CHUNK_BYTES
         self._keeps = is_small and not sources[0].in_memory
         self._kept: list[Chunk] = []
 
@@ -114,7 +114,7 @@ class TypedTable:
         for part, own in zip(self._parts, self._own_names, strict=True):
             if batch := next(part.cells(), None):
                 for name, types in stored.items():
-                    types.add(batch.columns[own[name]].type if name in own else None)
+                    types.add(getattr(batch.columns.get(own.get(name, "")), "type", None))
         return {name for name, types in stored.items() if len(types) > 1}
 
 

@@ -90,9 +90,7 @@ def _sheet_source(sheet: CalamineSheet, request: Request, label: str) -> Source:
     rows = sheet.to_python()
     first_line = sheet.start[0] + 1 if sheet.start else 1
     header = None if request.header_line is None else request.header_line - first_line
-    if header is not None and not 0 <= header < len(rows):
-        raise DataError(f"data.header: row {request.header_line} of {label} is empty.")
-    layout = find_layout(_as_rows(rows[: HEAD_ROWS + (header or 0)]), request, label, header)
+    layout = find_layout(_as_rows(rows[: HEAD_ROWS + max(0, header or 0)]), request, label, header)
     footer = layout.count_footer(_as_rows(rows[layout.first :][-FOOT_ROWS:]), request.keep_empty_rows)
     skipped = layout.skipped + footer + Counter(empty=first_line - 1)
     kept = []
