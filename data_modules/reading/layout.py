@@ -167,7 +167,7 @@ class _Head:
         column = [cell for cell in self.columns[cells[0][0]] if shape_of(cell) != MISSING]
         if is_whole and all(1900 <= number <= 2100 for number in numbers):
             n_alike = sum(bool(re.fullmatch(r"[12]\d{3}", cell)) for cell in column)
-            return n_alike == 0 or (len(numbers) > 2 and len(steps) == 1)
+            return 2 * n_alike < len(column) or (len(numbers) > 2 and len(steps) == 1)
         if is_whole and steps == {1} and numbers[0] in (0, 1):  # what pandas writes for columns without names
             return len(numbers) > 4 or (numbers[0] == 0 and not any(cell.isdigit() for cell in column))
         return beside_words and len(numbers) > 3
@@ -188,7 +188,8 @@ class _Head:
                 after_gap = not filled(self.rows[position - 1])
                 is_details = all(len(filled(row)) <= 2 for row in self.rows[:position])  # such as "Year, 2020"
                 gain = self._n_names(position) - self._n_names(top)
-                if (gain > 0 and (is_details or not seen_data)) or (gain == 0 and after_gap and is_details):
+                is_title = (after_gap and is_details) or (self.rows[top][0].startswith("# ") and not seen_data)
+                if (gain > 0 and (is_details or not seen_data)) or (gain == 0 and is_title):
                     top, seen_data = position, False
             else:
                 seen_data |= any(not self._is_alien(*cell) for cell in self._above_values(position))

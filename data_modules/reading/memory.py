@@ -85,12 +85,11 @@ def frame_source(frame: "pd.DataFrame") -> Source:
 
 
 def _of_series(series: "pd.Series[Any]") -> Raw:
-    values = series.values
-    if isinstance(values, np.ndarray) and values.dtype != object:
-        return _of_array(values)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return _of_array(np.asarray(series.values))
     try:
-        column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError):  # Python objects of several types
+        column = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeError):  # Python objects of several types
         return from_objects(series.astype(object).where(series.notna(), None).tolist())
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 

@@ -35,12 +35,13 @@ def data_rows(part: Part) -> range:
             if is_bare and is_small and _Sums(part, [n_rows - 1]).are_all_in(n_rows - 1)
             else part.rows
         )
-    sums = _Sums(part, [*range(start), *range(stop, n_rows)])
+    suspects = [*range(start), *range(stop, n_rows)]
+    sums = _Sums(part, suspects)
 
     def is_total(row: int) -> bool:
         if part.types[labels[row]].kind != "text" or sums.any_is_in(row):
             return True
-        is_level = _n_labels(part, labels[row]) > len(labels)  # such as the rating "Average"
+        is_level = _n_labels(part, labels[row]) > len(suspects)  # such as the rating "Average"
         return not is_level and (sums.are_near(row) or (row > 0 and sums.are_blank(row)))
 
     end = n_rows
@@ -90,7 +91,7 @@ class _Sums:
     def _close(self, row: int, tolerance: float, factor: Array | int = 1) -> Array:
         """For each of the row's numbers that is not zero."""
         close: Array = np.isclose(self._values[row] * factor, self._sums, rtol=tolerance, atol=0) & (self._counts > 1)
-        return close[self._values[row] != 0]
+        return np.extract(self._values[row], close)
 
     def are_blank(self, row: int) -> bool:
         """As formulas are in a workbook that was never opened."""

@@ -1,0 +1,333 @@
+"""Text files: layout, numbers, dates, prediction and faults."""
+
+import csv
+import datetime
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tercet.data_modules.reading import limits, read_table, text
+from tercet.data_modules.table import ColumnType, Labels, ReadOptions
+from tercet.errors import DataError
+
+quick = settings(
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+XY = {"x": [1, 3, 5], "y": [2.5, 4, 6]}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, expect=None, keep_empty_rows=False, **options):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, ReadOptions(**options), expect, keep_empty_rows=keep_empty_rows)
+
+    return read
+
+
+def values(table):
+    """Each column as a list, with None for missing."""
+    columns = {name: [] for name in table.types}
+    for chunk in table.chunks(list(table.types)):
+        for name, column in chunk.columns.items():
+            if isinstance(column, Labels):
+                columns[name] += [column.levels[code] if code >= 0 else None for code in column.codes]
+            else:
+                columns[name] += [value if value == value else None for value in column.tolist()]
+    return columns
+
+
+def one_column(cells, separator=","):
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator).writerows([("x", "n"), *((cell, 7) for cell in cells)])
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "skipped"),
+    [
+        ("x,y\r\n1,2.5\r\n3,4\r\n5,6", {}),
+        ("x,y\r1,2.5\r3,4\r5,6\r", {}),
+        ("x;y\n1;2,5\n3;4\n5;6\n", {}),
+        ("x\ty\n1\t2.5\n3\t4\n5\t6\n", {}),
+        ("x|y\n1|2.5\n3|4\n5|6\n", {}),
+        ("  x   y\n  1 2.5\n  3\t4\n  5   6\n", {}),
+        ("# x y\n1 2.5\n3 4\n5 6\n", {}),
+        (' x , y \n1, "2.5"\n3, 4\n5, 6\n', {}),
+        ("x,y\n1,2.5,\n3,4,\n5,6,\n", {}),
+        ("sep=;\nx;y\n1;2.5\n3;4\n5;6\n", {"title": 1}),
+        ("Sales report,\n,\nx,y\n1,2.5\n3,4\n5,6\n", {"title": 1, "empty": 1}),
+        ("# made on Monday, by Kim\nx,y\n1,2.5\n# checked\n3,4\n5,6\n", {"title": 1, "comment": 1}),
+        ("Report,Sales\nYear,2020\n\nx,y\n1,2.5\n3,4\n5,6\n", {"title": 2, "empty": 1}),
+        ("x,y\nm,kg\n1,2.5\n3,4\n5,6\n", {"label": 1}),
+        ("x,y\n1,2.5\n\n,\n   \n3,4\n5,6\n,\n", {"empty": 4}),
+        ("x,y\n1,2.5\nx,y\n3,4\n5,6\n", {"repeated header": 1}),
+        ("x,y\n1,2.5\n3,4\n5,6\nTotal,12.5\n\nSource: the office\n", {"total": 1, "empty": 1, "footer": 1}),
+        ("x,y\n1,2.5\n3,4\n5,6\n(3 rows)\n", {"footer": 1}),
+    ],
+)
+def test_layouts_give_the_same_table_and_count_every_other_line(read, content, skipped):
+    table = read(content)
+    assert values(table) == XY
+    assert table.skipped == skipped
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "n_rows"),
+    [
+        ("1,2\n3,4\n", ["0", "1"], 2),
+        ("1,5;2,5\n3,5;4,5\n", ["0", "1"], 2),
+        ("p,x\ne,x\np,s\ne,s\n", ["0", "1"], 4),
+        ("a,b\nx,y\nz,w\n", ["a", "b"], 2),
+        ("x\n1,5\n2,5\n", ["x"], 2),
+        ("name\nNew York\nOslo\nSan Jose\n", ["name"], 3),
+        ("land,2001,2002\na,5,6\nb,7,8\nland,2001,2002\nc,7,8\n", ["land", "2001", "2002"], 3),
+        ("a,a,,a.1\n1,2,3,4\n5,6,7,8\n", ["a", "a.2", "Unnamed: 2", "a.1"], 2),
+        ('"a","b"\n"1",5,6\n"2",7,8\n', ["Unnamed: 0", "a", "b"], 2),
+        ("# of rooms,y\n1,2\n3,4\n", ["# of rooms", "y"], 2),
+        ("x,y\n", ["x", "y"], 0),
+    ],
+)
+def test_header_is_found(read, content, names, n_rows):
+    table = read(content)
+    assert (list(table.types), table.n_rows) == (names, n_rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Shell,5,1\nBP,7,2\nTotal,9,1",
+        "Average,4,4\nGood,3,3\nPoor,5,5\nAverage,4,4\nGood,4,4",
+        "Chad,,\nMali,7,2\nSouth Sudan,,",
+        "Bob,abc,3\nAl,3,4\nCy,5,6",
+        "#1 Burger,1,2\n#ff0000,3,4\n# 2,5,6",
+    ],
+)
+def test_rows_that_resemble_totals_or_notes_stay(read, rows):
+    table = read(f"name,a,b\n{rows}\n")
+    assert (table.n_rows, table.skipped) == (len(rows.splitlines()), {})
+
+
+@pytest.mark.parametrize("layout", ["{}Total,21,42\n", "합계,21,42\n{}", "{},21,42\n", "{}Sum,21,42\nMean,3.5,7\n"])
+def test_totals_are_left_out(read, layout):
+    rows = "".join(f"{name},{n},{2 * n}\n" for n, name in enumerate("abcdef", 1))
+    table = read("name,a,b\n" + layout.format(rows))
+    assert values(table)["a"] == [1, 2, 3, 4, 5, 6]
+    assert table.skipped == {"total": layout.count("\n")}
+
+
+def test_settings_override_the_file(read):
+    assert values(read("a:b\nx:y\n1:2.5\n3:4\n5:6\n", separator=":", header=2)) == XY
+    assert values(read("x,y\na,b\n", header=False)) == {"0": ["x", "a"], "1": ["y", "b"]}
+    assert values(read("7,3\n1,2\n", header=True)) == {"7": [1], "3": [2]}
+    assert values(read("город,y\nТверь,1\n".encode("cp1251"), encoding="cp1251"))["город"] == ["Тверь"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("utf-8", "m²"), ("utf-8-sig", "매출"), ("utf-16", "매출"), ("cp949", "평균 기온"), ("cp1252", "Variété")],
+)
+def test_encodings(read, encoding, name):
+    assert values(read(f"{name},y\n1,2\n3,4\n".encode(encoding))) == {name: [1, 3], "y": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "numbers"),
+    [
+        (",", ["1.234", "2.345"], [1.234, 2.345]),
+        ("\t", ["1.234", "2.345"], [1.234, 2.345]),
+        (",", ["1,234", "2,345"], [1234, 2345]),
+        (";", ["1,395", "477"], [1395, 477]),
+        (";", ["1.234", "1.234,5"], [1234, 1234.5]),
+        (";", ["1,234", "0,125"], [1.234, 0.125]),
+        (";", ["1\xa0234,5", "12'000"], [1234.5, 12000]),
+        (",", ["7.5%", "-.5%"], [7.5, -0.5]),
+        (",", ["$1,200.50", "-$3", "($4)"], [1200.5, -3, -4]),
+        (",", ["12 km", "3.5 km"], [12, 3.5]),
+        (",", ["−1", "2-", "１２", "1E+03", "-inf"], [-1, -2, 12, 1000, -np.inf]),
+        (",", ["1", "n/a", "-", "?", "#DIV/0!", "None", " NA "], [1, *[None] * 6]),
+        (",", ["", ""], [None, None]),
+    ],
+)
+def test_numbers(read, separator, cells, numbers):
+    table = read(one_column(cells, separator))
+    assert values(table)["x"] == numbers
+    assert table.types["x"].kind == "number"
+    assert not next(table.chunks(["x"])).unreadable
+
+
+@pytest.mark.parametrize("cells", [["1", "about 2", "3"], ["5 kg", "300 g", "7 kg"], ["1", "2O", "3"]])
+def test_a_stray_cell_is_flagged_and_the_column_stays_numeric(read, cells):
+    chunk = next(read(one_column(cells)).chunks(["x"]))
+    assert chunk.unreadable["x"].tolist() == np.isnan(chunk.columns["x"]).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1st", "2nd", "3rd"],
+        ["950", "1.2K", "3K"],
+        ["4WD", "2WD", "4WD", "4WD"],
+        ["0", "1", "3+", "3+"],
+        ["2016/2017", "2017/2017"],
+        ["10-12", "1-5"],
+        ["None", "Gas"],
+        ["US", "NA", "DE", "FR"],
+        ["+", "-"],
+        ["True", "FALSE"],
+    ],
+)
+def test_categories_stay_as_written(read, cells):
+    assert values(read(one_column(cells)))["x"] == cells
+
+
+def test_na_means_in_prediction_what_it_meant_in_training(read):
+    countries, fuels = read(one_column(["US", "NA", "DE", "FR"])).types, read(one_column(["Gas", "NA", "Oil"])).types
+    assert values(read(one_column(["NA"]), countries))["x"] == ["NA"]
+    assert values(read(one_column(["NA"]), fuels))["x"] == [None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["2020-03-04", "2020-03-05"], "2020-03-04"),
+        (["04/03/2020", "13/03/2020"], "2020-03-04"),
+        (["3/4/20", "3/13/20"], "2020-03-04"),
+        (["04.03.2020", "05.03.2020"], "2020-03-04"),
+        (["Mar 4, 2020"], "2020-03-04"),
+        (["04-Mar-20"], "2020-03-04"),
+        (["2020년 3월 4일"], "2020-03-04"),
+        (["Apr-90", "May-90"], "1990-04-01"),
+        (["3/14/2020 1:05 PM"], "2020-03-14 13:05"),
+        (["2020-03-04T10:00:00.5+05:30"], "2020-03-04 04:30"),
+    ],
+)
+def test_dates(read, cells, first):
+    assert values(read(one_column(cells)))["x"][0] == datetime.datetime.fromisoformat(first)
+
+
+def test_other_columns_settle_a_doubt(read):
+    columns = values(read("a;b;c;d\n1.234;1,5;03/04/2020;31/01/2020\n"))
+    assert (columns["a"], columns["c"]) == ([1234], [datetime.datetime(2020, 4, 3)])
+
+
+@pytest.mark.parametrize(
+    ("cell", "setting", "meant"),
+    [("1.234", {"decimal": ","}, 1234), ("03/04/2020", {"date_order": "mdy"}, datetime.datetime(2020, 3, 4))],
+)
+def test_an_ambiguous_column_is_refused_only_when_it_is_used(read, cell, setting, meant):
+    content = one_column(["", cell], ";")
+    table = read(content)
+    assert next(table.chunks(["n"])).n_rows == 2
+    with pytest.raises(DataError, match=rf"line 3, column 'x': '{cell}'.*data\.{next(iter(setting))}="):
+        table.chunks(["x"])
+    settled = read(content, **setting)
+    assert values(settled)["x"] == values(read(content, settled.types))["x"] == [None, meant]
+
+
+def test_training_s_spelling_only_breaks_a_tie(read):
+    trained = read("x;y\n1,5;2\n").types
+    assert values(read("x,y\n1.234,2\n", trained))["x"] == [1.234]
+    assert values(read("x;y\n1.234;2\n", trained))["x"] == [1234]
+
+
+def test_prediction_keeps_kinds_rows_and_cells(read):
+    expect = {"x": ColumnType("number"), "code": ColumnType("text"), "absent": ColumnType("date")}
+    table = read("X,code\n,\nabc,007\n\n1.50,3.0\n,\n", expect, keep_empty_rows=True)
+    assert values(table) == {"X": [None, None, 1.5, None], "code": [None, "007", "3", None]}
+    assert next(table.chunks(["X"])).unreadable["X"].tolist() == [False, True, False, False]
+    assert next(table.cells()).to_pydict() == {"X": ["", "abc", "1.50", ""], "code": ["", "007", "3.0", ""]}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"x,y\n1,2\n3\n5,6\n", "line 3: expected 2 fields but found 1"),
+        (b"x,y\n1,2\n3,4,\x1b5\n5,6\n", r"line 3: expected 2 fields but found 3, in '3,4,\\x1b5'"),
+        (b"x,y,z\n1,2,3\n4,5,6\n7,8", "line 4"),
+        (b'x,y\n1,"a\n2,b\n', "line 2: a quote is not closed"),
+        (b'x,y\n1,"a\n2,b\n3,"c\n4,d\n', "line 2: a quote is not closed"),
+        (bytes(range(256)) * 9, "binary"),
+        (bytes(999), "binary"),
+        (b"<!DOCTYPE html><html>", "web page"),
+        (b"a," * limits.MAX_COLUMNS + b"a\n", "100,001 columns"),
+        (b"a" * (limits.MAX_LINE_BYTES + 1), "line longer than"),
+    ],
+    ids=range(11),
+)
+def test_faults_are_named(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "setting", [{"decimal": "x"}, {"date_order": "x"}, {"separator": "ab"}, {"encoding": "x"}, {"header": 9}]
+)
+def test_impossible_settings_are_named(read, setting):
+    with pytest.raises(DataError, match=f"data.{next(iter(setting))}"):
+        read("x,y\n1,2\n", **setting)
+
+
+def test_streaming_gives_the_in_memory_result(read, monkeypatch):
+    rows = [f'{n / 8},"level\n{n % 7}",{n if n < 300 else f"id-{n}"},2020-01-{n % 28 + 1:02}' for n in range(3000)]
+    rows[2500] = "oops,é,,never"
+    content = "Title\na,b,c,d\n" + "\n".join(rows) + "\n\nSource: nobody\n"
+    monkeypatch.setattr(limits, "CHUNK_CELLS", 0)
+    kept = read(content)
+    whole, cells = values(kept), list(kept.cells())
+
+    monkeypatch.setattr(text, "BLOCK_BYTES", 16_000)
+    monkeypatch.setattr(limits, "KEPT_TEXT_BYTES", 0)
+    monkeypatch.setattr(limits, "KEPT_CHUNK_BYTES", 0)
+    streamed = read(content)
+    assert values(streamed) == whole
+    assert whole["c"][:2] == ["0", "1"]
+    assert list(streamed.cells()) == cells
+    assert streamed.skipped == kept.skipped == {"title": 1, "empty": 1, "footer": 1}
+    for table in (kept, streamed):
+        assert [(chunk.start, chunk.n_rows) for chunk in table.chunks([])] == [(0, 2000), (2000, 1000)]
+        assert [list(chunk.unreadable) for chunk in table.chunks(["a", "d"])] == [[], ["a", "d"]]
+
+
+def test_a_clean_file_imports_no_heavy_library(tmp_path):
+    (tmp_path / "a.csv").write_text("x,kind,day\n1.5,a,2020-01-01\n,b2,2020-01-02\n")
+    program = """
+import pathlib, sys
+from tercet.data_modules.reading import read_table
+from tercet.data_modules.writing import write_table
+for name, copy in (("a.csv", "b.parquet"), ("b.parquet", "c.csv")):
+    table = read_table(name)
+    list(table.chunks(list(table.types)))
+    write_table(table.cells(), pathlib.Path(copy))
+print(sorted({"pandas", "charset_normalizer", "python_calamine", "xlsxwriter"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).strip() == "[]"
+
+
+@quick
+@given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=9), st.sampled_from(["{}", "${}"]), st.booleans())
+def test_numbers_are_rounded_correctly(read, numbers, form, with_comma):
+    cells = [form.format(number).replace(".", "," if with_comma else ".") for number in [0.5, *numbers]]
+    assert values(read(one_column(cells, ";")))["x"] == [0.5, *numbers]
+
+
+@quick
+@given(st.lists(st.lists(st.sampled_from(["1", "2,5", "x", "Total", "", " ", "# c", "NA", "3/4/20", "é"]), max_size=4)))
+def test_every_line_is_a_row_or_counted_or_refused(read, rows):
+    try:
+        table = read("".join(";".join(row) + "\n" for row in rows), header=False)
+    except DataError as error:
+        assert "table.csv" in str(error)
+    else:
+        assert table.n_rows + sum(table.skipped.values()) == len(rows)
