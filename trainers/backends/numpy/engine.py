@@ -1,4 +1,4 @@
-"""Networks on the CPU: each member is trained by compiled code on one core, and the members share the cores."""
+"""Networks on the CPU: members share the cores, each in compiled code on one of them. A lone member takes two."""
 
 import math
 from typing import Any
@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.numpy.kernels import LOSSES, Data, Rule, predict, train_epoch
+from tercet.trainers.backends.numpy.handover import close, create_handover
+from tercet.trainers.backends.numpy.kernels import LOSSES, Data, Epoch, Member, Room, assist, predict, train_epoch
 from tercet.trainers.backends.numpy.network import TILE_ROWS, describe, scratch_size
 from tercet.trainers.backends.numpy.threads import Threads
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 
 CACHE_LINE = 64
 ROWS_PER_TASK = 4 * TILE_ROWS
+# A lone member's batches are halved between two cores from this many rows and multiplications,
+HALVED_ROWS, HALVED_WORK = 128, 2**20
+# and the second core is woken for an epoch of this many multiplications.
+ASSISTED_WORK = 2**25
 
 
 class NetworkEngine:
@@ -22,23 +27,32 @@ class NetworkEngine:
         noise = _frozen(() if job.noise is None else job.noise, np.int16)
         self._data = Data(_frozen(job.x, self._dtype), _frozen(job.y, self._dtype), noise, LOSSES.index(job.loss))
         self._threads = Threads()
-        self._scratch = self._aligned(self._threads.count, *scratch_size(job.shape))
-        self._gradients = self._aligned(self._threads.count, 2, self._n_weights)
+        self._rooms = [
+            Room(self._aligned(*scratch_size(job.shape)), self._vector(0), self._vector(0))
+            for _ in range(max(2, self._threads.count))
+        ]
+        self._handover = create_handover()
 
     def load(self, rates: Rates, state: State) -> None:
-        n_members = len(state.steps)
-        penalties = _frozen(np.empty((n_members, 0)) if rates.penalty is None else rates.penalty, self._dtype)
-        self._rules = [
-            Rule(self._job.rule == "adam", float(momentum), float(self._job.beta2), float(decay), float(clip), penalty)
-            for momentum, decay, clip, penalty in zip(rates.momentum, rates.decay, rates.clip, penalties, strict=True)
-        ]
-        self._dropout = rates.dropout.astype(np.float64)
-        self._state = self._aligned(n_members, 3, self._n_weights)
-        self._state[..., : self._n_weights] = np.stack([state.weights, state.first_moment, state.second_moment], axis=1)
         self._steps = state.steps.copy()
+        self._members = [
+            Member(
+                weights=self._vector(state.weights[k]),
+                first=self._vector(state.first_moment[k]),
+                second=self._vector(state.second_moment[k]),
+                penalty=_frozen(() if rates.penalty is None else rates.penalty[k], self._dtype),
+                is_adam=self._job.rule == "adam",
+                momentum=float(rates.momentum[k]),
+                beta2=float(self._job.beta2),
+                decay=float(rates.decay[k]),
+                clip=float(rates.clip[k]),
+                dropout=float(rates.dropout[k]),
+            )
+            for k in range(len(state.steps))
+        ]
 
     def state(self) -> State:
-        weights, first, second = self._state[..., : self._n_weights].swapaxes(0, 1).copy()
+        weights, first, second = np.stack([member[:3] for member in self._members], axis=1)
         return State(weights, first, second, self._steps.copy())
 
     def run(self, plan: Plan) -> Trace:
@@ -47,42 +61,50 @@ class NetworkEngine:
         rates, noise_starts = _frozen(plan.rates, np.float64), _frozen(plan.noise_starts, np.int64)
         losses = np.zeros(rates.shape, self._dtype)
         weights = np.empty((n_epochs, n_members, self._n_weights), self._dtype)
+        # Halving changes the rounding, so it must not depend on the cores that there are.
+        batch_size = rows.shape[-1]
+        halved = n_members == 1 and batch_size >= HALVED_ROWS and batch_size * self._n_weights >= HALVED_WORK
 
-        def train(thread: int, member: int) -> None:
-            for epoch, n_steps in enumerate(plan.n_steps[:, member]):
-                train_epoch(
-                    self._network,
-                    self._data,
-                    self._rules[member],
-                    self._dropout[member],
-                    self._state[member],
-                    self._steps[member],
-                    rows[epoch % len(rows), member],
-                    shares[epoch % len(rows), member],
-                    rates[epoch, member, :n_steps],
-                    noise_starts[epoch, member],
-                    losses[epoch, member],
-                    self._scratch[thread],
-                    self._gradients[thread],
-                )
-                self._steps[member] += n_steps
-                weights[epoch, member] = self._state[member, 0, : self._n_weights]
+        def train(thread: int, k: int) -> None:
+            for index, n_steps in enumerate(plan.n_steps[:, k].tolist()):
+                batches = rows[index % len(rows), k], shares[index % len(rows), k], noise_starts[index, k]
+                epoch = Epoch(*batches, rates[index, k, :n_steps], int(self._steps[k]), 1 + halved)
+                self._train_epoch(self._members[k], epoch, self._rooms[thread], losses[index, k])
+                self._steps[k] += n_steps
+                weights[index, k] = self._members[k].weights
 
         self._threads.map(train, range(n_members))
         return Trace(losses, weights)
 
     def outputs(self, weights: Array, rows: Array) -> Array:
-        models = self._aligned(*weights.shape)
-        models[:, : self._n_weights] = weights
+        models = [self._vector(model) for model in weights]
         rows = _frozen(rows, np.int32)
         outputs = np.empty((*rows.shape, self._job.shape.d_out), self._dtype)
 
         def evaluate(thread: int, task: tuple[int, slice]) -> None:
-            predict(self._network, self._data, models[task[0]], rows[task], outputs[task], self._scratch[thread])
+            predict(self._network, self._data, models[task[0]], rows[task], outputs[task], self._rooms[thread].scratch)
 
         pieces = [slice(start, start + ROWS_PER_TASK) for start in range(0, rows.shape[1], ROWS_PER_TASK)]
         self._threads.map(evaluate, [(model, piece) for model in range(len(models)) for piece in pieces])
         return outputs
+
+    def _train_epoch(self, member: Member, epoch: Epoch, room: Room, losses: Array) -> None:
+        task, other = (self._network, self._data, member, epoch), self._rooms[1]
+        if epoch.n_parts == 1 or self._threads.count == 1 or epoch.rows.size * self._n_weights < ASSISTED_WORK:
+            train_epoch(*task, room, other, self._handover, losses)
+            return
+        assisting = self._threads.pool.submit(assist, *task, other, self._handover)
+        try:
+            train_epoch(*task, room, other, self._handover, losses)
+        finally:
+            if not assisting.cancel():
+                close(self._handover)
+                assisting.result()
+
+    def _vector(self, values: Array | float) -> Array:
+        vector = self._aligned(self._n_weights)[: self._n_weights]
+        vector[:] = values
+        return vector
 
     def _aligned(self, *size: int) -> Array:
         """Zeros whose last axis is lengthened so that each row starts a cache line, as vector instructions like."""

@@ -1,5 +1,6 @@
 """One member's training and prediction, each as one compiled call."""
 
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from tercet.trainers.backends.coefficients import adam_coefficients
 from tercet.trainers.backends.numpy import rules
 from tercet.trainers.backends.numpy.compiling import compiled, kernel
 from tercet.trainers.backends.numpy.functions import flush
+from tercet.trainers.backends.numpy.handover import CLOSED, Handover, finish, next_task, offer, take_back
 from tercet.trainers.backends.numpy.network import TILE_ROWS, Network, backward, forward, layer_parts, matrix
 
 LOSSES = ("mse", "mae", "huber", "logistic", "softmax")
 MSE, MAE, HUBER, LOGISTIC, SOFTMAX = range(len(LOSSES))
 
-for formula in (rules.clip_factor, rules.sgd, adam_coefficients, rules.adam, *sum(losses.ONE_OUTPUT.values(), ())):
+FORMULAS: list[Any] = [rules.clip_factor, rules.sgd, rules.adam, adam_coefficients, *chain(*losses.ONE_OUTPUT.values())]
+for formula in FORMULAS:
     compiled(formula)
 
 
@@ -26,53 +29,64 @@ class Data(NamedTuple):
     loss: int
 
 
-class Rule(NamedTuple):
-    """One member's constants."""
-
+class Member(NamedTuple):
+    weights: Array  # (P,), like both moments
+    first: Array
+    second: Array
+    penalty: Array  # (P,), or empty
     is_adam: bool
     momentum: float
     beta2: float
     decay: float
     clip: float
-    penalty: Array  # (P,), or empty
+    dropout: float
+
+
+class Epoch(NamedTuple):
+    """A member's part of a plan."""
+
+    rows: Array  # (S, B)
+    shares: Array  # (S, B)
+    noise_starts: Array  # (S,)
+    rates: Array  # one for each step to take
+    n_steps_before: int
+    n_parts: int  # 1, or 2 to offer the second half of each batch to `assist`
+
+
+class Room(NamedTuple):
+    """One thread's memory."""
+
+    scratch: Array
+    gradient: Array  # (P,)
+    tile_gradient: Array  # (P,)
 
 
 @kernel
 def train_epoch(
-    network: Network,
-    data: Data,
-    rule: Rule,
-    dropout: float,
-    state: Array,  # (3, P or more): the weights and both moments
-    n_steps_before: int,
-    rows: Array,  # (S, B)
-    shares: Array,  # (S, B)
-    rates: Array,  # one for each step to take
-    noise_starts: Array,  # (S,)
-    batch_losses: Array,  # (S,), to fill
-    scratch: Array,
-    gradients: Array,  # (2, P or more): room for a batch's and a tile's
+    network: Network, data: Data, member: Member, epoch: Epoch, room: Room, other: Room, handover: Handover, out: Array
 ) -> None:
-    n_weights = network.starts[-1] + 3 * len(network.wave_columns)
-    weights, gradient, tile_gradient = state[0, :n_weights], gradients[0, :n_weights], gradients[1, :n_weights]
-    d_noise = 0
-    for width in network.widths[1:-1]:
-        d_noise += width if dropout else 0
-    for step in range(len(rates)):
-        n_rows = rows.shape[1]
-        while n_rows > 1 and shares[step, n_rows - 1] == 0:
-            n_rows -= 1
-        loss = 0.0
-        for start in range(0, n_rows, TILE_ROWS):
-            tile = rows[step, start : min(start + TILE_ROWS, n_rows)]
-            noise = matrix(data.noise, noise_starts[step] + start * d_noise, len(tile), d_noise)
-            outputs = forward(network, weights, data.x, tile, noise, dropout, scratch)
-            loss += loss_and_slopes(data.loss, outputs, data.y, tile, shares[step, start:])
-            backward(network, weights, len(tile), scratch, tile_gradient if start else gradient)
-            for i in range(n_weights if start else 0):
-                gradient[i] += tile_gradient[i]
-        batch_losses[step] = loss
-        update(network, rule, weights, state[1], state[2], gradient, rates[step], n_steps_before + step + 1)
+    """Take the epoch's steps, and put their losses in `out`. `other` is the room of `assist`."""
+    for step in range(len(epoch.rates)):
+        if epoch.n_parts == 2:
+            offer(handover, step)
+        loss = part_gradient(network, data, member, epoch, step, 0, room)
+        if epoch.n_parts == 2:
+            if take_back(handover):
+                handover.result[0] = part_gradient(network, data, member, epoch, step, 1, other)
+            loss += handover.result[0]
+            add(other.gradient, room.gradient)
+        out[step] = loss
+        update(network, member, room.gradient, epoch.rates[step], epoch.n_steps_before + step + 1)
+
+
+@kernel
+def assist(network: Network, data: Data, member: Member, epoch: Epoch, room: Room, handover: Handover) -> None:
+    """Work on what `train_epoch` offers, until the handover is closed."""
+    while True:
+        step = next_task(handover)
+        if step == CLOSED:
+            return
+        finish(handover, part_gradient(network, data, member, epoch, step, 1, room))
 
 
 @kernel
@@ -84,6 +98,38 @@ def predict(network: Network, data: Data, weights: Array, rows: Array, outputs: 
         for i in range(len(tile)):
             for j in range(tile.shape[1]):
                 outputs[start + i, j] = tile[i, j]
+
+
+@compiled
+def part_gradient(
+    network: Network, data: Data, member: Member, epoch: Epoch, step: int, part: int, room: Room
+) -> float:
+    """The loss of a part of a batch. Its gradient is left in the room."""
+    rows, shares = epoch.rows[step], epoch.shares[step]
+    n_rows = len(rows)
+    while n_rows > epoch.n_parts and shares[n_rows - 1] == 0:
+        n_rows -= 1
+    first, end = n_rows * part // epoch.n_parts, n_rows * (part + 1) // epoch.n_parts
+    d_noise, loss = 0, 0.0
+    for width in network.widths[1:-1]:
+        d_noise += width if member.dropout else 0
+    for start in range(first, end, TILE_ROWS):
+        tile = rows[start : min(start + TILE_ROWS, end)]
+        noise = matrix(data.noise, epoch.noise_starts[step] + start * d_noise, len(tile), d_noise)
+        outputs = forward(network, member.weights, data.x, tile, noise, member.dropout, room.scratch)
+        loss += loss_and_slopes(data.loss, outputs, data.y, tile, shares[start:])
+        backward(
+            network, member.weights, len(tile), room.scratch, room.gradient if start == first else room.tile_gradient
+        )
+        if start != first:
+            add(room.tile_gradient, room.gradient)
+    return loss
+
+
+@compiled
+def add(term: Array, total: Array) -> None:
+    for i in range(len(total)):
+        total[i] += term[i]
 
 
 @compiled
@@ -128,27 +174,25 @@ def softmax_and_slopes(logits: Array, label: int) -> Any:
 
 
 @compiled
-def update(
-    network: Network, rule: Rule, weights: Array, first: Array, second: Array, gradient: Array, rate: float, step: int
-) -> None:
-    real = weights.dtype.type
-    for i in range(len(rule.penalty)):
-        gradient[i] += real(2) * rule.penalty[i] * weights[i]
-    factor = real(rules.clip_factor(np.sqrt(np.dot(gradient, gradient)), rule.clip) if rule.clip < np.inf else 1)
-    if rule.decay:
-        kept = real(1 - rate * rule.decay)
+def update(network: Network, member: Member, gradient: Array, rate: float, step: int) -> None:
+    weights, first, second, real = member.weights, member.first, member.second, gradient.dtype.type
+    for i in range(len(member.penalty)):
+        gradient[i] += real(2) * member.penalty[i] * weights[i]
+    factor = real(rules.clip_factor(np.sqrt(np.dot(gradient, gradient)), member.clip) if member.clip < np.inf else 1)
+    if member.decay:
+        kept = real(1 - rate * member.decay)
         for layer in range(len(network.widths) - 1):
             weight = layer_parts(network, weights, layer)[0].ravel()
             for i in range(len(weight)):
                 weight[i] *= kept
     # The moments of dead units shrink at every step, and under a penalty so do their weights.
-    if rule.is_adam:
-        a, b, c, d, e, f = adam_coefficients(rate, rule.momentum, rule.beta2, np.float64(step))
+    if member.is_adam:
+        a, b, c, d, e, f = adam_coefficients(rate, member.momentum, member.beta2, np.float64(step))
         coefficients = real(a), real(b), real(c), real(d), real(e), real(f)
         for i in range(len(weights)):
             w, m, v = rules.adam(weights[i], first[i], second[i], factor * gradient[i], coefficients)
             weights[i], first[i], second[i] = flush(w), flush(m), flush(v)
     else:
         for i in range(len(weights)):
-            w, m = rules.sgd(weights[i], first[i], factor * gradient[i], real(rate), real(rule.momentum))
+            w, m = rules.sgd(weights[i], first[i], factor * gradient[i], real(rate), real(member.momentum))
             weights[i], first[i] = flush(w), flush(m)

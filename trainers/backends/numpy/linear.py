@@ -94,7 +94,7 @@ class LinearEngine:
             by_step = np.stack(coefficients, axis=1, dtype=job.x.dtype)[..., None, None]
         batches = cycle(zip(x, [features.mT for features in x], y, shares[..., None], strict=True))
         visited = []
-        for step, (output, rate, all_active) in enumerate(zip(outputs, full_rates, active.all(axis=1), strict=True)):
+        for step, (output, rate, n_idle) in enumerate(zip(outputs, full_rates, (~active).sum(axis=1), strict=True)):
             features, transposed, targets, share = next(batches)
             before = weights, first, second
             np.matmul(features, weights, output)
@@ -111,7 +111,7 @@ class LinearEngine:
                 weights, first, second = adam(weights, first, second, gradient, by_step[step])
             else:
                 weights, first = sgd(weights, first, gradient, rate, self._momentum)
-            if not all_active:
+            if n_idle:
                 weights, first, second = np.where(active[step, :, None, None], (weights, first, second), before)
             visited.append(weights)
         self._weights, self._first, self._second, self._steps = weights, first, second, counts[-1]

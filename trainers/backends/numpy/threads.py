@@ -26,7 +26,7 @@ class Threads:
 
     def __init__(self) -> None:
         self.count: int = min((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
-        self._pool = ThreadPoolExecutor(self.count)
+        self.pool = ThreadPoolExecutor(self.count)
 
     def map(self, work: Callable[[int, Task], None], tasks: Sequence[Task]) -> None:
         """Call `work(thread, task)` for each task, where `thread` is below `count`. The caller is thread 0."""
@@ -37,7 +37,7 @@ class Threads:
                 work(thread, task)
 
         with _blas().limit(limits=1):
-            others = [self._pool.submit(drain, thread) for thread in range(1, min(self.count, len(tasks)))]
+            others = [self.pool.submit(drain, thread) for thread in range(1, min(self.count, len(tasks)))]
             try:
                 drain(0)
             finally:
