@@ -3,6 +3,7 @@
 The losses of one output use only elementwise functions, so they serve whole arrays and numba's scalars alike.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ def logistic_slope(output: Any, y: Any) -> Any:
     return np.exp(np.minimum(output, 0)) / (1 + np.exp(-np.abs(output))) - y
 
 
-ONE_OUTPUT = {
+ONE_OUTPUT: dict[str, tuple[Callable[[Any, Any], Array], Callable[[Any, Any], Array]]] = {
     "mse": (mse, mse_slope),
     "mae": (mae, mae_slope),
     "huber": (huber, huber_slope),

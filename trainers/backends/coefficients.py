@@ -32,5 +32,6 @@ def step_coefficients(job: Job, rates: Rates, steps: Array, plan: Plan) -> Array
         rule = adam_coefficients(rate, rates.momentum, job.beta2, np.maximum(counts, 1))
     else:
         rule = rates.momentum, 1, 1, 0, rate, 1
-    taken, idle = (1, rate * rates.decay, *rule), (0, 0, 1, 0, 1, 0, 0, 1)
+    taken: tuple[Any, ...] = 1, rate * rates.decay, *rule
+    idle = 0, 0, 1, 0, 1, 0, 0, 1
     return np.stack([np.where(active, *pair) for pair in zip(taken, idle, strict=True)], axis=2).astype(job.x.dtype)

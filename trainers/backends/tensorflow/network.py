@@ -23,7 +23,7 @@ class StackedDense(keras.layers.Layer):
         super().__init__(dtype=dtype)
         self.units, self.use_bias, self.kernel_initializer = units, use_bias, kernel_initializer
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
         n_members, _, d_from = input_shape
         self.kernel = self.add_weight(shape=(n_members, d_from, self.units), initializer=self.kernel_initializer)
         if self.use_bias:

@@ -39,7 +39,7 @@ class Stack:
         self._programs: dict[Any, Any] = {}
 
     def train(self, *arguments: Any) -> Any:
-        """`_train`, compiled for these sizes. A call of the `tf.function` would warn that many jobs mean many traces."""
+        """`_train`, compiled for these sizes. Calling the `tf.function` itself warns of retracing after a few jobs."""
         sizes = tuple(None if tensor is None else tuple(tensor.shape) for tensor in tf.nest.flatten(arguments))
         if sizes not in self._programs:
             function = tf.function(self._train, jit_compile=True, autograph=False)
@@ -61,7 +61,7 @@ class Stack:
     def _train(
         self, constants: Constants, state: tf.Tensor, steps: Steps, n_steps: tf.Tensor, n_epochs: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The state (3, ..., P), losses (E * S, ...) and weights (E, ..., P). Only the first `n_epochs` of E are run."""
+        """The state (3, ..., P), losses (E * S, ...) and weights (E, ..., P). It runs `n_epochs` of the E."""
         capacity = n_steps.shape[0]
         n_slots = steps.rows.shape[0] // capacity
 

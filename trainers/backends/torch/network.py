@@ -31,7 +31,7 @@ class StackedLinear(nn.Module):
 
 def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
     # On the meta device, making the layer draws no random numbers.
-    layer = nn.Linear(*weight.shape[:2], bias=False, device="meta")
+    layer = nn.Linear(weight.shape[0], weight.shape[1], bias=False, device="meta")
     layer.weight = nn.Parameter(weight.T)
     if bias is not None:
         layer.bias = nn.Parameter(bias)
@@ -53,7 +53,7 @@ class Network(nn.Module):
     def __init__(self, shape: Shape, weights: Tensor) -> None:
         super().__init__()
         self.members = weights.shape[:-1]
-        pieces = weights.split([math.prod(size) for size in shape.parts.values()], dim=-1)
+        pieces = weights.split_with_sizes([math.prod(size) for size in shape.parts.values()], dim=-1)
         parts = {
             name: piece.view(*self.members, *size)
             for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)
