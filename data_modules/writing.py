@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import Arrow, from_numpy, from_strings, matches, to_strings
 from tercet.data_modules.reading.numbers import NUMBER
+from tercet.data_modules.table import Labels, Values, is_missing
 from tercet.errors import StorageError
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL_LENGTH = 1_048_576, 16_384, 32_767
@@ -45,6 +46,14 @@ def write_table(batches: Iterable[pa.Table], output: Path | None) -> None:
             partial.unlink(missing_ok=True)
     except (OSError, pa.ArrowException) as error:
         raise StorageError(f"Cannot write {str(output)!r}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def arrow_column(values: Values) -> Arrow:
+    """Typed values as a column to write, with nulls for the missing ones. Unlike `pa.array`, it needs no pandas."""
+    present = ~is_missing(values)
+    if isinstance(values, Labels):
+        return from_strings(values.levels).take(from_numpy(values.codes, present))
+    return from_numpy(values, present)
 
 
 def _print_csv(batches: Iterable[pa.Table]) -> None:

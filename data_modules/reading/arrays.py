@@ -44,6 +44,13 @@ def from_numpy(values: Array, present: Array | None = None) -> Arrow:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def arrow_owned(data: bytes | memoryview) -> Any:
+    """A copy for Arrow's threads. One that lets go of Python's memory while Python exits aborts the process."""
+    buffer = pa.allocate_buffer(len(data))
+    np.frombuffer(buffer, np.uint8)[:] = np.frombuffer(data, np.uint8)
+    return buffer
+
+
 def from_strings(texts: Sequence[str]) -> Arrow:
     encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)

@@ -1,6 +1,5 @@
 """Parquet and Feather files, whose names, types and length are known without a pass."""
 
-import io
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -10,15 +9,18 @@ from typing import Any
 import pyarrow as pa
 
 from tercet.data_modules.reading.ahead import read_ahead
+from tercet.data_modules.reading.arrays import arrow_owned
 from tercet.data_modules.reading.files import faults, seekable
 from tercet.data_modules.reading.source import Batch, Source, stated_kind
+from tercet.errors import DataError
 
 _READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups
 
 
 class _Columnar(Source):
     def __init__(self, path: Path) -> None:
-        self._path, self._content = path, seekable(path)
+        self._path, content = path, seekable(path)
+        self._unpacked = None if isinstance(content, Path) else arrow_owned(content.getbuffer())
         with faults(path):
             self._schema, n_rows = self._describe()
         # pandas saves a filtered or shuffled frame's row labels under this name.
@@ -29,8 +31,7 @@ class _Columnar(Source):
         self.kinds = {name: kind for name, kind in kinds.items() if kind}
 
     def _open(self) -> Any:
-        content = self._content
-        return pa.BufferReader(content.getbuffer()) if isinstance(content, io.BytesIO) else pa.OSFile(str(content))
+        return pa.OSFile(str(self._path)) if self._unpacked is None else pa.BufferReader(self._unpacked)
 
     @abstractmethod
     def _describe(self) -> tuple[Any, int]:
@@ -46,6 +47,8 @@ class _Columnar(Source):
                 batch.validate(full=True)  # damaged offsets would crash the process
                 yield Batch(dict(zip(names, batch.columns, strict=True)), range(start, start + batch.num_rows))
                 start += batch.num_rows
+        if start - 1 != self.n_rows:
+            raise DataError(f"{self.label} is damaged: it has {start - 1:,} rows and says {self.n_rows:,}.")
 
 
 class Parquet(_Columnar):

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tercet.data_modules.reading.ahead import read_ahead
-from tercet.data_modules.reading.arrays import TEXT, Arrow, distinct_texts, from_strings, spread, to_mask
+from tercet.data_modules.reading.arrays import TEXT, Arrow, arrow_owned, distinct_texts, from_strings, spread, to_mask
 from tercet.data_modules.reading.convert import convert
 from tercet.data_modules.reading.dialect import WHITESPACE, find_dialect
 from tercet.data_modules.reading.layout import FOOT_ROWS, HEAD_ROWS, find_layout
@@ -188,14 +188,14 @@ class Delimited(Source):
         return True
 
     def _parse(self, data: memoryview | bytes, native: dict[str, Any], text: Any, is_rewritten: bool) -> Any:
-        native = dict(native)
+        native, buffer = dict(native), arrow_owned(data)
         # Arrow parses pieces of a block in parallel, and a line must fit into one.
         block_size = len(data) + 1 if is_rewritten else max(1 << 20, 2_000 * len(self.names))
         n_failures = 0
         while True:
             try:
                 return pyarrow.csv.read_csv(
-                    pa.py_buffer(data),
+                    buffer,
                     pyarrow.csv.ReadOptions(column_names=self.names, block_size=block_size),
                     pyarrow.csv.ParseOptions(
                         delimiter="," if is_rewritten else self.separator,

@@ -87,6 +87,8 @@ def frame_source(frame: "pd.DataFrame") -> Source:
 def _of_series(series: "pd.Series[Any]") -> Raw:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
         return _of_array(np.asarray(series.values))
+    if series.dtype.name.startswith("period"):
+        return _of_series(series.dt.start_time)
     try:
         column = pa.array(series, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError, UnicodeError):  # Python objects of several types

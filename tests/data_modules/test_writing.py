@@ -3,6 +3,7 @@ import csv
 import datetime
 import io
 
+import numpy as np
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
@@ -11,7 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tercet.data_modules import writing
-from tercet.data_modules.writing import write_table
+from tercet.data_modules.table import Labels
+from tercet.data_modules.writing import arrow_column, write_table
 from tercet.errors import DataError, StorageError
 
 TABLE = pa.table(
@@ -99,3 +101,9 @@ def test_what_cannot_be_written_is_a_storage_error(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "SHEET_ROWS", 3)
     with pytest.raises(StorageError, match="at most 2 rows"):
         write_table([TABLE], tmp_path / "out.xlsx")
+
+
+def test_typed_values_become_columns_with_nulls():
+    assert arrow_column(Labels(np.array([1, -1], np.int32), ["a", "b"])).to_pylist() == ["b", None]
+    assert arrow_column(np.array([[0.5, 1], [np.nan, 2]])[:, 0]).to_pylist() == [0.5, None]
+    assert arrow_column(np.array([3, 4])).to_pylist() == [3, 4]
