@@ -58,7 +58,7 @@ optimizer:
   beta2: 0.999
   weight_decay: 0
   schedule: auto
-  warmup: 0.05
+  warmup: auto
   clip: null
 
 trainer:
@@ -75,7 +75,7 @@ trainer:
   print_every: null
 
 tune:
-  trials: 64
+  trials: auto
   max_seconds: null
   space: {}
 

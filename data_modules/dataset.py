@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, find_column
 from tercet.data_modules.target import Target
+
+Arguments = ParamSpec("Arguments")
 
 DROPPED, TRAIN, VALID, TEST = range(4)
 PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}
@@ -54,6 +57,7 @@ class Dataset:
     settings: DataSettings
     tables: Tables
     roles: Mapping[str, str]  # of every column: a feature's role, or target, weight, group, dropped, ...
+    named: Mapping[str, str]  # the target, weight, group and time columns
     inputs: tuple[str, ...]  # the columns that features may come from
     target: Target
     y: Array  # in the table's units, or class numbers
@@ -62,6 +66,7 @@ class Dataset:
     part: Array  # DROPPED, TRAIN, VALID or TEST
     dropped: Counter[str]
     outliers: Array  # the rows dropped as outliers
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, part: int) -> Array:
         return np.flatnonzero(self.part == part)
@@ -93,3 +98,19 @@ class Dataset:
         balance = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
         balanced: Array = weight * balance[classes]
         return balanced
+
+
+def per_dataset(
+    function: Callable[Concatenate[Dataset, Arguments], Result],
+) -> Callable[Concatenate[Dataset, Arguments], Result]:
+    """Remembers results for as long as the dataset lives, so that the trials of a sweep share the work."""
+
+    @wraps(function)
+    def remembered(dataset: Dataset, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        key = (function.__qualname__, args, tuple(kwargs.items()))
+        if key not in dataset.memo:
+            dataset.memo[key] = function(dataset, *args, **kwargs)
+        result: Result = dataset.memo[key]
+        return result
+
+    return remembered

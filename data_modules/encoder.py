@@ -40,6 +40,7 @@ MAX_VALUE_FLAGS = 64
 @dataclass(frozen=True)
 class Encoder:
     features: tuple[Feature, ...]
+    n_embedded: int = 0  # the last features, which a network turns into waves
 
     @cached_property
     def spans(self) -> list[tuple[Feature, slice]]:
@@ -61,9 +62,9 @@ class Encoder:
         return list(dict.fromkeys(feature.column for feature in self.features))
 
     @cached_property
-    def scaled(self) -> Array:
+    def scaled(self) -> list[bool]:
         """Which encoded columns `data.scale` applies to."""
-        return np.array([feature.scaled for feature in self.features for _ in feature.names])
+        return [feature.scaled for feature, span in self.spans for _ in range(span.start, span.stop)]
 
     @property
     def one_hot_spans(self) -> list[slice]:
@@ -121,7 +122,7 @@ def fit_encoder(dataset: Dataset, profile: Profile, embed: bool = False) -> Enco
         if embed and name in samples and len(np.unique(samples[name])) > 2:
             features += _value_flags(name, samples[name])
             embedded.append(_rank(name, samples[name], 1))
-    encoder = Encoder((*features, *embedded))
+    encoder = Encoder((*features, *embedded), len(embedded))
     if not features:
         raise DataError(
             "No column is left to predict from: all besides the target are ids, constants or dropped. "
@@ -156,8 +157,9 @@ def _calendar(name: str, parts: Mapping[str, NumberProfile]) -> Calendar:
     span = days.high - days.low
     spacing = span / max(days.n_present - 1, 1)
     chosen = ["days"]
-    if span > 0.9 * DAYS_PER_YEAR and max(part.high - part.low for part in (parts["season_sin"], parts["season_cos"])) > 1:
-        chosen += ["season_sin", "season_cos"]
+    season = ["season_sin", "season_cos"]
+    if span > 0.9 * DAYS_PER_YEAR and any(parts[part].high - parts[part].low > 1 for part in season):
+        chosen += season
     if span > 0.9:
         chosen += [part for part in ("hour_sin", "hour_cos") if parts[part].high - parts[part].low > 1e-6]
     if span >= 14 and spacing < 4:

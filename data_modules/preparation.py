@@ -25,11 +25,7 @@ def prepare_dataset(table: Table, settings: DataSettings) -> Dataset:
     """`settings.valid_size` is a number by now; `auto` counts as none."""
     if settings.target is None:
         raise ConfigError(f"Name the column to predict with --target or data.target. {suggest('', table.types)}")
-    named = {
-        key: find_column(name, table.types, f"data.{key}")
-        for key in ("time", "group", "weight", "target")
-        if (name := getattr(settings, key)) is not None
-    }
+    named = named_columns(table, settings)
     roles, inputs = choose_columns(table, settings, named)
     test = None
     if settings.test_path is not None:
@@ -75,15 +71,24 @@ def prepare_dataset(table: Table, settings: DataSettings) -> Dataset:
     outliers = _outliers(tables, numeric, part, settings.outlier_z)
     drop("outlier", outliers)
 
-    dataset = Dataset(settings, tables, roles, inputs, target, y, weight, splitter, part, dropped, outliers)
-    _check_trainable(dataset)
+    dataset = Dataset(settings, tables, roles, named, inputs, target, y, weight, splitter, part, dropped, outliers)
+    check_trainable(dataset)
     return dataset
+
+
+def named_columns(table: Table, settings: DataSettings) -> dict[str, str]:
+    """The columns with a job of their own, by that job."""
+    return {
+        key: find_column(name, table.types, f"data.{key}")
+        for key in ("time", "group", "weight", "target")
+        if (name := getattr(settings, key)) is not None
+    }
 
 
 def choose_columns(
     table: Table, settings: DataSettings, named: dict[str, str]
 ) -> tuple[dict[str, str], tuple[str, ...]]:
-    """Every column's role, and the columns that features come from. `named` has the target, weight, group and time."""
+    """Every column's role, and the columns that features come from."""
     left_out = {find_column(name, table.types, "data.drop") for name in settings.drop}
     categorical = [find_column(name, table.types, "data.categorical") for name in settings.categorical]
     roles = dict.fromkeys(table.types, "dropped") | {name: key for key, name in named.items()}
@@ -161,7 +166,7 @@ def _outliers(tables: Tables, names: Sequence[str], part: Array, limit: float | 
     return np.flatnonzero((part == TRAIN) & ~kept)
 
 
-def _check_trainable(dataset: Dataset) -> None:
+def check_trainable(dataset: Dataset) -> None:
     n_train = dataset.count(TRAIN)
     if n_train < MIN_TRAINING_ROWS:
         fates = {f"dropped ({reason})": count for reason, count in dataset.dropped.items()}

@@ -28,14 +28,14 @@ class Scaling:
 
 
 def fit_scaling(
-    method: str, chosen: Array, mean: Array, deviation: Array, extremes: Callable[[], Array], centre: bool
+    methods: Array, mean: Array, deviation: Array, extremes: Callable[[], Array], centre: bool, soft_limit: float | None
 ) -> Scaling:
-    """Of the `chosen` columns. `extremes` gives (lowest, highest). Without `centre`, zero stays zero."""
-    if method == "minmax":
+    """Each column by its own method. `extremes` gives (lowest, highest). Without `centre`, zero stays zero."""
+    offset, scale = (mean, deviation) if centre else (0 * mean, np.hypot(mean, deviation))
+    if (by_range := methods == "minmax").any():
         low, high = extremes()
-        offset, scale = (low, high - low) if centre else (0 * low, np.maximum(-low, high))
-    else:
-        offset, scale = (mean, deviation) if centre else (0 * mean, np.hypot(mean, deviation))
-    chosen = chosen & (method != "none")
-    # The spread of a constant is rounding error.
-    return Scaling(np.where(chosen, offset, 0.0), np.where(chosen & (scale > 1e-14 * np.abs(mean)), scale, 1.0))
+        offset = np.where(by_range, low * centre, offset)
+        scale = np.where(by_range, high - low if centre else np.maximum(-low, high), scale)
+    scaled = methods != "none"
+    varies = scale > 1e-14 * np.abs(mean)  # the spread of a constant is rounding error
+    return Scaling(np.where(scaled, offset, 0.0), np.where(scaled & varies, scale, 1.0), soft_limit)

@@ -35,9 +35,7 @@ def block_rows(width: int) -> int:
     return max(MIN_BLOCK_ROWS, BLOCK_CELLS // max(width, 1))
 
 
-def scan(
-    chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[[Block], Result]
-) -> Iterator[Result]:
+def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[[Block], Result]) -> Iterator[Result]:
     """`function` of each block of the rows that the mask `wanted` marks."""
 
     def pieces() -> Iterator[tuple[Chunk, Array]]:

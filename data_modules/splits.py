@@ -38,8 +38,7 @@ class Splitter:
         order = np.argsort(classes, kind="stable")
         counts = np.bincount(classes)
         place_in_class = np.arange(len(rows)) - (np.cumsum(counts) - counts)[classes[order]]
-        held = shuffled[order][place_in_class < _quotas(counts, n_held)[classes[order]]]
-        return held
+        return shuffled[order[place_in_class < _quotas(counts, n_held)[classes[order]]]]
 
     def blocks(self, rows: Array, n_blocks: int) -> Array:
         """A block number for each of `rows`. Blocks are of about one size, and in order of time if there is one."""

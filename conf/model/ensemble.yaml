@@ -16,7 +16,6 @@ trainer:
   average: auto
 
 tune:
-  trials: 8
   space:
     optimizer.lr: tag(log,interval(1e-3,1e-2))
     optimizer.weight_decay: tag(log,interval(1e-3,0.3))

@@ -1,0 +1,34 @@
+"""Turns a dataset and settings into members for the loop, and their trained weights into a predictor."""
+
+from tercet.data_modules.dataset import Dataset
+from tercet.errors import ConfigError
+from tercet.trainers.fits.base import Fit
+from tercet.trainers.fits.ensemble import EnsembleFit
+from tercet.trainers.fits.general_linear import GeneralLinearFit
+from tercet.trainers.fits.least_squares import LeastSquaresFit
+from tercet.trainers.fits.network import NetworkFit
+from tercet.trainers.settings import TrainSettings
+
+__all__ = ["Fit", "create_fit", "is_least_squares"]
+
+
+def is_least_squares(dataset: Dataset, settings: TrainSettings) -> bool:
+    return settings.model.name == "linear" and settings.model.loss == "mse" and not dataset.target.classes
+
+
+def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
+    if dataset.settings.class_weight and not dataset.target.classes:
+        raise ConfigError(f"data.class_weight is for classes, but the target {dataset.target.column!r} is a number.")
+    if dataset.target.classes and settings.model.loss != "mse":
+        raise ConfigError(f"model.loss is for regression, but the target {dataset.target.column!r} holds classes.")
+    if is_least_squares(dataset, settings):
+        return LeastSquaresFit(dataset, settings)
+    for key, needs in (
+        ("optimizer=exact", settings.optimizer.name == "exact"),
+        ("model.l2=auto", settings.model.l2 == "auto"),
+    ):
+        if needs:
+            hint = " If the target is a number, set data.task=regression." if dataset.target.classes else ""
+            raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
+    kinds = {"linear": GeneralLinearFit, "mlp": NetworkFit, "ensemble": EnsembleFit}
+    return kinds[settings.model.name](dataset, settings)

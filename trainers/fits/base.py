@@ -1,0 +1,153 @@
+"""What the fits of all models share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.dataset import TRAIN, VALID, Dataset
+from tercet.data_modules.matrix import Encoding, Matrix
+from tercet.data_modules.scaling import Scaling
+from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
+from tercet.trainers.backends import choose_device
+from tercet.trainers.intervals import ConformalInterval, Interval
+from tercet.trainers.member import Member, Progress, StackKind
+from tercet.trainers.metrics import Metrics, Scorer
+from tercet.trainers.plans import count_steps
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import Scores
+from tercet.trainers.settings import TrainSettings, unless_auto
+from tercet.trainers.shape import Shape
+
+COSINE_WARMUP = 0.05
+MAX_WEIGHTS = 2 * 10**8
+
+
+class Fit(ABC):
+    """One model on one dataset. A subclass's constructor sets `kind` and `members`."""
+
+    kind: StackKind
+    members: list[Member]
+
+    def __init__(self, dataset: Dataset, settings: TrainSettings, encoding: Encoding) -> None:
+        self.dataset, self.settings, self.encoding = dataset, settings, encoding
+        self.chosen: dict[str, Any] = {"trainer.dtype": settings.dtype}  # what `auto` became, by config key
+        target = dataset.target
+        loss = settings.model.loss if not target.classes else "softmax" if target.d_out > 1 else "logistic"
+        self.scorer = Scorer(target, loss, float(encoding.of_target.scale[0]))
+        if settings.trainer.monitor not in self.scorer.names:
+            choices = ", ".join(name for name in self.scorer.names if name != "sse")
+            raise ConfigError(f"trainer.monitor={settings.trainer.monitor} is no metric of {target.task}: {choices}.")
+
+    @abstractmethod
+    def predictor(self, progress: Sequence[Progress]) -> Predictor:
+        """The model that the members' progress amounts to."""
+
+    def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
+        """Further sections of the result."""
+        return {}
+
+    def interval(self, predictor: Predictor, scores: Scores) -> Interval | None:
+        """Conformal, from the validation rows. Test rows never shape a model."""
+        rows = self.dataset.rows(VALID)
+        if self.dataset.target.classes or not len(rows):
+            return None
+        errors = self.dataset.target.forward(self.dataset.y[rows]) - scores.outputs[rows, 0]
+        n_members = len(predictor.weights)
+        return ConformalInterval.of(np.full((1, n_members), 1 / n_members), errors, np.zeros(len(rows)))
+
+    def divergence_advice(self) -> str:
+        return f"Lower optimizer.lr (it was {self.members[0].lr:g}), or limit the gradient with optimizer.clip=1."
+
+    def choose(self, key: str, otherwise: Any) -> Any:
+        """The setting, or `otherwise` if it is `auto`."""
+        section, name = key.split(".")
+        self.chosen[key] = unless_auto(getattr(getattr(self.settings, section), name), otherwise)
+        return self.chosen[key]
+
+    def choose_batch_size(self) -> int | None:
+        """About 32 steps an epoch for small tables, and larger batches for very large ones."""
+        n_rows = self.dataset.count(TRAIN)
+        usual = int(np.clip(2 ** round(math.log2(n_rows / 32)), 16, 256)) if n_rows < 200_000 else 1024
+        size: int | None = self.choose("trainer.batch_size", usual)
+        return None if size is None or size >= n_rows else size
+
+    def stack_kind(self, shape: Shape, batch_size: int | None, steered: bool = False) -> StackKind:
+        settings = self.settings
+        if shape.n_weights * max(len(self.members), 1) > MAX_WEIGHTS:
+            raise ConfigError(f"The model has more than {MAX_WEIGHTS:,} weights. Lower model.hidden or model.members.")
+        work = sum(3.0 * len(member.train) * shape.n_weights * member.epochs for member in self.members)
+        device = choose_device(settings.backend.name, settings.device, work)
+        device = self.chosen["device"] = device if self.members else "cpu"
+        if device == "mps" and settings.dtype == "float64":
+            if settings.device == "mps":
+                raise ConfigError("device=mps has no float64. Use trainer.dtype=float32.")
+            device = self.chosen["device"] = "cpu"
+        rule, beta2 = settings.optimizer.rule, settings.optimizer.beta2
+        return StackKind(
+            settings.backend.name, device, settings.dtype, shape, self.scorer.loss, rule, beta2, batch_size, steered
+        )
+
+    def member(
+        self, matrix: Matrix, start: Array, lr: float, momentum: float, schedule: str, index: int = 0, **more: Any
+    ) -> Member:
+        """`lr`, `momentum` and `schedule` are what `auto` means for this model."""
+        optimizer, trainer = self.settings.optimizer, self.settings.trainer
+        textbook = optimizer.lr != "auto"
+        schedule = self.choose("optimizer.schedule", schedule)
+        steps = count_steps(len(matrix.train), self.choose_batch_size())
+        patience = self.choose("trainer.patience", max(8, min(40, 1000 // steps)))
+        return Member(
+            data=matrix.rows,
+            train=matrix.train,
+            valid=matrix.valid,
+            start=start.astype(self.settings.dtype),
+            seed=(self.settings.seed, index),
+            lr=self.choose("optimizer.lr", lr),
+            momentum=self.choose(
+                "optimizer.momentum", 0.9 if optimizer.rule == "adam" else 0.0 if textbook else momentum
+            ),
+            schedule=schedule,
+            warmup=self.choose("optimizer.warmup", COSINE_WARMUP if schedule == "cosine" else 0.0),
+            decay=optimizer.weight_decay,
+            clip=math.inf if optimizer.clip is None else optimizer.clip,
+            epochs=self.choose("trainer.epochs", self.usual_epochs(steps)),
+            patience=patience if trainer.early_stop else None,
+            monitor=trainer.monitor,
+            average=self.choose("trainer.average", self.usual_average(steps) if trainer.early_stop else 0.0),
+            unit=self.scorer.unit,
+            more_metrics=self._more_metrics(matrix),
+            **more,
+        )
+
+    def usual_epochs(self, n_steps: int) -> int:
+        return 1000
+
+    def usual_average(self, n_steps: int) -> float:
+        return 0.0
+
+    def logged_metrics(self) -> set[str]:
+        """The validation metrics to take after every epoch, besides the loss."""
+        return {self.settings.trainer.monitor} - {"loss"}
+
+    def random(self, index: int = 0) -> np.random.Generator:
+        """For a member's starting weights."""
+        return np.random.default_rng([self.settings.seed, index, 0])
+
+    def assemble(self, scaling: Scaling | None, shape: Shape, weights: Array) -> Predictor:
+        dataset, profile, encoder = self.dataset, self.encoding.profile, self.encoding.encoder
+        extents = {name: profile.extent(name) for name in encoder.columns if name not in profile.spellings}
+        ranges = {name: (float(of.low), float(of.high)) for name, of in extents.items() if of.n_present}
+        types, weight_column = dict(dataset.tables.main.types), dataset.named.get("weight")
+        return Predictor(types, ranges, weight_column, encoder, scaling, shape, weights, self.scorer)
+
+    def _more_metrics(self, matrix: Matrix) -> Callable[[Array], Metrics] | None:
+        names = self.logged_metrics()
+        if not (names and len(matrix.valid) and len(matrix.source)):
+            return None
+        rows, scaling, scorer = matrix.source[matrix.valid], self.encoding.of_target, self.scorer
+        y, weight = self.dataset.y[rows], None if self.dataset.weight is None else self.dataset.weight[rows]
+        return lambda outputs: scorer.score([(scaling.undo(outputs), y, weight)], names)

@@ -1,0 +1,63 @@
+"""Linear models with no closed form: logistic and softmax regression, and regression by MAE or Huber's loss."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tercet.data_modules.dataset import Dataset, per_dataset
+from tercet.data_modules.matrix import Matrix, fit_encoding, load_matrix
+from tercet.data_modules.table import Array
+from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
+from tercet.trainers.linear.matrices import spectral_norm
+from tercet.trainers.linear.newton import Newton
+from tercet.trainers.member import Progress
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.settings import TrainSettings
+
+# The most that each loss bends. MAE has no curvature, and relies on its schedule.
+BEND = {"logistic": 0.25, "softmax": 0.5, "huber": 1.0, "mae": 1.0}
+MAX_STEERED_WEIGHTS = 3000
+
+
+class GeneralLinearFit(LinearFit):
+    def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
+        intercept, optimizer = settings.model.intercept, settings.optimizer
+        super().__init__(dataset, settings, fit_encoding(dataset, intercept, False))
+        matrix = load_matrix(dataset, intercept, False, settings.dtype)
+        shape, batch_size, loss = self.shape, self.choose_batch_size(), self.scorer.loss
+        l2 = float(settings.model.l2)
+        penalty = l2 * shape.matrix_mask()
+        steered = (
+            self.free_to_steer
+            and optimizer.momentum == optimizer.schedule == "auto"
+            and batch_size is None
+            and shape.n_weights <= MAX_STEERED_WEIGHTS
+        )
+        lr, newton = ADAM_RATE, None
+        if steered:
+            x, shares = _training_rows(dataset, matrix, intercept)
+            lr, newton = 1.0, Newton(loss, x, matrix.rows.y[matrix.train], shares, penalty, shape.d_out)
+        elif optimizer.rule == "sgd" and optimizer.lr == "auto":
+            x, shares = _training_rows(dataset, matrix, intercept)
+            curvature = spectral_norm(x * np.sqrt(shares)[:, None]) ** 2 + batch_curvature(matrix, batch_size)
+            lr = 1 / (BEND[loss] * curvature + 2 * l2)
+        noisy = not steered and optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or loss == "mae")
+        momentum = 0.0 if steered or batch_size else 0.95
+        schedule = "cosine" if noisy else "constant"
+        self.members = [
+            self.member(matrix, self.start(), lr, momentum, schedule, penalty=penalty if l2 else None, steer=newton)
+        ]
+        self.chosen["preconditioned"] = steered
+        self.kind = self.stack_kind(shape, batch_size, steered)
+
+    def predictor(self, progress: Sequence[Progress]) -> Predictor:
+        return self.line(*self.in_table_units(progress[0].kept))
+
+
+@per_dataset
+def _training_rows(dataset: Dataset, matrix: Matrix, intercept: bool) -> tuple[Array, Array]:
+    """In float64 and with the intercept's column, and each row's share of the loss."""
+    x = np.ones((len(matrix.train), matrix.rows.x.shape[1] + intercept))
+    x[:, : matrix.rows.x.shape[1]] = matrix.rows.x[matrix.train]
+    weight = np.ones(len(x)) if matrix.rows.weight is None else matrix.rows.weight[matrix.train]
+    return x, weight / weight.sum()

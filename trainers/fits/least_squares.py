@@ -1,0 +1,152 @@
+"""Linear regression by mean squared error, which knows its own answer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.dataset import TRAIN, Dataset
+from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
+from tercet.trainers.intervals import Interval
+from tercet.trainers.linear.cross_validation import choose_l2, cross_validate
+from tercet.trainers.linear.descent import Descent, descent_of, descent_rows
+from tercet.trainers.linear.matrices import SMALL
+from tercet.trainers.linear.solver import solve_dataset
+from tercet.trainers.linear.statistics import classical_interval, exact_statistics, residual_summary
+from tercet.trainers.linear.summarise import summarise_training_rows, summary_encoding
+from tercet.trainers.member import Member, Progress
+from tercet.trainers.metrics import mean_and_spread
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import Scores, score
+from tercet.trainers.settings import TrainSettings
+
+# Momentum needs about 30 · √condition epochs. Beyond this, the columns are whitened.
+MAX_CONDITION = 400
+# A gap is measured against the optimum, or against this share of the target's variance if the fit is perfect.
+ROUNDING_LOSS = 1e-14
+AT_OPTIMUM = 1e-18
+# The classical interval is the exact fit's, so a model must be about there to use it.
+NEAR_OPTIMUM = 1e-3
+
+
+class LeastSquaresFit(LinearFit):
+    def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
+        self._intercept = settings.model.intercept
+        super().__init__(dataset, settings, summary_encoding(dataset, self._intercept))
+        auto = settings.model.l2 == "auto"
+        self._l2: float = self.choose("model.l2", choose_l2(dataset, self._intercept) if auto else None)
+        self._summary = summarise_training_rows(dataset).train
+        self._solution = solve_dataset(dataset, self._l2, self._intercept)
+        self.members, shape, batch_size = [], self.shape, self.choose_batch_size()
+        if settings.optimizer.name != "exact":
+            self._descent = self._choose_descent(batch_size)
+            self.members = [self._member(batch_size)]
+            shape = replace(shape, d_in=len(self._descent.penalty))
+        self.kind = self.stack_kind(shape, batch_size)
+
+    def predictor(self, progress: Sequence[Progress]) -> Predictor:
+        if not self.members:
+            return self.line(self._solution.coefficients, self._solution.intercept)
+        return self.line(*self._descent.in_table_units(progress[0].kept))
+
+    def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
+        dataset, gap = self.dataset, self._gap(predictor)
+        key = ("residuals", self._l2, self._intercept)
+        if key not in dataset.memo:
+            if gap > AT_OPTIMUM:
+                exact = self.line(self._solution.coefficients, self._solution.intercept)
+                scores = score(exact, dataset, dataset.part == TRAIN)
+            dataset.memo[key] = residual_summary(dataset, scores.outputs)
+        sections = super().findings(predictor, scores, progress)
+        sections["exact"] = exact_statistics(dataset, self._l2, self._intercept) | {
+            "gap": gap,
+            "residuals": dataset.memo[key],
+        }
+        # These folds score the exact fit in the units it is trained in.
+        if not dataset.target.transform and (folds := cross_validate(dataset, self._l2, self._intercept)):
+            sections["cross_validation"] = mean_and_spread(folds) | {"of": "exact fit"}
+        return sections
+
+    def interval(self, predictor: Predictor, scores: Scores) -> Interval | None:
+        if not self._l2 and self._gap(predictor) < NEAR_OPTIMUM:
+            return classical_interval(self._summary, self._solution, self._intercept)
+        return super().interval(predictor, scores)
+
+    def divergence_advice(self) -> str:
+        member = self.members[0]
+        if self.kind.rule != "sgd":
+            return super().divergence_advice()
+        batches = " for the whole table as one batch, and smaller batches need less" if self.kind.batch_size else ""
+        fixes = "Use a lower rate, or optimizer.lr=auto."
+        if self.dataset.settings.scale == "none":
+            fixes = "Scale the columns (data.scale=standard), or use optimizer.lr=auto."
+        return (
+            f"optimizer.lr is {member.lr:g}, but on these columns the largest stable rate is "
+            f"{np.format_float_scientific(self._stable_rate(member), 3, exp_digits=1)}{batches}. {fixes}"
+        )
+
+    def _choose_descent(self, batch_size: int | None) -> Descent:
+        def on(columns: str) -> Descent:
+            return descent_of(self.dataset, self._l2, self._intercept, columns)
+
+        if not self.free_to_steer or self.settings.trainer.epochs == 0 or not self._solution.whitener.size:
+            return on("scaled")
+        momentum_serves = (
+            self.settings.optimizer.momentum == self.settings.optimizer.schedule == "auto"
+            and batch_size is None
+            and self.settings.dtype == "float64"
+            and self._solution.unique
+            and self.shape.d_in <= SMALL
+            and on("free").condition <= MAX_CONDITION
+        )
+        self.chosen["preconditioned"] = not momentum_serves
+        return on("free" if momentum_serves else "whitened")
+
+    def _member(self, batch_size: int | None) -> Member:
+        descent, optimizer, trainer = self._descent, self.settings.optimizer, self.settings.trainer
+        real_rows = batch_size is not None or (trainer.monitor != "loss" and trainer.patience is not None)
+        matrix = descent_rows(self.dataset, descent, self.settings.dtype, real_rows)
+        start = self.start()
+        if descent.whitened or not descent.basis.all():
+            coefficients, intercept = self.in_table_units(start)
+            start = descent.from_table_units(coefficients[:, 0], intercept[0])
+        lr = momentum = 0.0
+        if optimizer.lr == "auto":
+            # Whitened, the whole rate would arrive in one epoch and leave no curve to look at.
+            lr = (0.5 if descent.whitened else 1) / (
+                descent.largest_curvature + 2 * batch_curvature(matrix, batch_size)
+            )
+            # Critical damping of the flattest direction: as fast as can be without overshooting.
+            momentum = 0.0 if batch_size else (1 - min(descent.condition, MAX_CONDITION) ** -0.5) ** 2
+        noisy = optimizer.lr == "auto" and (batch_size is not None or optimizer.rule == "adam")
+        member = self.member(
+            matrix,
+            start,
+            ADAM_RATE if optimizer.rule == "adam" else lr,
+            momentum,
+            "cosine" if noisy else "constant",
+            penalty=descent.full_penalty if self._l2 else None,
+            converged=descent.converged if trainer.early_stop else None,
+        )
+        bound_to_diverge = (
+            optimizer.rule == "sgd"
+            and member.schedule == "constant"
+            and not (optimizer.clip or batch_size)
+            and member.lr > self._stable_rate(member)
+        )
+        return replace(member, growth_limit=1 + 1e-6) if bound_to_diverge else member
+
+    def _stable_rate(self, member: Member) -> float:
+        return 2 * (1 + member.momentum) / self._descent.largest_curvature
+
+    def _gap(self, predictor: Predictor) -> float:
+        """How far the objective lies above the optimum, as a share of it."""
+        summary, solution, scale = self._summary, self._solution, self.encoding.of_features.scale
+        weights = predictor.weights[0] - np.append(solution.coefficients, solution.intercept)[: self.shape.n_weights]
+        change, shift = weights[: len(scale)], weights[len(scale) :].sum()
+        excess = np.square(summary.root[:, :-1] @ change).sum() / summary.weight
+        excess += (summary.mean[:-1] @ change + shift) ** 2 + self._l2 * np.square(scale * change).sum()
+        optimum = solution.squared_error / summary.weight + self._l2 * np.square(scale * solution.coefficients).sum()
+        return float(excess / max(optimum, ROUNDING_LOSS * math.hypot(summary.mean[-1], summary.deviation[-1]) ** 2))

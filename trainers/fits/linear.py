@@ -1,0 +1,75 @@
+"""What all linear models share: their start, their rates on batches, and their coefficients in the table's units."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.matrix import Matrix
+from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
+from tercet.trainers.fits.base import Fit
+from tercet.trainers.member import Progress
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import Scores
+from tercet.trainers.shape import Shape
+
+ADAM_RATE = 0.05
+
+
+class LinearFit(Fit):
+    @property
+    def shape(self) -> Shape:
+        """Of the saved model."""
+        d_in, d_out = len(self.encoding.encoder.names), self.dataset.target.d_out
+        return Shape(d_in, d_out=d_out, intercept=self.settings.model.intercept)
+
+    @property
+    def free_to_steer(self) -> bool:
+        """Whether preconditioning would leave the meaning of every setting as it is."""
+        optimizer = self.settings.optimizer
+        return optimizer.name == "sgd" and optimizer.lr == "auto" and not optimizer.weight_decay and not optimizer.clip
+
+    def start(self) -> Array:
+        """Starting weights for the scaled columns."""
+        model, shape = self.settings.model, self.shape
+        weights = self.random().random(shape.n_weights) if model.init == "uniform" else np.zeros(shape.n_weights)
+        if model.init_weights is None and model.init_intercept is None:
+            return weights
+        if shape.d_out > 1:
+            raise ConfigError("model.init_weights and model.init_intercept cannot set more than two classes.")
+        coefficients = np.zeros(shape.d_in) if model.init_weights is None else np.array(model.init_weights)
+        if len(coefficients) != shape.d_in:
+            names = ", ".join(self.encoding.encoder.names[:20])
+            raise ConfigError(f"model.init_weights needs {shape.d_in} values, not {len(coefficients)}: {names}.")
+        features, target = self.encoding.of_features, self.encoding.of_target
+        at_offset = target.apply(np.array([(model.init_intercept or 0) + features.offset @ coefficients]))
+        return np.concatenate([coefficients * features.scale / target.scale, at_offset[: shape.intercept]])
+
+    def in_table_units(self, weights: Array) -> tuple[Array, Array]:
+        """Coefficients (d, d_out) and intercepts from weights for the scaled columns."""
+        parts = self.shape.split(weights.astype(np.float64))
+        features, target = self.encoding.of_features, self.encoding.of_target
+        coefficients = parts["weight0"] * target.scale / features.scale[:, None]
+        return coefficients, target.undo(parts.get("bias0", np.zeros(1))) - features.offset @ coefficients
+
+    def line(self, coefficients: Array, intercept: Array | float) -> Predictor:
+        weights = np.append(coefficients, intercept)[: self.shape.n_weights]
+        return self.assemble(None, self.shape, weights[None])
+
+    def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
+        parts, names = predictor.shape.split(predictor.weights[0]), self.encoding.encoder.names
+        intercepts = parts.get("bias0", np.zeros(predictor.shape.d_out)).tolist()
+        lines = [
+            {"intercept": intercept, "coefficients": dict(zip(names, coefficients, strict=True))}
+            for intercept, coefficients in zip(intercepts, parts["weight0"].T.tolist(), strict=True)
+        ]
+        classes = self.dataset.target.classes
+        return {"linear": lines[0] if len(lines) == 1 else {"classes": dict(zip(classes, lines, strict=True))}}
+
+
+def batch_curvature(matrix: Matrix, batch_size: int | None) -> float:
+    """What the longest row adds to the curvature of a batch's mean squared output."""
+    if batch_size is None:
+        return 0.0
+    return float(np.einsum("nd,nd->n", matrix.rows.x, matrix.rows.x)[matrix.train].max() + 1) / batch_size

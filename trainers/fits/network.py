@@ -1,0 +1,79 @@
+"""A multilayer perceptron, or the mean of several that differ in their seed."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.matrix import fit_encoding, load_matrix
+from tercet.data_modules.table import Array
+from tercet.trainers.fits.base import Fit
+from tercet.trainers.member import Member, Progress
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.settings import TrainSettings
+from tercet.trainers.shape import Shape
+
+RATES = {"adam": 3e-3, "sgd": 1e-2}
+STEP_BUDGET = 20_000
+
+
+class NetworkFit(Fit):
+    embeds = False
+
+    def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
+        super().__init__(dataset, settings, fit_encoding(dataset, True, self.embeds))
+        self.matrix = load_matrix(dataset, True, self.embeds, settings.dtype)
+        self.shape = self.network_shape()
+        self.members = []
+        self.stack_kind(self.shape, None)  # refuses a huge network before its weights are drawn
+        l2 = float(settings.model.l2)
+        self.penalty = l2 * self.shape.matrix_mask() if l2 else None
+        self.members = self.create_members()
+        self.kind = self.stack_kind(self.shape, self.choose_batch_size())
+
+    def network_shape(self) -> Shape:
+        model = self.settings.model
+        return Shape(len(self.encoding.encoder.names), model.hidden, self.dataset.target.d_out, model.activation)
+
+    def create_members(self) -> list[Member]:
+        lr, dropout = RATES[self.settings.optimizer.rule], self.settings.model.dropout
+        return [
+            self.member(
+                self.matrix,
+                self.start(self.random(index)),
+                lr,
+                0.9,
+                "constant",
+                index,
+                dropout=dropout,
+                penalty=self.penalty,
+            )
+            for index in range(self.choose("model.members", 1))
+        ]
+
+    def start(self, random: np.random.Generator) -> Array:
+        """Uniform within ±1/√inputs, as PyTorch starts its layers."""
+        weights = np.zeros(self.shape.n_weights)
+        parts = self.shape.split(weights)
+        for layer, d_from in enumerate(self.shape.widths[:-1]):
+            for part in (parts[f"weight{layer}"], parts[f"bias{layer}"]):
+                part[:] = random.uniform(-1, 1, part.shape) / math.sqrt(d_from)
+        return weights
+
+    def usual_epochs(self, n_steps: int) -> int:
+        return int(np.clip(STEP_BUDGET // n_steps, 20, 500))
+
+    def usual_average(self, n_steps: int) -> float:
+        return 0.8
+
+    def logged_metrics(self) -> set[str]:
+        cheap = {"accuracy", "f1"} if self.dataset.target.classes else {"rmse", "mae", "r2"}
+        return super().logged_metrics() | cheap | ({"auc"} if self.scorer.loss == "logistic" else set())
+
+    def predictor(self, progress: Sequence[Progress]) -> Predictor:
+        weights = np.array([state.kept for state in progress], dtype=np.float64)
+        parts, last, target = self.shape.split(weights), len(self.shape.hidden), self.encoding.of_target
+        parts[f"weight{last}"] *= target.scale
+        parts[f"bias{last}"][:] = target.undo(parts[f"bias{last}"])
+        return self.assemble(self.encoding.of_features, self.shape, weights)

@@ -1,0 +1,152 @@
+"""Passes over a dataset that produce summaries. In-memory and streamed tables take the same ones."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
+from tercet.data_modules.encoder import Encoder, fit_encoder, profile_block, profile_training_rows
+from tercet.data_modules.features import Calendar, Levels, Number
+from tercet.data_modules.matrix import Encoding, choose_scaling, encode_with_target
+from tercet.data_modules.profile import Profile
+from tercet.data_modules.scanning import Block
+from tercet.data_modules.table import Array
+from tercet.errors import DataError
+from tercet.trainers.linear.matrices import condition_of_triangle
+from tercet.trainers.linear.summary import Summary, centre_in_place
+
+# Above this many multiplications, try cross-products first: several times faster than QR, but they square the
+# condition number. They are accepted only while that leaves eleven digits.
+CROSS_PRODUCT_WORK = 1e8
+MAX_SQUARED_CONDITION = 1e5
+
+
+@dataclass(frozen=True)
+class Summarised:
+    profile: Profile
+    encoder: Encoder
+    train: Summary
+
+
+@per_dataset
+def summarise_training_rows(dataset: Dataset) -> Summarised:
+    """One pass where the first rows tell how all will be encoded and the columns are well conditioned; else more."""
+    wanted = dataset.part == TRAIN
+    n_rows = dataset.count(TRAIN)
+    guess = _guess_encoder(dataset) if n_rows * len(dataset.inputs) ** 2 > CROSS_PRODUCT_WORK else None
+    profile, products = _cross_products(dataset, guess) if guess else (profile_training_rows(dataset), None)
+    encoder = fit_encoder(dataset, profile)
+    width = len(encoder.names)
+    if not (guess and guess.names == encoder.names):
+        products = (
+            _cross_products(dataset, encoder)[1] if n_rows * width**2 > CROSS_PRODUCT_WORK and n_rows > width else None
+        )
+    summary = products.summary(encoder) if products else None
+    return Summarised(profile, encoder, summary or summarise(dataset, encoder, wanted))
+
+
+@per_dataset
+def summary_encoding(dataset: Dataset, centre: bool) -> Encoding:
+    found = summarise_training_rows(dataset)
+    scaling = choose_scaling(dataset, found.encoder, found.train.mean, found.train.deviation, centre)
+    return Encoding(found.profile, found.encoder, scaling)
+
+
+@per_dataset
+def summarise_validation_rows(dataset: Dataset) -> Summary | None:
+    wanted = dataset.part == VALID
+    return summarise(dataset, summarise_training_rows(dataset).encoder, wanted) if wanted.any() else None
+
+
+def summarise(dataset: Dataset, encoder: Encoder, wanted: Array) -> Summary:
+    def of_block(block: Block) -> Summary:
+        table = encode_with_target(dataset, encoder, block)
+        if not np.isfinite(table.sum()):
+            profile_block(dataset, block)  # names the cell
+        return Summary.of(table, _weights(dataset, block))
+
+    return _merge_all(dataset.scan(wanted, of_block, encoder.columns, len(encoder.names)))
+
+
+def _merge_all(parts: Iterable[Summary]) -> Summary:
+    """Merges whenever enough rows have gathered to be worth a factorisation."""
+    gathered: list[Summary] = []
+    for part in parts:
+        gathered.append(part)
+        if sum(len(summary.root) for summary in gathered) > max(3 * len(part.mean), 1024):
+            gathered = [Summary.merge(gathered)]
+    return Summary.merge(gathered)
+
+
+def _weights(dataset: Dataset, block: Block) -> Array | None:
+    return None if dataset.weight is None else dataset.weight[block.rows]
+
+
+def _guess_encoder(dataset: Dataset) -> Encoder | None:
+    """From the first rows, if nothing in it depends on the means or quantiles of all rows."""
+    if dataset.settings.scale == "quantile" or dataset.count(TRAIN) <= len(dataset.inputs):
+        return None
+    chunk = next(dataset.tables.chunks(dataset.inputs))
+    rows = np.flatnonzero(dataset.part[: chunk.n_rows] == TRAIN)
+    if not len(rows):
+        return None
+    block = Block(rows, {name: values[rows] for name, values in chunk.columns.items()})
+    try:
+        guess = fit_encoder(dataset, profile_block(dataset, block))
+    except DataError:
+        return None  # all rows decide whether it stands
+    return guess if all(isinstance(feature, Number | Levels | Calendar) for feature in guess.features) else None
+
+
+@dataclass
+class _CrossProducts:
+    n_rows: int
+    weight: float
+    mean: Array
+    products: Array
+
+    def add(self, other: "_CrossProducts") -> None:
+        shift, weight = other.mean - self.mean, self.weight + other.weight
+        self.products += other.products
+        self.products += np.multiply.outer(shift, shift * (self.weight * other.weight / weight), out=other.products)
+        self.mean = self.mean + shift * (other.weight / weight)
+        self.n_rows, self.weight = self.n_rows + other.n_rows, weight
+
+    def summary(self, encoder: Encoder) -> Summary | None:
+        """By Cholesky factorisation, or None if that would cost digits."""
+        from scipy.linalg.lapack import dpotrf
+
+        # The first column of a one-hot set follows from the others.
+        free = np.delete(np.arange(len(self.mean)), [span.start for span in encoder.one_hot_spans])
+        norms = np.sqrt(np.diag(self.products)[free])
+        if not norms.all():
+            return None
+        correlations = self.products[np.ix_(free, free)]
+        correlations /= norms
+        correlations /= norms[:, None]
+        factor, failed = dpotrf(correlations.T, overwrite_a=True)
+        # The target may be as well explained as it likes for the coefficients, but not for the residuals' size.
+        if failed or max(condition_of_triangle(factor[:-1, :-1]), 0.1 / factor[-1, -1]) ** 2 > MAX_SQUARED_CONDITION:
+            return None
+        root = np.zeros((len(free), len(self.mean)))
+        factor *= norms
+        root[:, free] = factor
+        for span in encoder.one_hot_spans:
+            root[:, span.start] = -root[:, span].sum(axis=1)
+        return Summary(self.n_rows, self.weight, self.mean, root)
+
+
+def _cross_products(dataset: Dataset, encoder: Encoder) -> tuple[Profile, _CrossProducts]:
+    def of_block(block: Block) -> tuple[Profile, _CrossProducts]:
+        profile = profile_block(dataset, block)
+        table = encode_with_target(dataset, encoder, block)
+        weight, mean = centre_in_place(table, _weights(dataset, block))
+        return profile, _CrossProducts(len(table), weight, mean, table.T @ table)
+
+    blocks = dataset.scan(dataset.part == TRAIN, of_block, dataset.inputs, len(encoder.names))
+    profile, products = next(blocks)
+    for more_profile, more_products in blocks:
+        profile += more_profile
+        products.add(more_products)
+    return profile, products

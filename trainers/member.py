@@ -1,0 +1,87 @@
+"""One member of a stack: what it is to do, and how far it has come."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tercet.data_modules.matrix import Rows
+from tercet.data_modules.table import Array
+from tercet.trainers.metrics import Metrics
+from tercet.trainers.shape import Shape
+
+
+@dataclass(frozen=True)
+class StackKind:
+    """Members of one kind can train together."""
+
+    backend: str
+    device: str
+    dtype: str
+    shape: Shape
+    loss: str
+    rule: str
+    beta2: float
+    batch_size: int | None
+    steered: bool = False
+
+
+@dataclass(frozen=True)
+class Steering:
+    """One epoch's rate and preconditioner, chosen from the weights before it."""
+
+    rate: float
+    preconditioner: Array
+    arrived: bool  # after this epoch, nothing is left to gain
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    data: Rows
+    train: Array  # positions in `data`
+    valid: Array
+    start: Array  # (P,)
+    seed: tuple[int, ...]
+    lr: float
+    momentum: float
+    schedule: str
+    warmup: float
+    decay: float
+    clip: float
+    epochs: int
+    patience: int | None  # with one, the best epoch's weights are kept
+    monitor: str
+    average: float  # the share of the running average of the weights that each epoch keeps
+    unit: float  # a loss of 1 in the table's units
+    dropout: float = 0.0
+    penalty: Array | None = None
+    growth_limit: float = 1e6  # the loss has diverged at this multiple of its first value
+    more_metrics: Callable[[Array], Metrics] | None = None  # of the outputs on the validation rows
+    converged: Callable[[Array], Array] | None = None  # for each of several epochs' weights
+    steer: Callable[[Array], Steering] | None = None
+
+
+@dataclass
+class Progress:
+    """Everything that a checkpoint holds of a member."""
+
+    weights: Array
+    first_moment: Array
+    second_moment: Array
+    kept: Array  # the weights that the model gets: the best, the averaged or the last
+    averaged: Array
+    steps: int = 0
+    epoch: int = 0
+    best_epoch: int = 0
+    best_score: float = math.inf
+    first_loss: float = math.nan
+    ending: str | None = None  # why it stopped: epochs, converged, patience, diverged, time or pruned
+    history: dict[str, list[float]] = field(default_factory=dict)  # train_loss, lr, valid_loss, valid_<metric>
+
+    @staticmethod
+    def of(member: Member) -> "Progress":
+        zeros = np.zeros_like(member.start)
+        return Progress(
+            member.start, zeros, zeros, member.start, member.start, ending=None if member.epochs else "epochs"
+        )

@@ -1,0 +1,127 @@
+"""Scores of predictions, in the units of the user's table."""
+
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.table import Array
+from tercet.data_modules.target import Target
+from tercet.trainers.losses import row_losses
+
+REGRESSION = ("loss", "mse", "rmse", "mae", "r2", "sse")
+CLASSIFICATION = ("loss", "accuracy", "f1", "auc")
+HIGHER_IS_BETTER = ("r2", "accuracy", "f1", "auc")
+
+Metrics = dict[str, float]  # NaN where the rows do not define one
+Piece = tuple[Array, Array, Array | None]  # outputs (n, d_out), targets, weights
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Outputs are logits, or the target as it was trained on but unscaled: its logarithm, if it has that transform."""
+
+    target: Target
+    loss: str
+    scale: float = 1.0  # of the target in training, where Huber's loss turns linear
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return CLASSIFICATION if self.target.classes else REGRESSION
+
+    @property
+    def unit(self) -> float:
+        """What a loss of 1 in training is in the table's units."""
+        return self.scale if self.loss == "mae" else self.scale**2
+
+    def score(self, pieces: Iterable[Piece], names: Collection[str] = REGRESSION + CLASSIFICATION) -> Metrics:
+        """Regression takes one piece at a time, so that a huge table is not copied."""
+        metrics = self._classification(pieces, names) if self.target.classes else self._regression(pieces)
+        return {name: float(value) for name, value in metrics.items() if name in names}
+
+    def _regression(self, pieces: Iterable[Piece]) -> Metrics:
+        sums, origin = np.zeros(6), None
+        for outputs, y, weight in pieces:
+            origin = y.mean() if origin is None else origin
+            error, spread = self.target.backward(outputs[:, 0]) - y, y - origin
+            squares = losses = error * error
+            if self.loss != "mse" or self.target.transform:
+                losses = self.unit * row_losses(self.loss, outputs / self.scale, self.target.forward(y) / self.scale)
+            terms = (losses, squares, np.abs(error), spread, spread * spread)
+            sums += [len(y), *map(np.sum, terms)] if weight is None else [weight.sum(), *map(weight.dot, terms)]
+        total, loss, sse, absolute, shift, variation = sums
+        variation -= shift * shift / total
+        return {
+            "loss": loss / total,
+            "mse": sse / total,
+            "rmse": math.sqrt(sse / total),
+            "mae": absolute / total,
+            "r2": 1 - sse / variation if variation > 0 else math.nan,
+            "sse": sse,
+        }
+
+    def _classification(self, pieces: Iterable[Piece], names: Collection[str]) -> Metrics:
+        filled = [(outputs, y, np.ones(len(y)) if weight is None else weight) for outputs, y, weight in pieces]
+        outputs, y, weight = (np.concatenate(column) for column in zip(*filled, strict=True))
+        matrix = confusion(y, predicted_classes(outputs), weight, len(self.target.classes))
+        involved = matrix.sum(axis=0) + matrix.sum(axis=1)
+        scored = [1] if len(matrix) == 2 else np.flatnonzero(involved).tolist()
+        metrics = {
+            "loss": np.average(row_losses(self.loss, outputs, y), weights=weight) if "loss" in names else math.nan,
+            "accuracy": np.trace(matrix) / matrix.sum(),
+            "f1": np.mean([2 * matrix[index, index] / (involved[index] or 1) for index in scored]),
+        }
+        if "auc" in names:
+            ranked = outputs if len(matrix) == 2 else probabilities(outputs)
+            areas = [
+                _area_under_roc(ranked[:, min(index, ranked.shape[1] - 1)], y == index, weight)
+                for index in scored
+                if matrix[index].any() and np.count_nonzero(matrix.sum(axis=1)) > 1
+            ]
+            metrics["auc"] = np.mean(areas) if areas else math.nan
+        return metrics
+
+
+def probabilities(logits: Array) -> Array:
+    """(n, classes), also from the one logit of two classes."""
+    if logits.shape[-1] == 1:
+        logits = np.concatenate([np.zeros_like(logits), logits], axis=-1)
+    odds: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def predicted_classes(logits: Array) -> Array:
+    classes: Array = (logits[:, 0] > 0).astype(np.intp) if logits.shape[1] == 1 else logits.argmax(axis=1)
+    return classes
+
+
+def confusion(actual: Array, predicted: Array, weight: Array | None, n_classes: int) -> Array:
+    """Rows are actual classes, columns predicted ones."""
+    cells = actual.astype(np.intp) * n_classes + predicted
+    return np.bincount(cells, weight, n_classes**2).reshape(n_classes, n_classes)
+
+
+def roc_curve(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array]:
+    """False and true positive rates, from (0, 0), at each distinct score."""
+    order = np.argsort(-scores)
+    ends = np.append(np.diff(scores[order]) != 0, True)
+    false, true = (np.append(0, np.cumsum((weight * side)[order])[ends]) for side in (~positive, positive))
+    return false / false[-1], true / true[-1]
+
+
+def _area_under_roc(scores: Array, positive: Array, weight: Array) -> float:
+    false, true = roc_curve(scores, positive, weight)
+    return float(np.trapezoid(true, false))
+
+
+def mean_and_spread(folds: list[Metrics]) -> dict[str, Any]:
+    """The `cross_validation` section of a result."""
+    columns = {name: np.array([fold[name] for fold in folds]) for name in folds[0] if name != "sse"}
+    return {
+        "folds": len(folds),
+        "mean": {name: float(values.mean()) for name, values in columns.items()},
+        "sd": {name: float(values.std(ddof=1)) for name, values in columns.items()},
+    }

@@ -1,0 +1,77 @@
+"""The sections of the config that say how to train."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+Auto = Literal["auto"]
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    name: Literal["linear", "mlp", "ensemble"]
+    intercept: bool
+    l2: float | Auto
+    loss: Literal["mse", "mae", "huber"]
+    init: Literal["zeros", "uniform"]
+    init_weights: tuple[float, ...] | None
+    init_intercept: float | None
+    hidden: tuple[int, ...]
+    activation: Literal["relu", "gelu", "tanh"]
+    dropout: float
+    members: int | Auto
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    name: Literal["sgd", "adam", "adamw", "exact"]
+    lr: float | Auto
+    momentum: float | Auto
+    beta2: float
+    weight_decay: float
+    schedule: Literal["constant", "cosine"] | Auto
+    warmup: float | Auto
+    clip: float | None
+
+    @property
+    def rule(self) -> str:
+        return "adam" if self.name.startswith("adam") else "sgd"
+
+
+@dataclass(frozen=True)
+class TrainerSettings:
+    epochs: int | Auto
+    batch_size: int | Auto | None
+    early_stop: bool
+    patience: int | Auto | None
+    monitor: Literal["loss", "mse", "rmse", "mae", "r2", "accuracy", "f1", "auc"]
+    average: float | Auto
+    refit: bool
+    dtype: Literal["float32", "float64"] | Auto
+    folds: int | None
+    max_seconds: float | None
+    print_every: int | None
+
+
+@dataclass(frozen=True)
+class BackendSettings:
+    name: Literal["numpy", "torch", "tensorflow"]
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    model: ModelSettings
+    optimizer: OptimizerSettings
+    trainer: TrainerSettings
+    backend: BackendSettings
+    device: str
+    seed: int
+
+    @property
+    def dtype(self) -> str:
+        single = self.model.name != "linear" or self.device == "mps"
+        return unless_auto(self.trainer.dtype, "float32" if single else "float64")
+
+
+def unless_auto(setting: Value | Auto, otherwise: Value) -> Value:
+    return otherwise if setting == "auto" else setting  # type: ignore[return-value]
