@@ -1,0 +1,45 @@
+"""inspect and report."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from tercet.cli.requests import print_config, request_of
+from tercet.errors import ConfigError
+from tercet.inspection import encoded_rows, inspect_table
+from tercet.runs.folder import to_json
+from tercet.runs.library import Library
+from tercet.terminal.data import describe_inspection, first_and_last_rows
+from tercet.terminal.text import visible
+
+
+def inspect(arguments: Namespace) -> None:
+    request = request_of(arguments)
+    if arguments.cfg:
+        print_config(request, arguments)
+        return
+    if arguments.output and arguments.output.suffix.lower() not in (".html", ".htm"):
+        raise ConfigError(f"--output writes a page, so {str(arguments.output)!r} must end in .html.")
+    config, library = request.config(), Library()
+    inspection = inspect_table(config, library)
+    rows, columns = encoded_rows(config, library) if arguments.encoded else (inspection.rows, inspection.sample)
+    if arguments.json:
+        encoded = (
+            {"encoded": {name: np.asarray(of).tolist() for name, of in columns.items()}} if arguments.encoded else {}
+        )
+        print(to_json(inspection.facts | encoded), end="")
+    else:
+        print(describe_inspection(inspection.facts, config.settings.data.description), end="\n\n")
+        if arguments.encoded:
+            print("Training rows, as the model sees them:")
+        print(first_and_last_rows(rows, columns), flush=True)
+    if arguments.output:
+        from tercet.report import write_data_page
+
+        write_data_page(inspection, config, library, arguments.output)
+
+
+def report(arguments: Namespace) -> None:
+    from tercet.report import write_report
+
+    print(visible(str(write_report(arguments.run))))

@@ -1,0 +1,89 @@
+"""predict, evaluate and export."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tercet.data_modules.reading import files_of
+from tercet.data_modules.table import ReadOptions, fold
+from tercet.data_modules.writing import write_table
+from tercet.errors import ConfigError
+from tercet.model import load
+from tercet.prediction import NO_PREDICTION, Prediction
+from tercet.runs.folder import to_json
+from tercet.runs.row_files import as_arrow
+from tercet.terminal.text import notice, table
+
+
+def predict(arguments: Namespace) -> None:
+    predictor = load(arguments.run).predictor
+    if bool(arguments.row) == bool(arguments.words):
+        raise ConfigError("Give either a FILE, or one row as --row COLUMN=VALUE ...")
+    source, options = (_row(arguments.row, list(predictor.types)), None) if arguments.row else _file(arguments.words)
+    output: Path | None = arguments.output
+    if output and output.exists() and isinstance(source, str) and any(map(output.samefile, files_of(source))):
+        raise ConfigError(f"--output {output} is the input, which is never overwritten. Choose another name.")
+    prediction = Prediction(predictor, source, options, arguments.interval)
+    write_table(_joined(prediction), output)
+    n_rows = prediction.table.n_rows
+    if skipped := [f"{count:,} {reason}" for reason, count in prediction.table.skipped.items() if count]:
+        notice(f"Note: Skipped lines: {', '.join(skipped)}.")
+    if counts := +prediction.counts:
+        listed = [f"{n:,} with {kind}{'' if kind == NO_PREDICTION else ' values'}" for kind, n in counts.items()]
+        notice(f"Note: Of {n_rows:,} rows, {', '.join(listed)}. See the notes column.")
+    if output:
+        notice(f"Wrote {n_rows:,} rows to {output}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    metrics, rows = Prediction(load(arguments.run).predictor, *_file(arguments.words)).evaluate()
+    if arguments.json:
+        print(to_json(metrics | {"rows": rows}), end="")
+        return
+    print(table(["rows", *metrics], [[rows["scored"], *metrics.values()]], left=(), digits=7))
+    if left_out := [f"{count:,} with {why}" for why, count in rows.items() if why not in ("read", "scored")]:
+        notice(f"Note: Of {rows['read']:,} rows, these were not scored: {', '.join(left_out)}.")
+
+
+def export(arguments: Namespace) -> None:
+    load(arguments.run).export(arguments.output)
+    notice(f"Wrote {arguments.output}")
+
+
+def _file(words: list[str]) -> tuple[str, ReadOptions | None]:
+    if not words:
+        raise ConfigError("Name the FILE.")
+    if len(words) == 1:
+        return words[0], None
+    from tercet.config.compose import Request
+
+    request = Request(words[1:])
+    keys = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
+    if others := [key for key in request.overrides if key not in keys]:
+        raise ConfigError(f"{others[0]} cannot be set here; only {', '.join(keys)} can.")
+    return words[0], request.config().settings.data.read_options
+
+
+def _row(pairs: list[str], names: list[str]) -> dict[str, list[str]]:
+    row = {}
+    for pair in pairs:
+        if "=" not in pair:
+            raise ConfigError(f"--row takes COLUMN=VALUE, not {pair!r}. Put a name with spaces in quotes.")
+        name = max((name for name in names if pair.startswith(f"{name}=")), key=len, default=pair.partition("=")[0])
+        row[name] = [pair[len(name) + 1 :]]
+    return row
+
+
+def _joined(prediction: Prediction) -> Iterator[Any]:
+    """The input's cells as they were, then the new columns, under names that the input does not have."""
+    for cells, predicted in zip(prediction.table.cells(), prediction.chunks(), strict=True):
+        added, names = as_arrow(prediction.columns(predicted)), cells.column_names
+        for name in added.column_names:
+            taken, own, number = set(map(fold, names)), name, 1
+            while fold(own) in taken:
+                own = f"{name}_{(number := number + 1)}"
+            names.append(own)
+        yield pa.Table.from_arrays([*cells.columns, *added.columns], names=names)

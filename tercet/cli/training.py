@@ -1,0 +1,93 @@
+"""train, tune, compare and resume."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tercet.cli.requests import print_config, request_of
+from tercet.config.compose import Groups, Request
+from tercet.errors import ConfigError, DivergedError
+from tercet.runs import operations
+from tercet.runs.compare import compare_backends
+from tercet.runs.folder import read_result
+from tercet.runs.library import Library
+from tercet.runs.single import saved_config, start_run
+from tercet.terminal.progress import Progress
+from tercet.terminal.results import describe_result
+from tercet.terminal.text import command, notice, visible
+
+MAX_ERRORS = 3
+
+
+def train(arguments: Namespace) -> None:
+    request = request_of(arguments, arguments.multirun)
+    if arguments.cfg:
+        print_config(request, arguments)
+        return
+    with _progress() as progress:
+        if request.sweeping:
+            folder = operations.start_sweep(request, Library(), progress)
+        else:
+            folder = start_run(request.config(), Library(), progress)
+    _present(folder)
+
+
+def tune(arguments: Namespace) -> None:
+    request = request_of(arguments, sweeping=True)
+    if arguments.cfg:
+        print_config(request, arguments)
+        return
+    with _progress() as progress:
+        folder = operations.start_search(request, Library(), progress)
+    _present(folder)
+
+
+def compare(arguments: Namespace) -> None:
+    request = request_of(arguments)
+    if arguments.cfg:
+        print_config(request, arguments)
+        return
+    _present(compare_backends(request.config(), arguments.config_dir, lambda name: notice(f"Training on {name}...")))
+
+
+def resume(arguments: Namespace) -> None:
+    with _progress() as progress:
+        operations.resume(
+            arguments.run, Request(arguments.words, groups=Groups(arguments.config_dir)), Library(), progress
+        )
+    _present(arguments.run)
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    progress = Progress()
+    try:
+        try:
+            yield progress
+        finally:
+            progress.close()
+    except KeyboardInterrupt:
+        if progress.folder:
+            notice(f"To continue: {command('tercet', 'resume', progress.folder)}")
+        raise
+
+
+def _present(folder: Path) -> None:
+    """The result first, and only then the report, which takes longer."""
+    result, config = read_result(folder), saved_config(folder)
+    print(describe_result(result, folder), flush=True)
+    rows = {f"Trial {trial['trial']}": trial for trial in result.get("trials", ())} | result.get("backends", {})
+    errors = [f"{name}: {row['error']}" for name, row in rows.items() if row.get("error")]
+    if result["status"] != "finished":
+        raise (DivergedError if result["status"] == "diverged" else ConfigError)(errors[0])
+    if config["report"]:
+        from tercet.report import try_report
+
+        page, problem = try_report(folder)
+        notice(problem) if problem else print(f"{'Report':<13}{visible(str(page))}", flush=True)
+    notes = [*result.get("notices", ()), *errors[:MAX_ERRORS]]
+    if result["kind"] == "run" and config["data.name"] == "file" and result["model"] != "ensemble":
+        notes.append("model=ensemble is usually the most accurate, and needs no tuning.")
+    for note in notes:
+        notice(f"Note: {note}")

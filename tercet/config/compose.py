@@ -1,0 +1,181 @@
+"""The one way to a config, for every entry point.
+
+Hydra composes the groups. It takes tens of milliseconds, so each choice of groups is composed once, and values are
+then set on plain dictionaries. No global state of Hydra is used, so this also works inside a user's own Hydra program.
+"""
+
+import itertools
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tercet.config.overrides import PATH_KEYS, Override, parse_override
+from tercet.config.settings import Config, Values, flattened
+from tercet.config.text import escaped, resolved
+from tercet.config.validation import MAX_TRIALS, check_keys, validate
+from tercet.errors import ConfigError, suggest
+
+LISTED_GROUPS = ("data", "model", "optimizer", "backend", "experiment")
+SYNTHETIC_KEYS = ("data.rows", "data.columns", "data.noise", "data.seed")
+
+
+class Groups:
+    """tercet's config groups, and those in the user's folders."""
+
+    def __init__(self, folders: Sequence[str] = (), primary: str = "config") -> None:
+        setup_globals()
+        search_path = create_config_search_path("pkg://tercet.conf")
+        for folder in map(Path, folders):
+            if not folder.is_dir():
+                raise ConfigError(f"The config folder {str(folder)!r} does not exist.")
+            search_path.prepend("command-line", f"file://{folder.resolve()}", anchor="main")
+            # A `_target_` may be a module in that folder, beside it, or in the working directory.
+            places = (folder.resolve(), folder.resolve().parent, Path.cwd())
+            sys.path += [place for place in dict.fromkeys(map(str, places)) if place not in sys.path]
+        self.loader, self.primary, self.has_own_folders = ConfigLoaderImpl(search_path), primary, bool(folders)
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, Values]] = {}
+
+    @cached_property
+    def names(self) -> set[str]:
+        return set(self.loader.list_groups("")) - {"hydra", "__pycache__"}
+
+    def compose(self, choices: Mapping[str, Any], for_hydra: Sequence[str] = ()) -> tuple[DictConfig, Values]:
+        """Hydra's whole config, and the job's part of it as values that are still escaped."""
+        lines = (*self.lines(choices), *for_hydra)
+        if lines not in self._composed:
+            for group, option in choices.items():
+                if option is not None and option not in (options := self.loader.get_group_options(group)):
+                    raise ConfigError(f"There is no {group}={option}. {suggest(str(option), options)}")
+            try:
+                whole = self.loader.load_configuration(self.primary, ["hydra.job.name=tercet", *lines], RunMode.RUN)
+            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+                reason = str(error).split("Config search path")[0].strip() or str(error.__cause__)
+                raise ConfigError(f"The config cannot be composed. {reason}") from None
+            job = OmegaConf.to_container(OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"]))
+            assert isinstance(job, dict)
+            self._composed[lines] = whole, flattened({str(key): value for key, value in job.items()})
+        return self._composed[lines]
+
+    @staticmethod
+    def lines(choices: Mapping[str, Any]) -> list[str]:
+        """Hydra wants a plus before a group that the primary config does not list."""
+        return [
+            f"{'+' * (group not in LISTED_GROUPS)}{group}={name}" for group, name in choices.items() if name is not None
+        ]
+
+
+@cache
+def built_in_groups() -> Groups:
+    return Groups()
+
+
+@dataclass
+class Request:
+    """What the user asked for. It stands for one config, or for many if it is `sweeping`."""
+
+    lines: Sequence[str] = ()
+    given: Mapping[str, Any] = field(default_factory=dict)  # values and group choices that need no parsing
+    groups: Groups = field(default_factory=built_in_groups)
+    earlier: Values | None = None  # a saved config to start from
+    sweeping: bool = False
+
+    def __post_init__(self) -> None:
+        parsed = {key: Override(key, (escaped(value),)) for key, value in self.given.items()}
+        self.for_hydra: list[str] = []
+        for line in self.lines:
+            if line.lstrip("+~").startswith(("hydra.", "hydra/")) and not line.startswith(
+                ("hydra.run.dir", "hydra.sweep.dir")
+            ):
+                self.for_hydra.append(line)
+            else:
+                override = parse_override(line, self.sweeping, self.groups.loader)
+                parsed[override.key] = override
+        self.overrides = parsed
+        self.sweeping = self.sweeping or self.hydra_config.hydra.mode == RunMode.MULTIRUN
+        if self.sweeping:  # a config may hold the sweep itself
+            for key, values in (self.hydra_config.hydra.sweeper.get("params") or {}).items():
+                parsed.setdefault(key, parse_override(f"{key}={values}", True, self.groups.loader))
+
+    @property
+    def varied(self) -> list[Override]:
+        return [override for override in self.overrides.values() if override.varies]
+
+    @property
+    def hydra_config(self) -> DictConfig:
+        return self.groups.compose(self._first_choices, self.for_hydra)[0]
+
+    @property
+    def hydra_lines(self) -> list[str]:
+        """The overrides that give `hydra_config`."""
+        return [*self.groups.lines(self._first_choices), *self.for_hydra]
+
+    @property
+    def _first_choices(self) -> dict[str, Any]:
+        return self._choices({key: override.values[0] for key, override in self.overrides.items() if override.values})
+
+    def config(self, point: Mapping[str, Any] | None = None) -> Config:
+        """With the varied keys at `point`, and at their config's values where it has none."""
+        chosen = {key: override.values[0] for key, override in self.overrides.items() if not override.varies}
+        chosen |= point or {}
+        values = self._base(self._choices(chosen))
+        for key, value in flattened(
+            {key: value for key, value in chosen.items() if key not in self.groups.names}
+        ).items():
+            if key in SYNTHETIC_KEYS and key not in values:
+                raise ConfigError(f"{key} is only for data=synthetic.")
+            values[key] = value
+        check_keys(values)
+        values = resolved(values)
+        for key in PATH_KEYS[:2]:  # so that the config repeats the run from any folder
+            if isinstance(values.get(key), str):
+                values[key] = os.path.abspath(Path(values[key]).expanduser())  # noqa: PTH100  links stay as named
+        return validate(values)
+
+    def points(self) -> Iterator[dict[str, Any]]:
+        """Every combination of the varied keys, in Hydra's order."""
+        for override in self.varied:
+            if override.interval:
+                raise ConfigError(f"{override.key}: a sweep needs a list or a range. Use tercet tune for an interval.")
+        if (n_trials := math.prod(len(override.values) for override in self.varied)) > MAX_TRIALS:
+            raise ConfigError(f"This sweep has {n_trials:,} trials, and the limit is {MAX_TRIALS:,}. Try tercet tune.")
+        keys = [override.key for override in self.varied]
+        for combination in itertools.product(*(override.values for override in self.varied)):
+            yield dict(zip(keys, combination, strict=True))
+
+    def _choices(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        choices = {key: value for key, value in chosen.items() if key in self.groups.names}
+        if chosen.get("data.path") and not ({"data", "experiment"} & set(choices) or self._continues_file()):
+            choices["data"] = "file"
+        return choices
+
+    def _continues_file(self) -> bool:
+        return bool(self.earlier and self.earlier.get("data.name") in ("file", "memory"))
+
+    def _base(self, choices: dict[str, Any]) -> Values:
+        if self.earlier is None:
+            return dict(self.groups.compose(choices, self.for_hydra)[1])
+        if not self.groups.has_own_folders and any(key.endswith("._target_") for key in self.earlier):
+            raise ConfigError("That run's config names code of its own. To run it, pass its folder with --config-dir.")
+        # Newly chosen groups replace their sections, and whatever else they set.
+        old_model = {"model": self.earlier.get("model.name")} if "model._target_" not in self.earlier else {}
+        before, fresh = (self.groups.compose(old_model | more, self.for_hydra)[1] for more in ({}, choices))
+        kept = {
+            key: value
+            for key, value in self.earlier.items()
+            if key.partition(".")[0] not in choices and fresh.get(key) == before.get(key)
+        }
+        return fresh | kept

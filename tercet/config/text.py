@@ -1,0 +1,98 @@
+"""Keeps users' text as text in configs and overrides, where `${`, commas and brackets have meanings."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tercet.config.settings import Values, flattened, nested
+from tercet.errors import ConfigError
+
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
+_PLAIN = re.compile(r"[\w./+-]+")
+
+
+def escaped(value: Any) -> Any:
+    """The value as OmegaConf must be given it to leave it alone."""
+    if isinstance(value, list | tuple):
+        return [escaped(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) and "${" in value else value
+
+
+def resolved(values: Values) -> Values:
+    """With interpolations filled in, and escaped text as it was."""
+    if "${" not in repr(values):
+        return values
+    try:
+        tree = OmegaConf.to_container(OmegaConf.create(nested(values)), resolve=True)
+    except OmegaConfBaseException as error:
+        raise ConfigError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    assert isinstance(tree, dict)
+    return flattened({str(key): value for key, value in tree.items()})
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    pass
+
+
+# OmegaConf reads 1e3 as a number although YAML 1.1 does not, so such text must be quoted.
+_Dumper.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+$"), list("-+0123456789")
+)
+
+
+def to_yaml(values: Mapping[str, Any]) -> str:
+    tree = nested({key: escaped(value) for key, value in values.items()})
+    return str(yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116))
+
+
+def read_yaml(file: Path) -> Values:
+    """The values of a saved config, still escaped."""
+    tree = yaml.safe_load(file.read_text(encoding="utf-8"))
+    if not isinstance(tree, dict):
+        raise ValueError("it holds no settings")
+    return flattened(tree)
+
+
+def split_items(text: str) -> list[str]:
+    """At the commas outside quotes and brackets."""
+    items, start, depth, position = [], 0, 0, 0
+    while position < len(text):
+        at_start = not text[start:position].strip() or text[:position].rstrip()[-1] in "[(,"
+        if at_start and (quoted := _QUOTED.match(text, position)):
+            position = quoted.end()
+            continue
+        character = text[position]
+        depth += (character in "[({") - (character in "])}" and depth > 0)
+        if character == "," and not depth:
+            items.append(text[start:position])
+            start = position + 1
+        position += 2 if character == "\\" else 1
+    return [item.strip() for item in (*items, text[start:])]
+
+
+def unquoted(text: str) -> str:
+    """By Hydra's rules for quotes and backslashes."""
+    if not _QUOTED.fullmatch(text):
+        return re.sub(r"\\([ ,()\[\]{}:=])", r"\1", text)
+    quote = text[0]
+    return re.sub(rf"(\\+){quote}", lambda run: "\\" * (len(run[1]) // 2) + quote, text[1:])[:-1]
+
+
+def as_override(key: str, value: Any) -> str:
+    """The override that sets this value."""
+
+    def written(item: Any) -> str:
+        if isinstance(item, list | tuple):
+            return f"[{','.join(map(written, item))}]"
+        if not isinstance(item, str):
+            return "null" if item is None else str(item).lower()
+        if _PLAIN.fullmatch(item) and item != "null":
+            return item
+        return '"' + re.sub(r'(\\*)("|\Z)', lambda run: 2 * run[1] + "\\" * len(run[2]) + run[2], item) + '"'
+
+    return f"{key}={written(value)}"

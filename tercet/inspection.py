@@ -1,0 +1,113 @@
+"""What tercet understands of a table, without training on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercet.config.settings import Config
+from tercet.data_modules.dataset import TRAIN, Tables
+from tercet.data_modules.levels import as_labels, count_spellings, merge_spellings
+from tercet.data_modules.matrix import encode_with_target, fit_encoding
+from tercet.data_modules.preparation import choose_columns, named_columns
+from tercet.data_modules.roles import decide_roles
+from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
+from tercet.data_modules.table import Array, Labels, Table, Values, concatenate, is_missing
+from tercet.errors import DataError
+from tercet.runs.library import Library
+
+N_SHOWN_ROWS = 5
+N_SHOWN_LEVELS = 5
+GROUP_CELLS = 2**25
+
+
+@dataclass(frozen=True)
+class Inspection:
+    facts: dict[str, Any]  # what `inspect --json` prints
+    rows: Array  # the numbers of the sampled rows, among them the first and last few
+    sample: dict[str, Values]
+
+
+def inspect_table(config: Config, library: Library) -> Inspection:
+    table, data = library.table(config), config.settings.data
+    named = named_columns(table, data)
+    uses, inputs = choose_columns(table, data, named)
+    wanted = np.ones(table.n_rows, dtype=bool)
+    rows = np.union1d(spread_rows(wanted, ROWS_PER_PART), _ends(np.flatnonzero(wanted)))
+    columns, sample = {}, {}
+    for name, values in _whole_columns(table):
+        if isinstance(values, DataError):
+            if uses[name] != "dropped":
+                raise values
+            columns[name] = {"role": "categorical", "used": False, "missing": 0, "problem": str(values)}
+            continue
+        role = uses[name] if name in inputs or uses[name] == "id" else decide_roles(table, [name])[name]
+        role = "numeric" if name == named.get("target") and table.types[name].kind == "number" else role
+        columns[name], sample[name] = _describe(values, role), values[rows]
+        columns[name]["used"] = name in inputs and (columns[name]["role"] != "constant" or data.features is not None)
+    facts = {
+        "rows": table.n_rows,
+        "target": named.get("target"),
+        "columns": columns,
+        "skipped_lines": {reason: count for reason, count in table.skipped.items() if count},
+        "reading": list(table.notes),
+    }
+    return Inspection(facts, rows, sample)
+
+
+def encoded_rows(config: Config, library: Library) -> tuple[Array, dict[str, Values]]:
+    """The first and last training rows as the model sees them."""
+    dataset, model = library.dataset(config), config.settings.model
+    encoding = fit_encoding(dataset, model.intercept, model.name == "ensemble")
+    encoder, rows = encoding.encoder, _ends(dataset.rows(TRAIN))
+    wanted = np.zeros(len(dataset.part), dtype=bool)
+    wanted[rows] = True
+    blocks = dataset.scan(wanted, lambda block: encode_with_target(dataset, encoder, block), encoder.columns, 0)
+    encoded = np.concatenate(list(blocks))
+    scaled = [*encoding.of_features.apply(encoded[:, :-1]).T, encoding.of_target.apply(encoded[:, -1])]
+    return rows, dict(zip([*encoder.names, dataset.target.column], scaled, strict=True))
+
+
+def _ends(rows: Array) -> Array:
+    return np.union1d(rows[:N_SHOWN_ROWS], rows[-N_SHOWN_ROWS:])
+
+
+def _whole_columns(table: Table) -> Any:
+    """Each column's name with its values, or with the reason it cannot be read. A few are in memory at a time."""
+    names, step = list(table.types), max(1, GROUP_CELLS // max(table.n_rows, 1))
+    for group in (names[start : start + step] for start in range(0, len(names), step)):
+        try:
+            chunks = list(table.chunks(group))
+            yield from [(name, concatenate([chunk.columns[name] for chunk in chunks])) for name in group]
+        except DataError:
+            for name in group:
+                try:
+                    yield name, Tables(table).column(name)
+                except DataError as error:
+                    yield name, error
+
+
+def _describe(values: Values, role: str) -> dict[str, Any]:
+    missing = is_missing(values)
+    facts: dict[str, Any] = {"role": role, "missing": int(missing.sum()), "count": int((~missing).sum())}
+    if missing.all():
+        return facts | {"role": "constant"}
+    if isinstance(values, Labels) or role == "categorical":
+        counts = merge_spellings(count_spellings(as_labels(values)))
+        facts |= {"levels": len(counts), "most_common": dict(counts.most_common(N_SHOWN_LEVELS))}
+        varies = len(counts) > 1
+    elif (present := values[~missing]).dtype.kind == "M":
+        facts |= {"min": date_text(present.min()), "max": date_text(present.max())}
+        varies = facts["min"] != facts["max"]
+    else:
+        with np.errstate(all="ignore"):
+            quantiles = np.quantile(present, [0.25, 0.5, 0.75]).tolist()
+            facts |= {"mean": float(present.mean()), "sd": float(present.std(ddof=len(present) > 1))}
+            facts |= {"min": float(present.min()), **dict(zip(("q1", "median", "q3"), quantiles, strict=True))}
+            facts |= {"max": float(present.max()), "sum": float(present.sum())}
+        varies = facts["min"] != facts["max"]
+    return facts if varies or missing.any() else facts | {"role": "constant"}
+
+
+def date_text(date: np.datetime64) -> str:
+    return str(date).removesuffix("T00:00:00").replace("T", " ")

@@ -1,0 +1,190 @@
+"""Applies a saved model to a new table, chunk by chunk, and notes what is doubtful about each row."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.features import Levels, days_since_1970
+from tercet.data_modules.preparation import LARGEST_NUMBER
+from tercet.data_modules.reading import read_table
+from tercet.data_modules.scanning import block_rows, in_threads
+from tercet.data_modules.table import Array, Chunk, Labels, ReadOptions, Table, Values, is_missing, match_column
+from tercet.errors import ConfigError, DataError, suggest
+from tercet.runs.row_files import prediction_columns
+from tercet.trainers.metrics import Metrics, Piece
+from tercet.trainers.predictor import Predictor
+
+# A value is far out of range when it lies this share of the training range beyond it.
+FAR = 0.5
+NO_PREDICTION = "no prediction"
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """Of one chunk."""
+
+    outputs: Array  # NaN in rows with no usable feature
+    bounds: tuple[Array, Array] | None
+    doubts: dict[str, dict[str, Array]]  # by kind, then column: a mask of rows
+    columns: dict[str, Values]  # as read, under the model's names
+
+
+class Prediction:
+    def __init__(
+        self, predictor: Predictor, source: Any, options: ReadOptions | None = None, level: float | None = None
+    ) -> None:
+        self._predictor, self._level = predictor, level
+        if level is not None:
+            _check_interval(predictor, level)
+        self.table: Table = read_table(source, options or ReadOptions(), predictor.types, keep_empty_rows=True)
+        self._aliases = self._positions() or {name: name for name in predictor.types}
+        self._names = self._find(predictor.encoder.columns)
+        self.counts: Counter[str] = Counter()  # of rows, by kind of doubt
+
+    def chunks(self, more_columns: Sequence[str] = ()) -> Iterator[Predicted]:
+        names, weight = self._names | self._find(more_columns), self._predictor.weight_column
+        if weight and (found := match_column(self._aliases.get(weight, ""), self.table.types)):
+            names[weight] = found
+        return in_threads(lambda chunk: self._predict(chunk, names), self.table.chunks(list(set(names.values()))))
+
+    def columns(self, predicted: Predicted) -> dict[str, Values]:
+        """What `tercet predict` adds to the rows."""
+        target, unusable = self._predictor.scorer.target, np.isnan(predicted.outputs[:, 0])
+        columns = prediction_columns(target, predicted.outputs)
+        if isinstance(labels := columns["prediction"], Labels):
+            labels.codes[unusable] = -1
+        if predicted.bounds:
+            columns["lower"], columns["upper"] = (
+                np.where(unusable, np.nan, target.backward(end)) for end in predicted.bounds
+            )
+        self.counts[NO_PREDICTION] += int(unusable.sum())
+        for kind, masks in predicted.doubts.items():
+            self.counts[kind] += int(np.any(list(masks.values()), axis=0).sum())
+        return columns | {"notes": _notes(predicted.doubts, unusable)}
+
+    def evaluate(self) -> tuple[Metrics, dict[str, int]]:
+        """The metrics, and the rows by what became of them."""
+        predictor, target = self._predictor, self._predictor.scorer.target
+        rows: Counter[str] = Counter()
+
+        def piece(predicted: Predicted) -> Piece:
+            y = target.numbers(predicted.columns[target.column])
+            weight: Any = predicted.columns.get(predictor.weight_column or "")
+            reasons = {
+                "no target": np.isnan(y),
+                "unseen class": (y < 0) & bool(target.classes),
+                "no logarithm": (y <= 0) & bool(target.transform),
+                "no weight": ~(weight > 0) if weight is not None else False,
+                NO_PREDICTION: np.isnan(predicted.outputs[:, 0]),
+            }
+            scored = np.ones(len(y), dtype=bool)
+            for reason, left_out in reasons.items():
+                rows[reason] += int((scored & left_out).sum())
+                scored &= np.logical_not(left_out)
+            rows["scored"] += int(scored.sum())
+            return predicted.outputs[scored], y[scored], None if weight is None else weight[scored]
+
+        pieces = [own for predicted in self.chunks([target.column]) if len((own := piece(predicted))[1])]
+        if not pieces:
+            raise DataError(f"No row can be scored: {', '.join(f'{n} with {why}' for why, n in (+rows).items())}.")
+        return predictor.scorer.score(pieces), {"read": self.table.n_rows, **+rows}
+
+    def _positions(self) -> dict[str, str] | None:
+        """Without headers, a table that lacks only the target has its later columns one place to the left."""
+        trained, given = list(self._predictor.types), list(self.table.types)
+        if any(names != [str(place) for place in range(len(names))] for names in (trained, given)) or given == trained:
+            return None
+        if len(given) != len(trained) - 1:
+            raise DataError(
+                f"Columns without names are matched by place. The model's table had {len(trained)}, with the target, "
+                f"but this one has {len(given)}."
+            )
+        trained.remove(self._predictor.scorer.target.column)
+        return dict(zip(trained, given, strict=True))
+
+    def _find(self, names: Sequence[str]) -> dict[str, str]:
+        present = self.table.types
+        found = {name: match_column(self._aliases[name], present) if name in self._aliases else None for name in names}
+        if absent := [name for name, there in found.items() if there is None]:
+            others = [name for name in present if name not in found.values()]
+            listed = ", ".join(map(repr, absent[:20]))
+            raise DataError(
+                f"The table lacks {listed}, which the model needs. {suggest(absent[0], others) if others else ''}"
+            )
+        return {name: there for name, there in found.items() if there is not None}
+
+    def _predict(self, chunk: Chunk, names: dict[str, str]) -> Predicted:
+        predictor, encoder = self._predictor, self._predictor.encoder
+        columns = {name: chunk.columns[there] for name, there in names.items()}
+        doubts: dict[str, dict[str, Array]] = {}
+        n_unusable = np.zeros(chunk.n_rows, dtype=np.int32)
+
+        def doubt(kind: str, name: str, rows: Array, unusable: bool = True) -> None:
+            if rows.any():
+                doubts.setdefault(kind, {})[name] = rows
+                n_unusable[rows] += unusable
+
+        for name in encoder.columns:
+            values, unreadable = columns[name], chunk.unreadable.get(names[name], np.False_)
+            if name in predictor.ranges and not isinstance(values, Labels):
+                numbers = days_since_1970(values) if values.dtype.kind == "M" else values
+                low, high = predictor.ranges[name]
+                low, high = low - FAR * (high - low), high + FAR * (high - low)
+                if low <= numbers.min() and numbers.max() <= high:
+                    continue
+                if (infinite := np.abs(numbers) > LARGEST_NUMBER).any():
+                    values = columns[name] = np.where(infinite, np.nan, values)
+                    unreadable = unreadable | infinite
+                doubt("out of range", name, ((numbers < low) | (numbers > high)) & ~infinite, unusable=False)
+            doubt("unreadable", name, np.broadcast_to(unreadable, chunk.n_rows))
+            doubt("missing", name, is_missing(values) & ~unreadable)
+        for feature in encoder.features:
+            if isinstance(feature, Levels):
+                doubt("unseen", feature.column, feature.unseen(columns[feature.column]))
+
+        outputs, bounds = np.empty((chunk.n_rows, predictor.shape.d_out)), np.empty((2, chunk.n_rows))
+        step = block_rows(len(encoder.names))
+        with np.errstate(all="ignore"):
+            for rows in (slice(start, start + step) for start in range(0, chunk.n_rows, step)):
+                block = columns if step >= chunk.n_rows else {name: values[rows] for name, values in columns.items()}
+                x = encoder.encode(block)
+                by_member = predictor.member_outputs(x)
+                outputs[rows] = by_member.mean(axis=0)
+                if self._level is not None and predictor.interval:
+                    weight: Any = block.get(predictor.weight_column or "")
+                    bounds[:, rows] = predictor.interval.bounds(x, by_member[..., 0], weight, self._level)
+        outputs[n_unusable == len(encoder.columns)] = np.nan
+        return Predicted(outputs, None if self._level is None else (bounds[0], bounds[1]), doubts, columns)
+
+
+def _check_interval(predictor: Predictor, level: float) -> None:
+    if not 0 < level < 1:
+        raise ConfigError(f"The interval's level must lie between 0 and 1, such as 0.9, not {level:g}.")
+    if predictor.scorer.target.classes:
+        raise ConfigError("Intervals are for regression. For classes, see the probabilities.")
+    if predictor.interval is None:
+        raise ConfigError(
+            "This model has no interval: the classical one needs an unpenalised least-squares fit at its optimum, and "
+            "any other needs validation rows. Train again with data.valid_size=0.2."
+        )
+
+
+def _notes(doubts: dict[str, dict[str, Array]], unusable: Array) -> Labels:
+    """One text for each distinct combination of doubts."""
+    codes = np.full(len(unusable), -1, dtype=np.int32)
+    if not doubts:
+        return Labels(codes, [])
+    flags = np.array([mask for masks in doubts.values() for mask in masks.values()])
+    rows = np.flatnonzero(flags.any(axis=0))
+    packed = np.ascontiguousarray(np.packbits(flags[:, rows], axis=0).T)
+    _, first, codes[rows] = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+
+    def note(row: int) -> str:
+        found = {kind: [name for name, mask in masks.items() if mask[row]] for kind, masks in doubts.items()}
+        parts = [f"{kind}: {', '.join(names)}" for kind, names in found.items() if names]
+        return "; ".join([NO_PREDICTION] * bool(unusable[row]) + parts)
+
+    return Labels(codes, [note(row) for row in rows[first]])

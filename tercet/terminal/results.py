@@ -1,0 +1,148 @@
+"""The results of a run, a sweep and a comparison."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tercet.runs.ranking import setting_text
+from tercet.terminal.text import command, labelled, number, table, visible
+
+MAX_COEFFICIENTS = 40
+MAX_TRIALS = 15
+ENDINGS = {
+    "converged": "reached the optimum",
+    "patience": "stopped early",
+    "time": "ran out of time",
+    "pruned": "pruned",
+    "epochs": "all that were asked for",
+}
+
+Result = Mapping[str, Any]
+
+
+def describe_result(result: Result, folder: Path) -> str:
+    describe = {"run": _run, "compare": _comparison}.get(result["kind"], _sweep)
+    return "\n\n".join([*describe(result, folder), _where(folder)])
+
+
+def _where(folder: Path) -> str:
+    return f"{'Saved in':<13}{visible(str(folder))}\n{'Curves':<13}{command('tensorboard', '--logdir', folder)}"
+
+
+def _run(result: Result, folder: Path) -> Iterator[str]:
+    how = "solved exactly"
+    if "stopped_by" in result:
+        how = f"{result['epochs']:,} epochs in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
+        how += f"; the best was epoch {result['best_epoch']:,})" if result["best_epoch"] < result["epochs"] else ")"
+    yield labelled("Model", f"{result['model']} on {result['backend']} ({result['device']}), {how}")
+    yield _scores(result)
+    if "exact" in result:
+        yield from _exact(result)
+    elif "coefficients" in result.get("linear", {}):
+        line = result["linear"]
+        title = f"log odds of {result['classes'][1]}" if result["classes"] else "coefficient"
+        yield _at_most(["", title], [["intercept", line["intercept"]], *map(list, line["coefficients"].items())])
+
+
+def _scores(result: Result) -> str:
+    names = ["loss", "accuracy", "f1", "auc"] if result["classes"] else ["mse", "rmse", "mae", "r2", "sse"]
+    counts, baseline, train = result["rows"], result["baseline"], result["metrics"]["train"]
+    if "loss" not in names and train["loss"] != train["mse"]:
+        names.insert(0, "loss")
+    rows = [(part, counts[part], metrics) for part, metrics in result["metrics"].items() if metrics]
+    if "out_of_fold" in result:
+        rows.insert(1, ("single members, out of fold", counts["train"], result["out_of_fold"]))
+    guess = "class shares" if result["classes"] else "always the mean"
+    rows.append((f"{guess} ({baseline['part']})", counts[baseline["part"]], baseline["metrics"]))
+    if latest := result.get("latest"):
+        rows.append((f"latest rows by {latest['column']}", latest["rows"], latest["metrics"]))
+    if folds := result.get("cross_validation"):
+        rows.append(
+            (f"{folds['folds']}-fold CV{' of the exact fit' * ('of' in folds)}", counts["train"], folds["mean"])
+        )
+        rows.append(("  ± SD over the folds", None, folds["sd"]))
+    if refit := result.get("refit"):
+        rows.append(("refit on all rows (saved)", refit["rows"], refit["metrics"]))
+    cells = [[label, count, *map(metrics.get, names)] for label, count, metrics in rows]
+    return table(["", "rows", *names], cells, digits=7)
+
+
+def _exact(result: Result) -> Iterator[str]:
+    line, exact = result["linear"], result["exact"]
+    own = {"intercept": line["intercept"], **line["coefficients"]}
+    optimum = {"intercept": exact["intercept"], **exact["coefficients"]}
+    elsewhere, tested = exact["gap"] > 1e-12, bool(exact["standard_errors"])
+    header = ["", "coefficient", *["exact"] * elsewhere, *["std error", "t", "p", "95% interval", "VIF"] * tested]
+    rows = []
+    for name, value in own.items():
+        row = [name, number(value, 8), *[number(optimum.get(name, 0.0), 8)] * elsewhere]
+        if name in exact["standard_errors"]:
+            interval = " to ".join(number(end, 4) for end in exact["confidence_intervals"][name])
+            row += [number(exact["standard_errors"][name], 5), number(exact["t_values"][name], 4)]
+            row += [number(exact["p_values"][name], 2), interval, number(exact["vif"].get(name), 3)]
+        elif tested:
+            row += ["reference" if name in exact["reference_levels"] else "", "", "", "", ""]
+        rows.append(row)
+    yield _at_most(header, rows)
+
+    lines = [labelled("Optimum", f"MSE {number(exact['mse'], 10)}; this run's gap above it is {exact['gap']:.2g}")]
+    if exact["l2"]:
+        lines.append(labelled("Ridge", f"l2 = {exact['l2']:.4g}"))
+    if "aic" in exact:
+        freedom = exact["degrees_of_freedom"]
+        facts = {
+            "R²": exact["r2"],
+            "adjusted R²": exact["adjusted_r2"],
+            f"F({freedom['model']}, {freedom['residual']})": exact["f_statistic"],
+            "p": exact["f_p_value"],
+            "AIC": exact["aic"],
+            "BIC": exact["bic"],
+            "condition number": exact["condition_number"],
+        }
+        lines.append(labelled("Exact fit", _pairs(facts)))
+    lines.append(labelled("Residuals", _pairs({key: of for key, of in exact["residuals"].items() if key != "mean"})))
+    yield "\n".join(lines)
+
+
+def _pairs(facts: Mapping[str, float | None]) -> str:
+    return ", ".join(
+        f"{name} {number(value, 2 if name == 'p' else 6)}" for name, value in facts.items() if value is not None
+    )
+
+
+def _at_most(header: list[str], rows: list[list[Any]]) -> str:
+    more = f"\n({len(rows) - MAX_COEFFICIENTS:,} more in result.json)" if len(rows) > MAX_COEFFICIENTS else ""
+    return table(header, rows[:MAX_COEFFICIENTS]) + more
+
+
+def _sweep(result: Result, folder: Path) -> Iterator[str]:
+    trials, keys = result["trials"], result["keys"]
+    scores = ["valid_loss", result["ranked_by"], "valid_loss_sd", "valid_r2", "valid_accuracy", "train_loss", "epochs"]
+    scores = [name for name in dict.fromkeys(scores) if any(trial.get(name) is not None for trial in trials)]
+    rows = [
+        [trial["trial"], *(setting_text(trial[key]) for key in keys), trial["status"], *map(trial.get, scores)]
+        for trial in trials[:MAX_TRIALS]
+    ]
+    more = f"\n({len(trials) - MAX_TRIALS:,} more in trials.csv)" if len(trials) > MAX_TRIALS else ""
+    yield table(["trial", *keys, "status", *scores], rows, left=()) + more
+    statuses = ", ".join(f"{count:,} {status}" for status, count in Counter(of["status"] for of in trials).items())
+    lines = [labelled("Trials", f"{statuses}, in {result['seconds']['total']:.1f} s")]
+    if best := result["best"]:
+        lines.append(
+            labelled("Best", f"trial {best['trial']}, {result['ranked_by']} {number(best[result['ranked_by']])}")
+        )
+        lines.append(f"{'Repeat it':<13}{command('tercet', 'train', '--from', folder / str(best['trial']))}")
+    yield "\n".join(lines)
+
+
+def _comparison(result: Result, folder: Path) -> Iterator[str]:
+    rows = result["backends"]
+    names = ["status", "device", "epochs", "train_loss", "valid_loss", "test_loss"]
+    names = [name for name in names if any(name in row for row in rows.values())]
+    cells = [
+        [backend, *map(row.get, names), number(row.get("seconds"), 3), number(row.get("largest_difference"), 2)]
+        for backend, row in rows.items()
+    ]
+    yield table(["backend", *names, "seconds", "largest difference"], cells, digits=12)
+    yield "The largest difference is relative, between any epoch's train_loss and that of another backend."

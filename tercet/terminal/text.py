@@ -1,0 +1,72 @@
+"""Numbers, tables and commands as plain text."""
+
+import math
+import os
+import shlex
+import shutil
+import sys
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+WIDTH = 110
+MAX_CELL = 44
+
+
+def visible(text: str) -> str:
+    """Users' text must not steer the terminal, so control characters are spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(repr(sign)[1:-1] if unicodedata.category(sign) in ("Cc", "Cf", "Cs") else sign for sign in text)
+
+
+def notice(message: str) -> None:
+    sys.stdout.flush()
+    print("\n".join(map(visible, message.split("\n"))), file=sys.stderr)
+
+
+def number(value: Any, digits: int = 6) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, int):
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,), digits: int = 6) -> str:
+    """The `left` columns are aligned to the left, the others to the right."""
+    cells = [[_shortened(visible(number(cell, digits))) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        padding = " " * (widths[place] - _width(cell))
+        return cell + padding if place in left else padding + cell
+
+    return "\n".join("  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells)
+
+
+def labelled(label: str, text: str) -> str:
+    indent = f"{label:<13}"
+    lines = textwrap.wrap(visible(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    return indent + f"\n{' ' * len(indent)}".join(lines)
+
+
+def command(program: str, *arguments: str | Path) -> str:
+    """As the user can type it, also when the program's environment is not active."""
+    if not shutil.which(program) and (beside := Path(sys.executable).with_name(program)).exists():
+        program = min(str(beside), os.path.relpath(beside), key=len)
+    return visible(shlex.join([program, *map(str, arguments)]))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_CELL else f"{text[: MAX_CELL - 13]}…{text[-12:]}"
