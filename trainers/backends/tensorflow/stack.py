@@ -106,8 +106,9 @@ class Stack:
         if constants.noise is None:
             return []
         size = step.rows.shape[-1] * sum(self._shape.hidden)
-        starts = tf.unstack(tf.reshape(step.noise_starts, [-1, 1]))
-        noise = tf.reshape([tf.slice(constants.noise, start, [size]) for start in starts], [*step.rows.shape, -1])
+        # A slice would make XLA take the starts for constants, and compile again for each plan.
+        noise = tf.gather(constants.noise, step.noise_starts[..., None] + tf.range(size))
+        noise = tf.reshape(noise, [*step.rows.shape, -1])
         masks = tf.where(tf.cast(noise, constants.x.dtype) >= constants.first_kept, constants.kept_scale, 0)
         return list(tf.split(masks, self._shape.hidden, axis=-1))
 
