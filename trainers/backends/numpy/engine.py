@@ -15,7 +15,7 @@ from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 CACHE_LINE = 64
 ROWS_PER_TASK = 4 * TILE_ROWS
 # A lone member's batches are halved between two cores from this many rows and multiplications,
-HALVED_ROWS, HALVED_WORK = 128, 2**20
+HALVED_ROWS, HALVED_WORK = 128, 2**22
 # and the second core is woken for an epoch of this many multiplications.
 ASSISTED_WORK = 2**25
 

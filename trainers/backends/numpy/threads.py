@@ -1,10 +1,10 @@
 """Spreads compiled calls over the cores."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import scipy.linalg.cython_blas  # noqa: F401  (the BLAS that numba calls must be loaded before it can be limited)
 from threadpoolctl import ThreadpoolController
@@ -12,9 +12,31 @@ from threadpoolctl import ThreadpoolController
 Task = TypeVar("Task")
 
 
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+class BlasLimit:
+    """Holds BLAS to one thread while any engine is at work. The last to finish restores the process's setting."""
+
+    def __init__(self) -> None:
+        self._blas = ThreadpoolController().select(user_api="blas")
+        self._lock, self._n_inside = threading.Lock(), 0
+
+    def __enter__(self) -> int:
+        """Gives the number of threads that BLAS had."""
+        with self._lock:
+            if not self._n_inside:
+                counts = [library["num_threads"] for library in self._blas.info()]
+                self._n_threads: int = min(counts, default=os.cpu_count() or 1)
+                self._limit = self._blas.limit(limits=1)
+            self._n_inside += 1
+            return self._n_threads
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._n_inside -= 1
+            if not self._n_inside:
+                self._limit.restore_original_limits()
+
+
+_BLAS_LIMIT = BlasLimit()
 
 
 class Threads:
@@ -25,7 +47,8 @@ class Threads:
     """
 
     def __init__(self) -> None:
-        self.count: int = min((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
+        with _BLAS_LIMIT as n_threads:
+            self.count = n_threads
         self.pool = ThreadPoolExecutor(self.count)
 
     def map(self, work: Callable[[int, Task], None], tasks: Sequence[Task]) -> None:
@@ -36,7 +59,7 @@ class Threads:
             for task in waiting:
                 work(thread, task)
 
-        with _blas().limit(limits=1):
+        with _BLAS_LIMIT:
             others = [self.pool.submit(drain, thread) for thread in range(1, min(self.count, len(tasks)))]
             try:
                 drain(0)
