@@ -1,0 +1,101 @@
+"""Reads each table once, and prepares each dataset once, for all trials that use it."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+from tercet.config.settings import Config, Settings
+from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.preparation import prepare_dataset
+from tercet.data_modules.settings import DataSettings
+from tercet.data_modules.sources import fingerprint, open_table
+from tercet.data_modules.table import Table
+from tercet.errors import ConfigError
+
+N_REMEMBERED = 4
+IN_MEMORY = "memory"  # the `data.name` of a table that Python handed over
+_TABLE_KEYS = ("name", "path", "categorical", "read_options", "rows", "columns", "noise", "seed")
+
+
+class Library:
+    """`given`, a table in memory, takes the place of the source in every config."""
+
+    def __init__(self, given: Any = None) -> None:
+        self._given = given
+        self._tables: dict[Any, tuple[Table, str]] = {}
+        self._datasets: dict[Any, Dataset] = {}
+        self._fingerprints: dict[Any, str] = {}
+
+    def table(self, config: Config) -> Table:
+        return self._open(config)[0]
+
+    def dataset(self, config: Config) -> Dataset:
+        table, data = self.table(config), config.settings.data
+        if data.valid_size == "auto":
+            data = replace(data, valid_size=usual_valid_share(table.n_rows) if stops_early(config.settings) else 0.0)
+        key = (self._table_key(config), data)
+        dataset = self._datasets.pop(key, None) or prepare_dataset(table, data)
+        _remember(self._datasets, key, dataset)
+        return dataset
+
+    def fingerprint(self, config: Config) -> str:
+        """Changes when the data does."""
+        data, own_digest = config.settings.data, self._open(config)[1]
+        if (key := (data.path, data.test_path)) not in self._fingerprints:
+            self._fingerprints[key] = fingerprint(data) + ("" if self._given is None else _digest(self._given))
+        return self._fingerprints[key] + own_digest
+
+    def _open(self, config: Config) -> tuple[Table, str]:
+        key = self._table_key(config)
+        if key not in self._tables:
+            source, digest = self._given, ""
+            if source is None and (arguments := config.arguments_of("data")):
+                source, digest = _own_table(arguments, config.settings.data)
+            if source is None and config.settings.data.name == IN_MEMORY and config.settings.data.path is None:
+                raise ConfigError("That run was on a table in memory. Pass it again: tercet.resume(RUN, table).")
+            _remember(self._tables, key, (open_table(config.settings.data, source), digest))
+        return self._tables[key]
+
+    @staticmethod
+    def _table_key(config: Config) -> tuple[Any, ...]:
+        return (*(getattr(config.settings.data, name) for name in _TABLE_KEYS), repr(config.arguments_of("data")))
+
+
+def stops_early(settings: Settings) -> bool:
+    """Whether a run needs validation rows. An ensemble and cross-validation bring their own."""
+    trainer = settings.trainer
+    return (
+        trainer.early_stop and trainer.patience is not None and settings.model.name != "ensemble" and not trainer.folds
+    )
+
+
+def usual_valid_share(n_rows: int) -> float:
+    """A fifth of a small table, a tenth of a medium one, and about 50,000 rows of a large one."""
+    return float(f"{min(max(1000 / max(n_rows, 1), 0.1), 0.2, 50_000 / max(n_rows, 1)):.2g}")
+
+
+def _own_table(arguments: dict[str, Any], data: DataSettings) -> tuple[Any, str]:
+    """From a user's data module, which also gets `data.path` if that is set."""
+    import pandas as pd
+
+    from tercet.config.own_parts import instantiate
+
+    frame = instantiate(arguments | ({"path": data.path} if data.path else {}))
+    if not isinstance(frame, pd.DataFrame):
+        raise ConfigError(f"data._target_ must return a DataFrame, not {type(frame).__name__}.")
+    return frame, _digest(frame)
+
+
+def _digest(table: Any) -> str:
+    """Of the names and the cells of a table in memory. Its index is no part of the data."""
+    import pandas as pd
+
+    frame = pd.DataFrame(table, copy=False)
+    rows = pd.util.hash_pandas_object(frame, index=False, categorize=False).to_numpy()
+    return hashlib.sha256(ascii(list(frame)).encode() + rows.tobytes()).hexdigest()
+
+
+def _remember(recent: dict[Any, Any], key: Any, value: Any) -> None:
+    recent[key] = value
+    if len(recent) > N_REMEMBERED:
+        del recent[next(iter(recent))]

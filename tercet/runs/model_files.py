@@ -1,0 +1,140 @@
+"""Saves and loads a predictor as JSON and safetensors. Loading runs no code."""
+
+import hashlib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from tercet.data_modules.encoder import Encoder
+from tercet.data_modules.features import Calendar, Levels, MissingFlag, Number, Rank, ValueFlags
+from tercet.data_modules.scaling import Scaling
+from tercet.data_modules.table import Array, ColumnType, Labels, Values
+from tercet.data_modules.target import Target
+from tercet.errors import StorageError
+from tercet.runs.folder import FORMAT, MODEL, RESULT, read_json, read_result, reading, to_json, write_file, writing
+from tercet.trainers.intervals import ClassicalInterval, ConformalInterval
+from tercet.trainers.metrics import Scorer
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.shape import Shape
+
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+FEATURES: dict[str, Any] = {
+    "number": Number,
+    "rank": Rank,
+    "missing": MissingFlag,
+    "values": ValueFlags,
+    "levels": Levels,
+    "calendar": Calendar,
+}
+INTERVALS: dict[str, Any] = {"classical": ClassicalInterval, "conformal": ConformalInterval}
+
+
+def save_model(predictor: Predictor, folder: Path) -> None:
+    tensors = dict(predictor.shape.split(predictor.weights))
+
+    def section(name: str, part: Any, kinds: dict[str, Any] | None = None) -> dict[str, Any] | None:
+        """A dataclass's fields, with its arrays moved to the tensors."""
+        if part is None:
+            return None
+        plain = {"kind": next(kind for kind, of in kinds.items() if type(part) is of)} if kinds else {}
+        for field in fields(part):
+            value = getattr(part, field.name)
+            if isinstance(value, np.ndarray):
+                tensors[f"{name}.{field.name}"] = value
+            else:
+                plain[field.name] = value
+        return plain
+
+    description = {
+        "format": FORMAT,
+        "target": section("target", predictor.scorer.target),
+        "loss": {"name": predictor.scorer.loss, "scale": predictor.scorer.scale},
+        "columns": {name: {"kind": of.kind, "spelling": dict(of.spelling)} for name, of in predictor.types.items()},
+        "ranges": predictor.ranges,
+        "weight_column": predictor.weight_column,
+        "features": [section("feature", feature, FEATURES) for feature in predictor.encoder.features],
+        "scaling": section("scaling", predictor.scaling),
+        "architecture": section("architecture", predictor.shape),
+        "interval": section("interval", predictor.interval, INTERVALS),
+    }
+    content = safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+    write_file(folder / WEIGHTS, content)
+    write_file(folder / DESCRIPTION, to_json(description | {"weights_sha256": hashlib.sha256(content).hexdigest()}))
+
+
+def find_model(path: Path) -> Path:
+    """The model folder of a run, or of a sweep's best trial, or `path` if it is one."""
+    for folder in (path / MODEL, path, path.parent if path.name == DESCRIPTION else path):
+        if (folder / DESCRIPTION).is_file():
+            return folder
+    if not (path / RESULT).is_file():
+        raise StorageError(f"{path} is not a run or a saved model: there is no {DESCRIPTION} in it.")
+    result = read_result(path)
+    if result["kind"] == "run":
+        raise StorageError(f"{path} has no {MODEL}/{DESCRIPTION}; the run's status is {result['status']}.")
+    if not result.get("best"):
+        raise StorageError(f"{path} has no best trial. Name one of its folders.")
+    with reading(path / RESULT):
+        return find_model(path / str(int(result["best"]["trial"])))
+
+
+def load_model(folder: Path) -> Predictor:
+    description = read_json(folder / DESCRIPTION)
+    with reading(folder / WEIGHTS):
+        content = (folder / WEIGHTS).read_bytes()
+        if hashlib.sha256(content).hexdigest() != description.get("weights_sha256"):
+            raise ValueError(f"its checksum is not the one in {DESCRIPTION}")
+        tensors = safetensors.numpy.load(content)
+
+    def build(name: str, kind: Any, plain: dict[str, Any] | None) -> Any:
+        if plain is None:
+            return None
+        arguments = {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
+        kind = kind[arguments.pop("kind")] if isinstance(kind, dict) else kind
+        arrays = {key.partition(".")[2]: tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
+        return kind(**arguments, **arrays)
+
+    with reading(folder / DESCRIPTION):
+        shape = build("architecture", Shape, description["architecture"])
+        if any(tensors[name].shape[1:] != size for name, size in shape.parts.items()):
+            raise ValueError(f"its architecture is not that of {WEIGHTS}")
+        loss = description["loss"]
+        predictor = Predictor(
+            types={name: ColumnType(of["kind"], dict(of["spelling"])) for name, of in description["columns"].items()},
+            ranges={name: (float(low), float(high)) for name, (low, high) in description["ranges"].items()},
+            weight_column=description["weight_column"],
+            encoder=Encoder(tuple(build("feature", FEATURES, of) for of in description["features"]), shape.n_embedded),
+            scaling=build("scaling", Scaling, description["scaling"]),
+            shape=shape,
+            weights=np.concatenate([tensors[name].reshape(len(tensors[name]), -1) for name in shape.parts], axis=1),
+            scorer=Scorer(build("target", Target, description["target"]), loss["name"], float(loss["scale"])),
+            interval=build("interval", INTERVALS, description.get("interval")),
+        )
+        _try_on_empty_row(predictor)
+    return predictor
+
+
+def _try_on_empty_row(predictor: Predictor) -> None:
+    """Parts that do not fit together fail here, where the fault can be put down to the file."""
+    empty: dict[str, Values] = {
+        "number": np.array([np.nan]),
+        "date": np.array(["NaT"], "datetime64[s]"),
+        "text": Labels(np.array([-1], np.int32), ()),
+    }
+    columns = {name: empty[of.kind] for name, of in predictor.types.items()}
+    target, x = predictor.scorer.target, predictor.encoder.encode(columns)
+    outputs: Array = predictor.outputs(x)
+    if (
+        outputs.shape != (1, target.d_out)
+        or not np.isfinite(x).all()
+        or {target.column, *predictor.ranges} - set(columns)
+    ):
+        raise ValueError("its parts do not fit together")
+    predictor.scorer.score([(outputs, np.ones(1), None)])
+    if isinstance(predictor.interval, ClassicalInterval | ConformalInterval):
+        predictor.interval.bounds(x, predictor.member_outputs(x)[..., 0], None, 0.5)

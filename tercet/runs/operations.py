@@ -1,0 +1,122 @@
+"""Sweeping, searching and resuming, as both the command line and Python do them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tercet.config.compose import Request
+from tercet.config.launcher import has_launcher, launch
+from tercet.errors import ConfigError, DivergedError, StorageError
+from tercet.runs.folder import check_free, claim, locked, read_result
+from tercet.runs.library import Library
+from tercet.runs.single import Audience, continue_run, run_name, saved_config
+from tercet.runs.sweep import Plan, Sweep, check_any_can_begin
+
+RESUME_KEYS = ("trainer.epochs", "trainer.max_seconds", "trainer.print_every", "backend", "device", "report", "cluster")
+SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
+
+
+def start_sweep(request: Request, library: Library, audience: Audience) -> Path:
+    points = list(request.points())
+    configs = [request.config(point) for point in points]
+    first, launched = configs[0], has_launcher(request)
+    plan = Plan("sweep", dict(first.values))
+    for point, config in zip(points, configs, strict=True):
+        plan.add({key: config.values.get(key, value) for key, value in point.items()}, config)
+    check_free(first.settings.out)
+    check_any_can_begin(configs, library)
+    with claim(first.settings.out, f"{run_name(first)}-sweep") as folder:
+        sweep = Sweep(folder, plan, library, audience)
+        with _recorded(sweep):
+            if launched:
+                launch(request, folder, sweep.unfinished(), partial(_train_one, folder.resolve()))
+                sweep.recall()
+            else:
+                sweep.train(sweep.unfinished())
+    return folder
+
+
+def start_search(request: Request, library: Library, audience: Audience) -> Path:
+    from tercet.runs.search import plan_search, run_search
+
+    plan, edges = plan_search(request)
+    settings = edges[0].settings
+    if not (settings.data.valid_size or settings.trainer.folds):
+        raise ConfigError(
+            "A search needs validation rows, but data.valid_size is 0. Set it to auto, or use trainer.folds."
+        )
+    check_free(settings.out)
+    check_any_can_begin(edges, library)
+    with claim(settings.out, f"{run_name(edges[0])}-tune") as folder:
+        sweep = Sweep(folder, plan, library, audience)
+        with _recorded(sweep):
+            run_search(sweep, request)
+    return folder
+
+
+def resume(folder: Path, request: Request, library: Library, audience: Audience) -> None:
+    """Finishes a run, a sweep or a search, or extends it to the request's `trainer.epochs` or `tune.trials`."""
+    kind = read_result(folder)["kind"]
+    if kind == "compare":
+        raise ConfigError(f"{folder} is a comparison. Resume one of its runs, such as {folder / 'numpy'}.")
+    allowed = RESUME_KEYS + SEARCH_KEYS * (kind == "search")
+    if others := [key for key in request.overrides if key not in allowed]:
+        raise ConfigError(
+            f"{others[0]} cannot change in a resume; only {', '.join(allowed)} can. "
+            f"For a new run from this config: tercet train --from {folder}"
+        )
+    request.earlier = saved_config(folder)
+    config = request.config()
+    if kind == "run":
+        continue_run(folder, config, library, audience)
+        return
+    with locked(folder):
+        sweep = Sweep(folder, Plan.load(folder), library, audience)
+        plan = sweep.plan
+        changes = {
+            key: config.values[key] for key in (key.replace("backend", "backend.name") for key in request.overrides)
+        }
+        plan.base |= changes
+        plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
+        sweep.recall()
+        sweep.check_data()
+        extended = [n for n, row in sweep.rows.items() if row["status"] == "finished" and "trainer.epochs" in changes]
+        with _recorded(sweep):
+            sweep.train(sorted([*sweep.unfinished(), *extended]))
+            if kind == "search":
+                from tercet.runs.search import run_search
+
+                plan.search["trials"] = changes.get("tune.trials", plan.search["trials"])
+                run_search(sweep, request)
+
+
+def errors_of(result: Mapping[str, Any]) -> list[str]:
+    """Those of a sweep's trials, or of a comparison's backends."""
+    rows = {f"Trial {trial['trial']}": trial for trial in result.get("trials", ())} | result.get("backends", {})
+    return [f"{name}: {row['error']}" for name, row in rows.items() if row.get("error")]
+
+
+def check_finished(result: Mapping[str, Any]) -> None:
+    """A sweep or a comparison in which nothing finished ends with its first error."""
+    if result["status"] != "finished":
+        raise (DivergedError if result["status"] == "diverged" else ConfigError)(errors_of(result)[0])
+
+
+@contextmanager
+def _recorded(sweep: Sweep) -> Iterator[None]:
+    sweep.begin()
+    try:
+        yield
+    except BaseException as cause:
+        with suppress(StorageError):
+            sweep.write_result("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+        raise
+    statuses = {row["status"] for row in sweep.rows.values()}
+    sweep.write_result(next((status for status in ("finished", "diverged") if status in statuses), "failed"))
+
+
+def _train_one(folder: Path, number: int) -> None:
+    """A job of a Hydra launcher."""
+    Sweep(folder, Plan.load(folder), Library(), Audience()).train([number])

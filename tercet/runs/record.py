@@ -1,0 +1,152 @@
+"""Keeps the folder of each trial up to date, from its start to its end."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tercet.config.settings import Config
+from tercet.config.text import to_yaml
+from tercet.config.validation import known_keys
+from tercet.errors import StorageError, TercetError
+from tercet.runs import events
+from tercet.runs.folder import CONFIG, MODEL, RESULT, to_json, write_file, writing
+from tercet.runs.logbook import Logbook
+from tercet.runs.model_files import save_model
+from tercet.runs.result import conclude, describe
+from tercet.runs.row_files import save_predictions, save_sample
+from tercet.runs.scheduler import Watcher
+from tercet.runs.trial import MAIN, Trial
+
+LOG_SECONDS = 1.0
+# Histograms of the weights are taken at epochs that grow by this factor.
+HISTOGRAM_GROWTH = 1.5
+_NOT_HYPERPARAMETERS = ("tune.", "out", "report", "cluster", "data.description", "trainer.print_every")
+
+
+class Record:
+    """The folder of one trial."""
+
+    def __init__(self, trial: Trial, folder: Path, facts: dict[str, Any], started: float) -> None:
+        """`facts` go into every version of the result."""
+        self.trial, self.folder, self._facts, self._started = trial, folder, facts, started
+        self._read_seconds = time.perf_counter() - started
+        self._earlier_seconds = sum(trial.checkpoint.seconds.values())
+        self._next_histogram = 1.0
+        with writing(folder):
+            folder.mkdir(exist_ok=True)
+        self._logbook = Logbook(folder, trial.checkpoint.log_position)
+        self._config_text = write_config(trial.config, folder)
+        self.write_result(describe(trial, "running"))
+        if not any(trial.checkpoint.log_position):
+            self._logbook.add_events(events.text("config", self._config_text) + self._hyperparameters())
+
+    def log(self) -> None:
+        if history := self.trial.history(self._logbook.n_epochs):
+            self._logbook.add_epochs(history)
+
+    def log_weights(self, last: bool = False) -> None:
+        trial = self.trial
+        if trial.progress.get(MAIN) and (last or trial.n_epochs >= self._next_histogram):
+            self._next_histogram = trial.n_epochs * HISTOGRAM_GROWTH
+            parts = trial.fits[MAIN].kind.shape.split(np.array([state.weights for state in trial.progress[MAIN]]))
+            self._logbook.add_events(
+                events.histograms(trial.n_epochs, {f"weights/{name}": of for name, of in parts.items()})
+            )
+
+    def pause(self) -> None:
+        self.log()
+        self.trial.checkpoint.log_position = self._logbook.position
+        self.trial.checkpoint.save(self.folder)
+
+    def end(self) -> None:
+        trial = self.trial
+        if trial.failure:
+            self.fail(trial.failure)
+            return
+        self.pause()
+        if diverged := trial.stopped_by("diverged"):
+            epoch = min(state.epoch for state in trial.progress[diverged] if state.ending == "diverged")
+            message = f"Training diverged in epoch {epoch}. {trial.fits[diverged].divergence_advice()}"
+            self.write_result(describe(trial, "diverged") | {"error": message})
+        elif MAIN not in trial.fits:
+            self.write_result(describe(trial, "pruned"))
+        else:
+            self._finish()
+
+    def fail(self, error: BaseException) -> None:
+        self.trial.failure = error if isinstance(error, Exception) else None
+        message = str(error) if isinstance(error, TercetError) else f"{type(error).__name__}: {error}"
+        self.write_result(describe(self.trial, "failed") | {"error": message})
+
+    def write_result(self, result: dict[str, Any]) -> None:
+        seconds = {
+            "read": self._read_seconds,
+            "train": sum(self.trial.checkpoint.seconds.values()),
+            "total": self._earlier_seconds + time.perf_counter() - self._started,
+        }
+        self.result = result | {"seconds": seconds} | self._facts
+        write_file(self.folder / RESULT, to_json(self.result))
+
+    def _finish(self) -> None:
+        trial = self.trial
+        try:
+            outcome = conclude(trial, "pruned" if trial.stopped_by("pruned") else "finished")
+        except Exception as error:
+            self.fail(error)
+            return
+        save_model(outcome.predictor, self.folder / MODEL)
+        written = save_predictions(self.folder, trial.dataset, outcome.scores.outputs)
+        if outcome.scores.sample:
+            save_sample(self.folder, outcome.scores.sample)
+        parts = outcome.result["metrics"].items()
+        final = {f"final/{part}_{name}": [value] for part, of in parts for name, value in of.items() if name != "sse"}
+        self._logbook.add_events(events.scalars(trial.n_epochs, final))
+        self.log_weights(last=True)
+        self.write_result(outcome.result | {"predictions": written})
+
+    def _hyperparameters(self) -> bytes:
+        """The same keys in every run, with what `auto` became."""
+        values = {**self.trial.config.values, **self.result["auto"]}
+        return events.hyperparameters(
+            {key: values.get(key) for key in known_keys() if not key.startswith(_NOT_HYPERPARAMETERS)}
+        )
+
+
+class Recorder(Watcher):
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._records = {record.trial: record for record in records}
+        self._next_log = 0.0 if len(records) == 1 else time.perf_counter() + LOG_SECONDS
+
+    def stepped(self, trials: Sequence[Trial]) -> None:
+        if len(self._records) == 1:
+            self._records[trials[0]].log_weights()
+        if time.perf_counter() >= self._next_log:
+            for trial in trials:
+                self._records[trial].log()
+            self._next_log = time.perf_counter() + LOG_SECONDS
+
+    def paused(self, trial: Trial) -> None:
+        self._records[trial].pause()
+
+    def ended(self, trial: Trial) -> None:
+        self._records[trial].end()
+
+    def abandon(self, cause: BaseException) -> None:
+        """Marks the trials that were under way. If the disk is the cause, that may fail too."""
+        for record in self._records.values():
+            try:
+                if record.result["status"] == "running" and isinstance(cause, KeyboardInterrupt):
+                    record.write_result(describe(record.trial, "interrupted"))
+                elif record.result["status"] == "running":
+                    record.fail(cause)
+            except StorageError:
+                return
+
+
+def write_config(config: Config, folder: Path) -> str:
+    text = to_yaml({key: value for key, value in config.values.items() if key != "out"})
+    write_file(folder / CONFIG, text)
+    return text

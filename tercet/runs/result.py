@@ -1,0 +1,133 @@
+"""What result.json says of a run."""
+
+import sys
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.dataset import PARTS, TEST, TRAIN, Dataset, per_dataset
+from tercet.data_modules.matrix import Encoding
+from tercet.data_modules.sample import sample_mask
+from tercet.runs.folder import FORMAT
+from tercet.runs.notices import notices
+from tercet.runs.trial import LATEST, MAIN, REFIT, Trial
+from tercet.trainers.metrics import Metrics, Scorer, mean_and_spread
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import Scores, score, score_rows
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: dict[str, Any]
+    scores: Scores  # of the main fit
+    predictor: Predictor  # to save: the refit, if there is one
+
+
+def describe(trial: Trial, status: str) -> dict[str, Any]:
+    """The part of a result that is known before the end."""
+    dataset, settings = trial.dataset, trial.config.settings
+    fit = trial.fits.get(MAIN) or next(iter(trial.fits.values()))
+    chosen = fit.chosen | {"data.task": dataset.target.task, "data.valid_size": dataset.settings.valid_size}
+    return {
+        "format": FORMAT,
+        "kind": "run",
+        "status": status,
+        "task": dataset.target.task,
+        "target": dataset.target.column,
+        "classes": dataset.target.classes,
+        "model": settings.model.name,
+        "backend": settings.backend.name,
+        "device": fit.kind.device,
+        "epochs": trial.n_epochs,
+        "rows": _count_rows(dataset),
+        "columns": _describe_columns(dataset, fit.encoding),
+        "reading": list(dataset.tables.main.notes),
+        "metrics": {name: {} for name in PARTS},
+        "auto": {key: value for key, value in chosen.items() if trial.config.values.get(key, "auto") == "auto"},
+        "versions": _versions(settings.backend.name),
+    }
+
+
+def conclude(trial: Trial, status: str) -> Outcome:
+    """Scores a trial that has trained."""
+    dataset, fit, progress = trial.dataset, trial.fits[MAIN], trial.progress[MAIN]
+    predictor = trial.predictor(MAIN)
+    scores = score(predictor, dataset, sample=sample_mask(dataset))
+    result = describe(trial, status) | {"metrics": scores.metrics, "baseline": _baseline(dataset, fit.scorer)}
+    if progress:
+        longest = max(progress, key=lambda state: state.epoch)
+        result |= {"stopped_by": longest.ending, "best_epoch": max(state.best_epoch for state in progress)}
+    result |= fit.findings(predictor, scores, progress)
+    if trial.fold_names:
+        result["cross_validation"] = mean_and_spread([_test_metrics(trial, name) for name in trial.fold_names])
+    if LATEST in trial.fits:
+        n_latest = trial.fits[LATEST].dataset.count(TEST)
+        result["latest"] = {"column": trial.date_column, "rows": n_latest, "metrics": _test_metrics(trial, LATEST)}
+    if scores.n_duplicates is not None:
+        result["duplicate_test_rows"] = scores.n_duplicates
+    interval = fit.interval(predictor, scores)
+    if REFIT in trial.fits:
+        refit, predictor = trial.fits[REFIT], trial.predictor(REFIT)
+        refit_scores = score(predictor, refit.dataset)
+        findings = refit.findings(predictor, refit_scores, trial.progress[REFIT])
+        result |= {key: findings[key] for key in ("linear", "exact") if key in findings}
+        result["refit"] = {"rows": refit.dataset.count(TRAIN), "metrics": refit_scores.metrics["train"]}
+        interval = refit.interval(predictor, refit_scores) or interval
+    result["notices"] = notices(result, trial.config.settings)
+    return Outcome(result, scores, replace(predictor, interval=interval))
+
+
+def _test_metrics(trial: Trial, name: str) -> Metrics:
+    dataset = trial.fits[name].dataset
+    return score(trial.predictor(name), dataset, dataset.part == TEST).metrics["test"]
+
+
+@per_dataset
+def _count_rows(dataset: Dataset) -> dict[str, Any]:
+    counts = {name: dataset.count(part) for name, part in PARTS.items()}
+    skipped = {reason: count for reason, count in dataset.tables.main.skipped.items() if count}
+    return {"read": dataset.tables.n_rows, "dropped": dict(dataset.dropped), **counts, "skipped_lines": skipped}
+
+
+def _describe_columns(dataset: Dataset, encoding: Encoding) -> dict[str, dict[str, Any]]:
+    """Counts and ranges are of the training rows."""
+    profile, used = encoding.profile, set(encoding.encoder.columns)
+    columns: dict[str, dict[str, Any]] = {name: {"role": role} for name, role in dataset.roles.items()}
+    for name in dataset.inputs:
+        columns[name] |= {"missing": profile.n_missing(name)} | ({} if name in used else {"role": "constant"})
+        if name in profile.spellings:
+            columns[name]["levels"] = len(profile.levels[name])
+        elif name in profile.numbers and (number := profile.numbers[name]).n_present:
+            columns[name] |= {"mean": number.mean, "min": float(number.low), "max": float(number.high)}
+    return columns
+
+
+@per_dataset
+def _baseline(dataset: Dataset, scorer: Scorer) -> dict[str, Any]:
+    """The score of always predicting the training mean, or the classes' shares, on the rows that judge the run."""
+    train, target = dataset.part == TRAIN, dataset.target
+    if target.classes:
+        weight = None if dataset.weight is None else dataset.weight[train]
+        logits = np.log(np.bincount(dataset.y[train].astype(np.intp), weight, len(target.classes)) + 1e-12)
+        output = logits if target.d_out > 1 else logits[1:] - logits[0]
+    elif dataset.weight is None:
+        output = target.forward(np.mean(dataset.y, where=train, keepdims=True))
+    else:
+        output = target.forward(np.average(dataset.y[train], weights=dataset.weight[train], keepdims=True))
+    name, part = next((name, part) for name, part in reversed(PARTS.items()) if dataset.count(part))
+    outputs = np.broadcast_to(output, (len(train), len(output)))
+    return {"part": name, "metrics": score_rows(scorer, dataset, outputs, dataset.part == part)}
+
+
+@cache
+def _versions(backend: str) -> dict[str, str]:
+    versions = {"python": sys.version.split()[0]}
+    for name in ("tercet", "numpy", "hydra-core", backend):
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:  # such as tensorflow-cpu
+            versions[name] = getattr(sys.modules.get(name), "__version__", "unknown")
+    return versions

@@ -1,0 +1,151 @@
+"""Trains any number of trials, as few stacks as fit."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from tercet.errors import StorageError
+from tercet.runs.trial import Seat, Trial
+from tercet.trainers.loop import Stack
+from tercet.trainers.member import StackKind
+
+# A stack holds at most so many members, weights, rows in an epoch's plan, and bytes of data.
+MAX_MEMBERS = {"linear": 256, "network": 64}
+MAX_WEIGHTS = 2**23
+MAX_PLANNED_ROWS = 2**25
+MAX_DATA_BYTES = 2**31
+CHECKPOINT_SECONDS = 2.0
+MAX_CHECKPOINT_SHARE = 0.02
+
+
+class Watcher:
+    """Told how training goes. This one does nothing with it."""
+
+    def stepped(self, trials: Sequence[Trial]) -> None:
+        """These trials have more epochs."""
+
+    def paused(self, trial: Trial) -> None:
+        """The trial's checkpoint is whole, and should be saved."""
+
+    def ended(self, trial: Trial) -> None:
+        """The trial finished, diverged, failed or was pruned."""
+
+
+def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> None:
+    """On Ctrl-C or SIGTERM, pauses the trials under way and raises KeyboardInterrupt."""
+    waiting = dict.fromkeys(trials)
+
+    def settle(trial: Trial) -> list[Seat]:
+        """Its seats; a trial with none has ended."""
+        if trial not in waiting:
+            return []
+        with _failing([trial]):
+            if seats := trial.seats():
+                return seats
+        del waiting[trial]
+        for watcher in watchers:
+            watcher.ended(trial)
+        return []
+
+    with _catching_signals() as interrupted:
+        while seats := [seat for trial in list(waiting) for seat in settle(trial)]:
+            for kind, stacked in _stacks(seats):
+                own_trials = list(dict.fromkeys(seat.trial for seat in stacked))
+                with _failing(own_trials):
+                    _train_stack(kind, stacked, watchers, interrupted)
+                for trial in own_trials:
+                    settle(trial)
+                    if interrupted.is_set() and trial in waiting:
+                        for watcher in watchers:
+                            watcher.paused(trial)
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+
+
+def _train_stack(kind: StackKind, seats: list[Seat], watchers: Sequence[Watcher], interrupted: threading.Event) -> None:
+    if all(seat.progress.ending for seat in seats):
+        return
+    stack = Stack(kind, [seat.member for seat in seats], [seat.progress for seat in seats])
+    clock = time.perf_counter()
+    next_checkpoint = clock + CHECKPOINT_SECONDS
+    while stack.running and not interrupted.is_set():
+        fits: dict[Trial, dict[str, None]] = {}
+        for seat in seats:
+            if not seat.progress.ending:
+                fits.setdefault(seat.trial, {})[seat.fit] = None
+        stack.step()
+        elapsed, clock = time.perf_counter() - clock, time.perf_counter()
+        for trial, names in fits.items():
+            trial.spend(elapsed, list(names))
+            if trial.stopped_by("diverged"):
+                trial.stop("pruned")
+        for watcher in watchers:
+            watcher.stepped(list(fits))
+        if clock > next_checkpoint and stack.running:
+            stack.synchronise()
+            for trial in dict.fromkeys(seat.trial for seat in seats):
+                for watcher in watchers:
+                    watcher.paused(trial)
+            next_checkpoint = clock + max(CHECKPOINT_SECONDS, (time.perf_counter() - clock) / MAX_CHECKPOINT_SHARE)
+    stack.synchronise()
+
+
+def _stacks(seats: list[Seat]) -> Iterator[tuple[StackKind, list[Seat]]]:
+    """The members of one fit stay together."""
+    by_kind: dict[StackKind, dict[tuple[Trial, str], list[Seat]]] = {}
+    for seat in seats:
+        by_kind.setdefault(seat.trial.fits[seat.fit].kind, {}).setdefault((seat.trial, seat.fit), []).append(seat)
+    for kind, fits in by_kind.items():
+        n_rows = max(len(own[0].member.train) for own in fits.values())
+        size = kind.shape.n_weights ** (2 if kind.steered else 1)
+        room = min(
+            MAX_MEMBERS["network" if kind.shape.hidden else "linear"], MAX_WEIGHTS // size, MAX_PLANNED_ROWS // n_rows
+        )
+        stack: list[Seat] = []
+        sizes: dict[object, int] = {}
+        for own in fits.values():
+            data = own[0].member.data
+            too_large = data not in sizes and sum(sizes.values()) + data.x.nbytes > MAX_DATA_BYTES
+            if stack and (len(stack) + len(own) > room or too_large):
+                yield kind, stack
+                stack, sizes = [], {}
+            stack += own
+            sizes[data] = data.x.nbytes
+        yield kind, stack
+
+
+@contextmanager
+def _failing(trials: Sequence[Trial]) -> Iterator[None]:
+    """An error ends only the trials that it struck, unless it is of the disk, which all share."""
+    try:
+        yield
+    except StorageError:
+        raise
+    except Exception as error:
+        for trial in trials:
+            trial.failure = error
+
+
+@contextmanager
+def _catching_signals() -> Iterator[threading.Event]:
+    """The first signal sets the event, so that the current epochs can end and be saved. A second one stops at once."""
+    interrupted = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield interrupted
+        return
+
+    def catch(*_: object) -> None:
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        interrupted.set()
+
+    earlier = {number: signal.signal(number, catch) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield interrupted
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    if interrupted.is_set():
+        raise KeyboardInterrupt

@@ -1,0 +1,77 @@
+"""Starts or continues one run."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tercet.config.settings import Config, Values
+from tercet.config.text import read_yaml
+from tercet.errors import DataError, DivergedError
+from tercet.runs.checkpoint import Checkpoint
+from tercet.runs.folder import CONFIG, check_free, claim, locked, read_result, reading
+from tercet.runs.library import Library
+from tercet.runs.record import Record, Recorder
+from tercet.runs.scheduler import Watcher, train_trials
+from tercet.runs.trial import Trial
+
+
+class Audience(Watcher):
+    """Whoever waits for a run or a sweep. This one is told nothing."""
+
+    def began(self, folder: Path, result: dict[str, Any], n_trials: int | None) -> None:
+        """`result` describes the first trial's data. `n_trials` is None for a single run, and 0 if it is open."""
+
+
+def start_run(config: Config, library: Library, audience: Audience) -> Path:
+    """Nothing is written until the config and the data have passed every check."""
+    started = time.perf_counter()
+    check_free(config.settings.out)
+    trial = Trial(config, library.dataset(config))
+    with claim(config.settings.out, run_name(config)) as folder:
+        _train(Record(trial, folder, {"fingerprint": library.fingerprint(config)}, started), audience)
+    return folder
+
+
+def continue_run(folder: Path, config: Config, library: Library, audience: Audience) -> None:
+    started = time.perf_counter()
+    with locked(folder):
+        facts = unchanged_data(folder, config, library)
+        trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
+        _train(Record(trial, folder, facts, started), audience)
+
+
+def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, Any]:
+    facts = {"fingerprint": library.fingerprint(config)}
+    if read_result(folder).get("fingerprint", facts["fingerprint"]) != facts["fingerprint"]:
+        raise DataError(f"The data has changed since {folder} began. For a new run: tercet train --from {folder}")
+    return facts
+
+
+def train_records(records: Sequence[Record], watchers: Sequence[Watcher]) -> None:
+    recorder = Recorder(records)
+    try:
+        train_trials([record.trial for record in records], [recorder, *watchers])
+    except BaseException as cause:
+        recorder.abandon(cause)
+        raise
+
+
+def saved_config(folder: Path) -> Values:
+    file = folder if folder.is_file() else folder / CONFIG
+    with reading(file):
+        return read_yaml(file)
+
+
+def run_name(config: Config) -> str:
+    data = config.settings.data
+    return Path(data.path).name.partition(".")[0].strip("*?") or data.name if data.path else data.name
+
+
+def _train(record: Record, audience: Audience) -> None:
+    audience.began(record.folder, record.result, None)
+    train_records([record], [audience])
+    if record.trial.failure:
+        raise record.trial.failure
+    if record.result["status"] == "diverged":
+        raise DivergedError(record.result["error"])

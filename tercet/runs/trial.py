@@ -1,0 +1,146 @@
+"""One config's training: its main fit, and the further fits that cross-validate, look ahead in time or refit it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tercet.config.settings import Config, Settings
+from tercet.data_modules.dataset import TRAIN, VALID, Dataset
+from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out
+from tercet.errors import DataError
+from tercet.runs.checkpoint import Checkpoint
+from tercet.runs.library import stops_early, usual_valid_share
+from tercet.trainers.fits import Fit, create_fit, is_least_squares
+from tercet.trainers.member import Member, Progress
+from tercet.trainers.predictor import Predictor
+
+MAIN, LATEST, REFIT = "main", "latest", "refit"
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A member that has still to train, and whose it is."""
+
+    trial: "Trial"
+    fit: str
+    member: Member
+    progress: Progress
+
+
+class Trial:
+    """Fits come in stages, because a later one may take its number of epochs from an earlier one."""
+
+    def __init__(
+        self, config: Config, dataset: Dataset, checkpoint: Checkpoint | None = None, number: int | None = None
+    ) -> None:
+        """`number` is its place in a sweep. Only a run by itself is also scored on its latest rows."""
+        self.number = number
+        self.config, self.dataset, self.checkpoint = config, dataset, checkpoint or Checkpoint()
+        self.progress = self.checkpoint.progress
+        self.fits: dict[str, Fit] = {}
+        self.failure: Exception | None = None
+        self.date_column: str | None = None
+        self._stages = self._plan_stages(config.settings, look_ahead=number is None)
+        self._begin_stage()
+
+    @property
+    def fold_names(self) -> list[str]:
+        return [name for name in self.fits if name.startswith("fold")]
+
+    def seats(self) -> list[Seat]:
+        """Those of the current stage; none when the trial is over."""
+        while not (self.failure or self.stopped_by("diverged") or self.stopped_by("pruned")):
+            seats = [
+                Seat(self, name, member, state)
+                for name, fit in self.fits.items()
+                for member, state in zip(fit.members, self.progress[name], strict=True)
+                if not state.ending
+            ]
+            if seats or not self._begin_stage():
+                return seats
+        self.stop("pruned")
+        return []
+
+    def stopped_by(self, ending: str) -> str | None:
+        """The first fit with a member that ended so."""
+        return next((name for name in self.fits if any(state.ending == ending for state in self.progress[name])), None)
+
+    def stop(self, ending: str, fit: str | None = None) -> None:
+        for name in [fit] if fit else self.fits:
+            for state in self.progress[name]:
+                state.ending = state.ending or ending
+
+    def spend(self, seconds: float, fits: list[str]) -> None:
+        """Books the time of a stack's step on the fits in it. The fits have equal parts of `trainer.max_seconds`."""
+        budget = self.config.settings.trainer.max_seconds
+        for name in fits:
+            self.checkpoint.seconds[name] = self.checkpoint.seconds.get(name, 0.0) + seconds / len(fits)
+            if budget is not None and self.checkpoint.seconds[name] >= budget / self._n_fits:
+                self.stop("time", name)
+
+    def predictor(self, name: str) -> Predictor:
+        return self.fits[name].predictor(self.progress[name])
+
+    @property
+    def n_epochs(self) -> int:
+        return max((state.epoch for state in self.progress.get(MAIN, ())), default=0)
+
+    def history(self, start: int = 0) -> dict[str, list[float]]:
+        """The main fit's epochs after `start`: the mean of its members, of which a stopped one keeps its last value."""
+        states, end = self.progress.get(MAIN, []), self.n_epochs
+        end = min([end, *(state.epoch for state in states if not state.ending)])
+        if end <= start:
+            return {}
+        if len(states) == 1:
+            return {name: values[start:] for name, values in states[0].history.items()}
+        histories = [state.history for state in states if state.epoch]
+
+        def padded(values: list[float]) -> list[float]:
+            return values[start:end] + values[-1:] * (end - max(start, len(values)))
+
+        return {name: np.mean([padded(of[name]) for of in histories], axis=0).tolist() for name in histories[0]}
+
+    def _begin_stage(self) -> bool:
+        stage = next(self._stages, {})
+        for name, fit in stage.items():
+            self.fits[name] = fit
+            states = self.progress.setdefault(name, [Progress.of(member) for member in fit.members])
+            for member, state in zip(fit.members, states, strict=True):
+                if state.weights.shape != member.start.shape:
+                    raise DataError("The data no longer encodes as it did when this run began, so it cannot resume.")
+                if state.ending == "epochs" and state.epoch < member.epochs:
+                    state.ending = None
+        return bool(stage)
+
+    def _plan_stages(self, settings: Settings, look_ahead: bool) -> Iterator[dict[str, Fit]]:
+        dataset, trainer = self.dataset, settings.trainer
+        exact = replace(settings, optimizer=replace(settings.optimizer, name="exact"))
+        needs_valid = stops_early(replace(settings, trainer=replace(trainer, folds=None)))
+        inner_share = usual_valid_share(dataset.count(TRAIN)) if needs_valid else 0.0
+        latest = {}
+        with suppress(DataError):  # the earlier rows may be too few to learn from
+            if look_ahead and (found := latest_rows_held_out(dataset, inner_share)):
+                latest[LATEST] = create_fit(found[1], exact if is_least_squares(dataset, settings) else settings)
+                self.date_column = found[0]
+        self._n_fits = 1 + len(latest) + (trainer.folds or 0) + trainer.refit
+
+        if trainer.folds:
+            folds = fold_datasets(dataset, trainer.folds, inner_share)
+            yield {f"fold{number}": create_fit(fold, settings) for number, fold in enumerate(folds, 1)}
+            if needs_valid and not dataset.count(VALID):
+                settings = self._as_learned(self.fold_names)
+        yield {MAIN: create_fit(dataset, settings)} | latest
+        if trainer.refit:
+            yield {REFIT: create_fit(all_rows(dataset), self._as_learned([MAIN]))}
+
+    def _as_learned(self, names: list[str]) -> Settings:
+        """The settings with what those fits chose on their validation rows, for a fit that has none."""
+        settings, fit = self.config.settings, self.fits[names[0]]
+        changes: dict[str, Any] = {"model": replace(settings.model, l2=fit.chosen.get("model.l2", settings.model.l2))}
+        if settings.model.name != "ensemble" and fit.dataset.count(VALID) and fit.members and fit.members[0].patience:
+            best_epochs = [state.best_epoch for name in names for state in self.progress[name]]
+            changes["trainer"] = replace(settings.trainer, epochs=round(float(np.mean(best_epochs))))
+        return replace(settings, **changes)
