@@ -6,16 +6,41 @@ from typing import TYPE_CHECKING, Any
 from tercet.errors import ConfigError, DataError, DivergedError, StorageError, TercetError
 
 if TYPE_CHECKING:
+    from tercet.api import resume, sweep, train, tune
     from tercet.model import Model, load
+    from tercet.results import Run, Sweep, open_run
 
 __version__ = "0.1.0"
-__all__ = ["ConfigError", "DataError", "DivergedError", "Model", "StorageError", "TercetError", "load"]
+__all__ = [
+    "ConfigError",
+    "DataError",
+    "DivergedError",
+    "Model",
+    "Run",
+    "StorageError",
+    "Sweep",
+    "TercetError",
+    "load",
+    "open_run",
+    "resume",
+    "sweep",
+    "train",
+    "tune",
+]
 
 # Imported on first use, so that `import tercet` and `tercet --help` stay quick.
-_MODULES = {"Model": "model", "load": "model"}
+_MODULES = {
+    **dict.fromkeys(["train", "sweep", "tune", "resume"], "api"),
+    **dict.fromkeys(["Run", "Sweep", "open_run"], "results"),
+    **dict.fromkeys(["Model", "load"], "model"),
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'tercet' has no attribute {name!r}")
     return getattr(importlib.import_module(f"tercet.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tercet.cli.requests import print_config, request_of
 from tercet.config.compose import Groups, Request
-from tercet.errors import ConfigError, DivergedError
 from tercet.runs import operations
 from tercet.runs.compare import compare_backends
 from tercet.runs.folder import read_result
@@ -77,16 +76,13 @@ def _present(folder: Path) -> None:
     """The result first, and only then the report, which takes longer."""
     result, config = read_result(folder), saved_config(folder)
     print(describe_result(result, folder), flush=True)
-    rows = {f"Trial {trial['trial']}": trial for trial in result.get("trials", ())} | result.get("backends", {})
-    errors = [f"{name}: {row['error']}" for name, row in rows.items() if row.get("error")]
-    if result["status"] != "finished":
-        raise (DivergedError if result["status"] == "diverged" else ConfigError)(errors[0])
+    operations.check_finished(result)
     if config["report"]:
         from tercet.report import try_report
 
         page, problem = try_report(folder)
         notice(problem) if problem else print(f"{'Report':<13}{visible(str(page))}", flush=True)
-    notes = [*result.get("notices", ()), *errors[:MAX_ERRORS]]
+    notes = [*result.get("notices", ()), *operations.errors_of(result)[:MAX_ERRORS]]
     if result["kind"] == "run" and config["data.name"] == "file" and result["model"] != "ensemble":
         notes.append("model=ensemble is usually the most accurate, and needs no tuning.")
     for note in notes:

@@ -56,7 +56,9 @@ def parse_override(line: str, sweeping: bool, loader: ConfigLoader | None = None
         return Override(key, tuple(_text_value(key, item) for item in items))
     override = _by_hydra(key, line, loader)
     if override.varies and not sweeping:
-        raise ConfigError(f"{line} gives several values. For a sweep add -m; for a list write {key}=[a,b].")
+        raise ConfigError(
+            f"{line} gives several values. For a sweep add -m, or call tercet.sweep; for a list write {key}=[a,b]."
+        )
     return override
 
 

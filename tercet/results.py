@@ -1,0 +1,111 @@
+"""The folder of a run, a sweep or a search, as Python users meet it."""
+
+import html
+import os
+from abc import ABC, abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tercet.errors import ConfigError
+from tercet.model import Model, load
+from tercet.runs.folder import HISTORY, read_result, reading
+from tercet.terminal.text import number, visible
+
+SHOWN_TRIALS = 15
+
+
+class _Folder(ABC):
+    """`result` is its result.json, as it was when the folder was opened."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.result: dict[str, Any] = read_result(self.path)
+
+    @property
+    def notices(self) -> list[str]:
+        """What the command line prints as notes: signs of overfitting, leaks and the like."""
+        return list(self.result.get("notices", ()))
+
+    @cached_property
+    def model(self) -> Model:
+        """The saved model; of a sweep, that of the best trial."""
+        return load(self.path)
+
+    @abstractmethod
+    def _summary(self) -> str: ...
+
+    @abstractmethod
+    def _table(self) -> pd.DataFrame: ...
+
+    def __repr__(self) -> str:
+        return visible(f"<tercet.{type(self).__name__}: {self._summary()}, in {self.path}>")
+
+    def _repr_html_(self) -> str:
+        table = self._table().to_html(na_rep="", float_format=number, escape=True)
+        lines = (self._summary(), *self.notices, f"Saved in {self.path}")
+        summary, *notes = (f"<p>{html.escape(visible(line))}</p>" for line in lines)
+        # The classes keep MathJax from taking two dollar signs in a name for a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{summary}{table}{"".join(notes)}</div>'
+
+
+class Run(_Folder):
+    @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """By part (`train`, `valid`, `test`), then by name. A part with no rows is empty."""
+        return dict(self.result.get("metrics", {}))
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """A row for each epoch."""
+        with reading(self.path / HISTORY):
+            return pd.read_csv(self.path / HISTORY, float_precision="round_trip")
+
+    def _summary(self) -> str:
+        result = self.result
+        if "model" not in result:  # a trial that could not begin
+            return f"{result['status']}: {result.get('error')}"
+        summary = f"{result['model']} on {result['backend']} for {result['target']!r}, {result['status']}"
+        name = "accuracy" if result["classes"] else "rmse"
+        scores = [f", {part} {name} {number(of[name], 4)}" for part, of in self.metrics.items() if of]
+        return summary + "".join(scores[-1:])
+
+    def _table(self) -> pd.DataFrame:
+        rows = {part: {"rows": self.result["rows"][part], **of} for part, of in self.metrics.items() if of}
+        return pd.DataFrame.from_dict(rows, orient="index")
+
+
+class Sweep(_Folder):
+    """A sweep or a search."""
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """A row for each trial, best first: its number, its varied keys, its status and its validation scores."""
+        return pd.DataFrame(self.result["trials"])
+
+    @cached_property
+    def best(self) -> Run | None:
+        """None if the trials cannot be compared; `notices` then says why."""
+        return self.trial(self.result["best"]["trial"]) if self.result["best"] else None
+
+    def trial(self, number: int) -> Run:
+        return Run(self.path / str(number))
+
+    def _summary(self) -> str:
+        best, score = self.result["best"], self.result["ranked_by"]
+        winner = f", the best is trial {best['trial']} with {score} {number(best[score], 4)}" if best else ""
+        return f"{len(self.result['trials']):,} trials, {self.result['status']}{winner}"
+
+    def _table(self) -> pd.DataFrame:
+        return self.trials.head(SHOWN_TRIALS).set_index("trial") if len(self.trials) else self.trials
+
+
+def open_run(path: str | os.PathLike[str]) -> Run | Sweep:
+    """The folder of an earlier run, sweep or search, finished or not."""
+    folder = Path(path).expanduser()
+    kind = read_result(folder)["kind"]
+    if kind == "compare":
+        raise ConfigError(f"{folder} is a comparison. Open one of its runs, such as {folder / 'numpy'}.")
+    return Run(folder) if kind == "run" else Sweep(folder)
