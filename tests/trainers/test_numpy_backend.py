@@ -20,12 +20,12 @@ LARGE = Case(Shape(6, (96, 80), n_embedded=2, n_waves=5), "huber", "adam", "drop
 
 @pytest.mark.parametrize("chosen", [[1], [0, 1, 2]], ids=["single", "stack"])
 def test_large_batches_give_the_same_bits_on_any_number_of_cores(chosen):
+    new_engine("numpy", LARGE)  # loads the BLAS that is to be limited
     runs = []
     for n_threads in (1, 2, 5):
-        with threadpool_limits(n_threads):
-            before = threadpool_info()
+        with threadpool_limits(n_threads, "blas"):
             runs.append(train(new_engine("numpy", LARGE), *inputs(LARGE, chosen)))
-            assert threadpool_info()[: len(before)] == before
+            assert {info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"} <= {n_threads}
         assert_agree(runs[-1], runs[0], 0)
     assert_agree(runs[0], reference(LARGE), 1e-9, chosen)
 
