@@ -44,7 +44,7 @@ class Tables:
             return concatenate([chunk.columns[name] for chunk in self.chunks([name])])
         column = np.empty(self.n_rows)  # filled in place: joining pieces would need twice the memory
         for chunk in self.chunks([name]):
-            column[chunk.start : chunk.start + chunk.n_rows] = chunk.columns[name]
+            column[chunk.start : chunk.start + chunk.n_rows] = np.asarray(chunk.columns[name])
         return column
 
     def place(self, row: int) -> str:

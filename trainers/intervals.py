@@ -66,7 +66,7 @@ class ConformalInterval:
         def reach(sign: int) -> Array:
             pieces = np.array_split(sign * centres, -(-len(centres) // 256))
             ends = [np.partition(piece[:, self.folds] + self.residuals, place)[:, place].copy() for piece in pieces]
-            return sign * np.concatenate(ends)
+            return np.asarray(sign * np.concatenate(ends))
 
         return reach(-1), reach(1)
 

@@ -74,4 +74,4 @@ class TrainSettings:
 
 
 def unless_auto(setting: Value | Auto, otherwise: Value) -> Value:
-    return otherwise if setting == "auto" else setting  # type: ignore[return-value]
+    return otherwise if setting == "auto" else setting

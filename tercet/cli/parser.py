@@ -78,7 +78,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.exit(2)
     if argv[0] not in commands.choices:
         return parser.parse_args(argv)
-    return commands.choices[argv[0]].parse_intermixed_args(argv[1:])  # type: ignore[no-any-return]
+    return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
 
 
 def _add_config_arguments(command: argparse.ArgumentParser) -> None:

@@ -30,9 +30,8 @@ class Library:
         return self._open(config)[0]
 
     def dataset(self, config: Config) -> Dataset:
-        table, data = self.table(config), config.settings.data
-        if data.valid_size == "auto":
-            data = replace(data, valid_size=usual_valid_share(table.n_rows) if stops_early(config.settings) else 0.0)
+        table = self.table(config)
+        data = with_valid_share(config.settings, table.n_rows)
         key = (self._table_key(config), data)
         dataset = self._datasets.pop(key, None) or prepare_dataset(table, data)
         _remember(self._datasets, key, dataset)
@@ -59,6 +58,13 @@ class Library:
     @staticmethod
     def _table_key(config: Config) -> tuple[Any, ...]:
         return (*(getattr(config.settings.data, name) for name in _TABLE_KEYS), repr(config.arguments_of("data")))
+
+
+def with_valid_share(settings: Settings, n_rows: int) -> DataSettings:
+    """The data's settings, with a number in place of `valid_size: auto`."""
+    if settings.data.valid_size != "auto":
+        return settings.data
+    return replace(settings.data, valid_size=usual_valid_share(n_rows) if stops_early(settings) else 0.0)
 
 
 def stops_early(settings: Settings) -> bool:

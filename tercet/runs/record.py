@@ -67,9 +67,7 @@ class Record:
             self.fail(trial.failure)
             return
         self.pause()
-        if diverged := trial.stopped_by("diverged"):
-            epoch = min(state.epoch for state in trial.progress[diverged] if state.ending == "diverged")
-            message = f"Training diverged in epoch {epoch}. {trial.fits[diverged].divergence_advice()}"
+        if message := trial.divergence():
             self.write_result(describe(trial, "diverged") | {"error": message})
         elif MAIN not in trial.fits:
             self.write_result(describe(trial, "pruned"))

@@ -68,6 +68,13 @@ class Trial:
         """The first fit with a member that ended so."""
         return next((name for name in self.fits if any(state.ending == ending for state in self.progress[name])), None)
 
+    def divergence(self) -> str | None:
+        """What to tell the user, if a fit diverged."""
+        if not (name := self.stopped_by("diverged")):
+            return None
+        epoch = min(state.epoch for state in self.progress[name] if state.ending == "diverged")
+        return f"Training diverged in epoch {epoch}. {self.fits[name].divergence_advice()}"
+
     def stop(self, ending: str, fit: str | None = None) -> None:
         for name in [fit] if fit else self.fits:
             for state in self.progress[name]:

@@ -30,5 +30,6 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
         if needs:
             hint = " If the target is a number, set data.task=regression." if dataset.target.classes else ""
             raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
-    kinds = {"linear": GeneralLinearFit, "mlp": NetworkFit, "ensemble": EnsembleFit}
-    return kinds[settings.model.name](dataset, settings)
+    if settings.model.name == "linear":
+        return GeneralLinearFit(dataset, settings)
+    return (NetworkFit if settings.model.name == "mlp" else EnsembleFit)(dataset, settings)

@@ -131,7 +131,7 @@ class Fit(ABC):
 
     def logged_metrics(self) -> set[str]:
         """The validation metrics to take after every epoch, besides the loss."""
-        return {self.settings.trainer.monitor} - {"loss"}
+        return {str(self.settings.trainer.monitor)} - {"loss"}
 
     def random(self, index: int = 0) -> np.random.Generator:
         """For a member's starting weights."""

@@ -48,7 +48,7 @@ class EnsembleFit(NetworkFit):
         return int(np.clip(STEP_BUDGET // n_steps, 8, 200))
 
     def logged_metrics(self) -> set[str]:
-        return {self.settings.trainer.monitor} - {"loss"}
+        return {str(self.settings.trainer.monitor)} - {"loss"}
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         outputs = np.zeros_like(scores.outputs)

@@ -10,11 +10,11 @@ SMALL = 200
 def triangular_factor(table: Array) -> Array:
     """R of a QR factorisation. The recursive LAPACK routine is several times faster than NumPy's on tall tables."""
     if table.size < 2**16:
-        return np.linalg.qr(table, mode="r")
+        return np.asarray(np.linalg.qr(table, mode="r"))
     from scipy.linalg.lapack import dgeqrt
 
     factored = dgeqrt(min(32, *table.shape), table, overwrite_a=True)[0]
-    return np.triu(factored[: table.shape[1]])
+    return np.asarray(np.triu(factored[: table.shape[1]]))
 
 
 def invert_triangle(upper: Array) -> Array:

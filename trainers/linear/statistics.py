@@ -67,7 +67,7 @@ def residual_summary(dataset: Dataset, outputs: Array) -> dict[str, float]:
         residuals[filled : filled + len(rows)] = dataset.target.forward(dataset.y[rows]) - outputs[rows, 0]
         filled += len(rows)
     mean = float(residuals.mean())
-    deviation = math.sqrt(max(residuals @ residuals - filled * mean**2, 0) / (filled - 1))
+    deviation = math.sqrt(max(float(residuals @ residuals) - filled * mean**2, 0) / (filled - 1))
     residuals.sort()  # faster than partitioning at five places, and needs no copy
     places = np.linspace(0, filled - 1, 5)
     below, above = residuals[np.floor(places).astype(int)], residuals[np.ceil(places).astype(int)]

@@ -1,0 +1,33 @@
+# Sourced by the other scripts. `prepare run test` makes .venv hold requirements/run.txt and requirements/test.txt.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv="$root/.venv"
+
+find_python() {
+    for candidate in ${PYTHON:-} python3 python3.13 python3.12 python3.11 python; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "tercet needs Python 3.11 or newer. Name one with PYTHON=/path/to/python." >&2
+    return 1
+}
+
+prepare() {
+    local name wanted python install=(--editable "$root")
+    # Without links in the checkout, the three folders reach the package only through a real install.
+    [ -L "$root/tercet/conf" ] || install=("$root")
+    for name in "$@"; do
+        wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/requirements/$name.txt"; } | cksum)
+        [ "$(cat "$venv/installed-$name" 2>/dev/null)" = "$wanted" ] && continue
+        echo "Installing requirements/$name.txt into .venv. This happens once, and takes a few minutes." >&2
+        if [ ! -x "$venv/bin/pip" ]; then
+            python=$(find_python)
+            "$python" -m venv "$venv"
+        fi
+        "$venv/bin/python" -m pip install --quiet --constraint "$root/requirements/run.txt" \
+            --requirement "$root/requirements/$name.txt" "${install[@]}" >&2
+        echo "$wanted" >"$venv/installed-$name"
+    done
+}
