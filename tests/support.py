@@ -1,7 +1,14 @@
 """What tests in several folders share."""
 
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -9,3 +16,71 @@ REAL_DATA = ROOT.parent / "shared" / "data"
 BACKENDS = ["numpy", "torch", "tensorflow"]
 
 needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the real test data is not here")
+
+
+def mixed_table(n_rows=300, seed=0, n_classes=0):
+    """Numbers of different scales, a category, and a target `y` that depends on all of them."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "a": random.normal(size=n_rows),
+            "b": random.normal(1000, 50, n_rows),
+            "c": random.exponential(0.01, n_rows),
+            "kind": random.choice(["east", "north", "west"], n_rows),
+        }
+    )
+    y = 2 * table.a - table.b / 40 + 90 * table.c + 1.5 * (table.kind == "west") + random.normal(40, 1, n_rows)
+    table["y"] = pd.qcut(y, n_classes, labels=list("pqrstu"[:n_classes])).astype(str) if n_classes else y
+    return table
+
+
+def read_scalars(folder):
+    """Each tag's steps and values, by TensorBoard's own reader."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(folder), {"scalars": 0}, purge_orphaned_data=False).Reload()
+    return {tag: [(point.step, point.value) for point in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
+
+
+def start_tercet(*arguments, **options):
+    """In a process of its own."""
+    command = [sys.executable, "-m", "tercet", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@dataclass
+class Ended:
+    """What a command left behind."""
+
+    status: int
+    out: str
+    err: str
+    path: Path | None = None
+
+    @property
+    def result(self):
+        return json.loads((self.path / "result.json").read_text(), parse_constant=pytest.fail)
+
+    def csv(self, name):
+        return pd.read_csv(self.path / name, float_precision="round_trip")
+
+    @property
+    def history(self):
+        return self.csv("history.csv")
+
+    @property
+    def weights(self):
+        return (self.path / "model" / "weights.safetensors").read_bytes()
+
+    @property
+    def line(self):
+        """The intercept, then the coefficients."""
+        linear = self.result["linear"]
+        return np.array([linear["intercept"], *linear["coefficients"].values()])

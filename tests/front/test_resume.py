@@ -1,0 +1,62 @@
+import random
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import Ended, mixed_table, read_scalars, start_tercet, wait_until
+
+LONG = ["data=synthetic", "data.rows=20000", "model=mlp", "trainer.early_stop=false", "optimizer.schedule=cosine"]
+
+
+@pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_ends_as_if_never_stopped(train, cli, kill):
+    train("model=mlp", "trainer.epochs=1")  # compiles
+    settings = [*LONG, "trainer.epochs=300", "data.valid_size=0.1"]
+    whole, cut = train(*settings), Ended(0, "", "", Path("cut"))
+    process = start_tercet("train", *settings, "report=false", "out=cut")
+    try:
+        sign = "checkpoint.safetensors" if kill == signal.SIGKILL else "result.json"
+        wait_until((cut.path / sign).exists)
+        time.sleep(random.Random(kill).uniform(0.1, 0.5))
+    finally:
+        process.send_signal(kill)
+        process.communicate()
+    if kill == signal.SIGINT:
+        assert (process.returncode, cut.result["status"]) == (130, "interrupted")
+    cli("resume", "cut")
+    assert cut.weights == whole.weights and cut.history.equals(whole.history)
+    assert [step for step, _ in read_scalars(cut.path)["loss/train"]] == list(range(1, 301))
+
+
+@pytest.mark.parametrize(
+    "settings", [["model=mlp", "trainer.dtype=float64"], ["trainer.batch_size=64", "optimizer.lr=0.01"]]
+)
+def test_a_run_extends_on_other_backends(train, cli, settings):
+    whole, short = (train(*settings, f"trainer.epochs={epochs}") for epochs in (9, 3))
+    cli("resume", short.path, "trainer.epochs=6", "backend=torch")
+    cli("resume", short.path, "trainer.epochs=9", "backend=tensorflow")
+    np.testing.assert_allclose(short.history, whole.history, rtol=1e-9)
+    assert short.result["backend"] == "tensorflow" and len(read_scalars(short.path)["final/test_loss"]) == 1
+
+
+def test_resuming_a_finished_run_changes_nothing(train, cli):
+    run = train(mixed_table(), "model=mlp", "trainer.folds=2", "trainer.refit=true")
+    weights, history = run.weights, run.history
+    cli("resume", run.path)
+    assert run.weights == weights and run.history.equals(history)
+
+
+def test_what_resume_refuses(train, cli):
+    run = train(mixed_table(), "trainer.epochs=3")
+    weights = run.weights
+    assert "--from" in cli("resume", run.path, "optimizer.lr=0.1", status=2).err
+    assert "already" in cli("resume", run.path, "trainer.epochs=2", status=2).err
+    checkpoint = run.path / "checkpoint.safetensors"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-300] + bytes(300))
+    assert "checkpoint.safetensors is damaged" in cli("resume", run.path, status=2).err
+    mixed_table(seed=1).to_csv(f"{run.path}.csv", index=False)
+    assert "data has changed" in cli("resume", run.path, "trainer.epochs=6", status=2).err
+    assert run.weights == weights and run.result["status"] == "finished"
