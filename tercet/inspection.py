@@ -43,7 +43,7 @@ def inspect_table(config: Config, library: Library) -> Inspection:
             continue
         role = uses[name] if name in inputs or uses[name] == "id" else decide_roles(table, [name])[name]
         role = "numeric" if name == named.get("target") and table.types[name].kind == "number" else role
-        columns[name], sample[name] = _describe(values, role), values[rows]
+        columns[name], sample[name] = describe_column(values, role), values[rows]
         columns[name]["used"] = name in inputs and (columns[name]["role"] != "constant" or data.features is not None)
     facts = {
         "rows": table.n_rows,
@@ -87,7 +87,7 @@ def _whole_columns(table: Table) -> Any:
                     yield name, error
 
 
-def _describe(values: Values, role: str) -> dict[str, Any]:
+def describe_column(values: Values, role: str) -> dict[str, Any]:
     missing = is_missing(values)
     facts: dict[str, Any] = {"role": role, "missing": int(missing.sum()), "count": int((~missing).sum())}
     if missing.all():

@@ -98,7 +98,7 @@ class Record:
         save_model(outcome.predictor, self.folder / MODEL)
         written = save_predictions(self.folder, trial.dataset, outcome.scores.outputs)
         if outcome.scores.sample:
-            save_sample(self.folder, outcome.scores.sample)
+            save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset.target)
         parts = outcome.result["metrics"].items()
         final = {f"final/{part}_{name}": [value] for part, of in parts for name, value in of.items() if name != "sse"}
         self._logbook.add_events(events.scalars(trial.n_epochs, final))

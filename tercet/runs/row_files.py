@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
-from tercet.data_modules.dataset import TEST, VALID, Dataset
+from tercet.data_modules.dataset import TEST, TRAIN, VALID, Dataset
+from tercet.data_modules.matrix import Encoding
 from tercet.data_modules.sample import Sample, spread_rows
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.data_modules.target import Target
@@ -16,6 +17,7 @@ from tercet.runs.folder import PREDICTIONS, reading, write_file
 from tercet.trainers.metrics import predicted_classes, probabilities
 
 MAX_PREDICTIONS = 100_000
+N_SCALED_ROWS = 5
 SAMPLE = "sample.safetensors"
 
 
@@ -45,7 +47,7 @@ def save_predictions(folder: Path, dataset: Dataset, outputs: Array) -> dict[str
     return {"held_out": int(np.count_nonzero(held)), "written": len(rows)}
 
 
-def save_sample(folder: Path, sample: Sample) -> None:
+def save_sample(folder: Path, sample: Sample, encoding: Encoding, target: Target) -> None:
     tensors = {"rows": sample.rows, "part": sample.part, "y": sample.y, "outputs": sample.outputs}
     index: dict[str, list[str] | None] = {}
     for number, (name, values) in enumerate(sample.columns.items()):
@@ -56,7 +58,24 @@ def save_sample(folder: Path, sample: Sample) -> None:
             index[name], stored = None, values.view(np.int64) if values.dtype.kind == "M" else values
         tensors[f"column{number}"] = stored
     tensors["index"] = np.frombuffer(json.dumps(index).encode(), np.uint8)
+    tensors |= _scaled_rows(sample, encoding, target)
     write_file(folder / SAMPLE, safetensors.numpy.save({key: np.ascontiguousarray(of) for key, of in tensors.items()}))
+
+
+def _scaled_rows(sample: Sample, encoding: Encoding, target: Target) -> dict[str, Array]:
+    """The first training rows as the model saw them. A saved linear model no longer knows its scaling."""
+    first = np.flatnonzero(sample.part == TRAIN)[:N_SCALED_ROWS]
+    x = encoding.encoder.encode({name: values[first] for name, values in sample.columns.items()})
+    scaled = np.column_stack([encoding.of_features.apply(x), encoding.of_target.apply(target.forward(sample.y[first]))])
+    names = json.dumps([*encoding.encoder.names, target.column]).encode()
+    return {"scaled": scaled, "scaled_rows": sample.rows[first], "scaled_names": np.frombuffer(names, np.uint8)}
+
+
+def load_scaled_rows(folder: Path) -> tuple[Array, dict[str, Values]]:
+    """Their numbers in the table, and their encoded columns with the target last."""
+    with reading(folder / SAMPLE), safetensors.safe_open(folder / SAMPLE, "numpy") as file:
+        names = json.loads(file.get_tensor("scaled_names").tobytes())
+        return file.get_tensor("scaled_rows"), dict(zip(names, file.get_tensor("scaled").T, strict=True))
 
 
 def load_sample(folder: Path) -> Sample:

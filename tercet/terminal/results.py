@@ -1,4 +1,4 @@
-"""The results of a run, a sweep and a comparison."""
+"""The results of a run, a sweep and a comparison. The report shows the same rows and facts."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,10 @@ ENDINGS = {
     "epochs": "all that were asked for",
 }
 
+DIFFERENCE = "The largest difference is relative, between any epoch's train_loss and that of another backend."
+
 Result = Mapping[str, Any]
+Rows = tuple[list[str], list[list[Any]]]  # the header, then the cells
 
 
 def describe_result(result: Result, folder: Path) -> str:
@@ -31,21 +34,26 @@ def _where(folder: Path) -> str:
 
 
 def _run(result: Result, folder: Path) -> Iterator[str]:
+    yield labelled("Model", model_summary(result))
+    yield table(*score_table(result), digits=7)
+    if "coefficients" in result.get("linear", {}):
+        header, rows = coefficient_table(result)
+        more = f"\n({len(rows) - MAX_COEFFICIENTS:,} more in result.json)" if len(rows) > MAX_COEFFICIENTS else ""
+        yield table(header, rows[:MAX_COEFFICIENTS]) + more
+    if exact := result.get("exact"):
+        residuals = _pairs({key: of for key, of in exact["residuals"].items() if key != "mean"})
+        yield "\n".join(labelled(*fact) for fact in [*exact_facts(exact), ("Residuals", residuals)])
+
+
+def model_summary(result: Result) -> str:
     how = "solved exactly"
     if "stopped_by" in result:
         how = f"{result['epochs']:,} epochs in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
         how += f"; the best was epoch {result['best_epoch']:,})" if result["best_epoch"] < result["epochs"] else ")"
-    yield labelled("Model", f"{result['model']} on {result['backend']} ({result['device']}), {how}")
-    yield _scores(result)
-    if "exact" in result:
-        yield from _exact(result)
-    elif "coefficients" in result.get("linear", {}):
-        line = result["linear"]
-        title = f"log odds of {result['classes'][1]}" if result["classes"] else "coefficient"
-        yield _at_most(["", title], [["intercept", line["intercept"]], *map(list, line["coefficients"].items())])
+    return f"{result['model']} on {result['backend']} ({result['device']}), {how}"
 
 
-def _scores(result: Result) -> str:
+def score_table(result: Result) -> Rows:
     names = ["loss", "accuracy", "f1", "auc"] if result["classes"] else ["mse", "rmse", "mae", "r2", "sse"]
     counts, baseline, train = result["rows"], result["baseline"], result["metrics"]["train"]
     if "loss" not in names and train["loss"] != train["mse"]:
@@ -64,13 +72,15 @@ def _scores(result: Result) -> str:
         rows.append(("  ± SD over the folds", None, folds["sd"]))
     if refit := result.get("refit"):
         rows.append(("refit on all rows (saved)", refit["rows"], refit["metrics"]))
-    cells = [[label, count, *map(metrics.get, names)] for label, count, metrics in rows]
-    return table(["", "rows", *names], cells, digits=7)
+    return ["", "rows", *names], [[label, count, *map(metrics.get, names)] for label, count, metrics in rows]
 
 
-def _exact(result: Result) -> Iterator[str]:
-    line, exact = result["linear"], result["exact"]
+def coefficient_table(result: Result) -> Rows:
+    line, exact = result["linear"], result.get("exact")
     own = {"intercept": line["intercept"], **line["coefficients"]}
+    if exact is None:
+        title = f"log odds of {result['classes'][1]}" if result["classes"] else "coefficient"
+        return ["", title], list(map(list, own.items()))
     optimum = {"intercept": exact["intercept"], **exact["coefficients"]}
     elsewhere, tested = exact["gap"] > 1e-12, bool(exact["standard_errors"])
     header = ["", "coefficient", *["exact"] * elsewhere, *["std error", "t", "p", "95% interval", "VIF"] * tested]
@@ -84,11 +94,13 @@ def _exact(result: Result) -> Iterator[str]:
         elif tested:
             row += ["reference" if name in exact["reference_levels"] else "", "", "", "", ""]
         rows.append(row)
-    yield _at_most(header, rows)
+    return header, rows
 
-    lines = [labelled("Optimum", f"MSE {number(exact['mse'], 10)}; this run's gap above it is {exact['gap']:.2g}")]
+
+def exact_facts(exact: Result) -> Iterator[tuple[str, str]]:
+    yield "Optimum", f"MSE {number(exact['mse'], 10)}; this run's gap above it is {exact['gap']:.2g}"
     if exact["l2"]:
-        lines.append(labelled("Ridge", f"l2 = {exact['l2']:.4g}"))
+        yield "Ridge", f"l2 = {exact['l2']:.4g}"
     if "aic" in exact:
         freedom = exact["degrees_of_freedom"]
         facts = {
@@ -100,9 +112,7 @@ def _exact(result: Result) -> Iterator[str]:
             "BIC": exact["bic"],
             "condition number": exact["condition_number"],
         }
-        lines.append(labelled("Exact fit", _pairs(facts)))
-    lines.append(labelled("Residuals", _pairs({key: of for key, of in exact["residuals"].items() if key != "mean"})))
-    yield "\n".join(lines)
+        yield "Exact fit", _pairs(facts)
 
 
 def _pairs(facts: Mapping[str, float | None]) -> str:
@@ -111,23 +121,28 @@ def _pairs(facts: Mapping[str, float | None]) -> str:
     )
 
 
-def _at_most(header: list[str], rows: list[list[Any]]) -> str:
-    more = f"\n({len(rows) - MAX_COEFFICIENTS:,} more in result.json)" if len(rows) > MAX_COEFFICIENTS else ""
-    return table(header, rows[:MAX_COEFFICIENTS]) + more
-
-
-def _sweep(result: Result, folder: Path) -> Iterator[str]:
+def trial_table(result: Result) -> Rows:
     trials, keys = result["trials"], result["keys"]
     scores = ["valid_loss", result["ranked_by"], "valid_loss_sd", "valid_r2", "valid_accuracy", "train_loss", "epochs"]
     scores = [name for name in dict.fromkeys(scores) if any(trial.get(name) is not None for trial in trials)]
     rows = [
         [trial["trial"], *(setting_text(trial[key]) for key in keys), trial["status"], *map(trial.get, scores)]
-        for trial in trials[:MAX_TRIALS]
+        for trial in trials
     ]
-    more = f"\n({len(trials) - MAX_TRIALS:,} more in trials.csv)" if len(trials) > MAX_TRIALS else ""
-    yield table(["trial", *keys, "status", *scores], rows, left=()) + more
-    statuses = ", ".join(f"{count:,} {status}" for status, count in Counter(of["status"] for of in trials).items())
-    lines = [labelled("Trials", f"{statuses}, in {result['seconds']['total']:.1f} s")]
+    return ["trial", *keys, "status", *scores], rows
+
+
+def trial_counts(result: Result) -> str:
+    counts = Counter(trial["status"] for trial in result["trials"])
+    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    return f"{statuses}, in {result['seconds']['total']:.1f} s"
+
+
+def _sweep(result: Result, folder: Path) -> Iterator[str]:
+    header, rows = trial_table(result)
+    more = f"\n({len(rows) - MAX_TRIALS:,} more in trials.csv)" if len(rows) > MAX_TRIALS else ""
+    yield table(header, rows[:MAX_TRIALS], left=()) + more
+    lines = [labelled("Trials", trial_counts(result))]
     if best := result["best"]:
         lines.append(
             labelled("Best", f"trial {best['trial']}, {result['ranked_by']} {number(best[result['ranked_by']])}")
@@ -137,6 +152,11 @@ def _sweep(result: Result, folder: Path) -> Iterator[str]:
 
 
 def _comparison(result: Result, folder: Path) -> Iterator[str]:
+    yield table(*backend_table(result), digits=12)
+    yield DIFFERENCE
+
+
+def backend_table(result: Result) -> Rows:
     rows = result["backends"]
     names = ["status", "device", "epochs", "train_loss", "valid_loss", "test_loss"]
     names = [name for name in names if any(name in row for row in rows.values())]
@@ -144,5 +164,4 @@ def _comparison(result: Result, folder: Path) -> Iterator[str]:
         [backend, *map(row.get, names), number(row.get("seconds"), 3), number(row.get("largest_difference"), 2)]
         for backend, row in rows.items()
     ]
-    yield table(["backend", *names, "seconds", "largest difference"], cells, digits=12)
-    yield "The largest difference is relative, between any epoch's train_loss and that of another backend."
+    return ["backend", *names, "seconds", "largest difference"], cells

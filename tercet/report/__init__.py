@@ -1,0 +1,64 @@
+"""Reports: one HTML file that opens offline. Matplotlib is not imported until a page is written."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from tercet.config.settings import Config
+from tercet.errors import TercetError
+from tercet.inspection import Inspection
+from tercet.runs.folder import read_result, reading, write_file
+from tercet.runs.library import Library
+
+REPORT = "report.html"
+
+
+def write_report(folder: Path) -> Path:
+    """Of a run, sweep, search or comparison, from the folder's own files. A run's events get the main pictures."""
+    result = read_result(folder)
+    with _drawing():
+        from tercet.report.board import replace_images
+        from tercet.report.compare_page import compare_page
+        from tercet.report.rendering import render
+        from tercet.report.run_page import run_page
+        from tercet.report.sweep_page import sweep_page
+
+        build = {"run": run_page, "compare": compare_page}.get(result["kind"], sweep_page)
+        with reading(folder):
+            page = build(folder, result)
+        # Events in a sweep's own folder would show in TensorBoard as one more run.
+        html, images = render(page, with_images=result["kind"] == "run")
+    write_file(folder / REPORT, html)
+    if images:
+        replace_images(folder, result["epochs"], images)
+    return folder / REPORT
+
+
+def try_report(folder: Path) -> tuple[Path | None, str | None]:
+    """The page, or in one line why there is none."""
+    try:
+        return write_report(folder), None
+    except TercetError as error:
+        return None, " ".join(f"{error} The run is saved; to try again: tercet report {folder}".split())
+
+
+def write_data_page(inspection: Inspection, config: Config, library: Library, output: Path) -> None:
+    with _drawing():
+        from tercet.report.inspection_page import inspection_page
+        from tercet.report.rendering import render
+
+        html, _ = render(inspection_page(inspection, config, library), with_images=False)
+    write_file(output, html)
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):  # what cannot be computed is left blank
+            yield
+    except TercetError:
+        raise
+    except Exception as error:
+        raise TercetError(f"The report could not be drawn ({type(error).__name__}: {error}).") from error

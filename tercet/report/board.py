@@ -1,0 +1,20 @@
+"""A run's pictures in TensorBoard. They have an events file of their own, which a resume leaves whole."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from tercet.runs import events
+from tercet.runs.folder import write_file, writing
+from tercet.runs.logbook import events_file
+
+
+def replace_images(folder: Path, step: int, images: Mapping[str, bytes]) -> None:
+    """Under a new name each time, because a TensorBoard that is running never reads a file twice."""
+    earlier = list(folder.glob("events.out.tfevents.*.pictures"))
+    records = [events.image(f"report/{tag}", step, png) for tag, png in images.items()]
+    file = folder / f"{events_file(folder).name}.{time.time_ns()}.pictures"
+    write_file(file, b"".join([events.file_header(), *records]))
+    for stale in earlier:
+        with writing(stale):
+            stale.unlink(missing_ok=True)

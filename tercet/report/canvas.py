@@ -1,0 +1,86 @@
+"""The look of every picture, and its way to SVG and PNG.
+
+Each picture is one Axes with fixed margins: the page can then reflow them, and no layout pass doubles the time.
+"""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+from tercet.report.page import Picture
+
+INK, MUTED, FAINT = "#1f2933", "#66727f", "#b8c0c9"
+BLUE, ORANGE, GREEN = "#2f6fbd", "#e0661f", "#1f9277"
+PALETTE = (BLUE, ORANGE, GREEN, "#9256b8", "#c7a016", "#d1497f", "#35aecb", "#7d5a44")
+FONT_SIZE = 9
+# In points: the size of a picture, and its margins.
+SIZES = {"small": (176, 176), "panel": (300, 224), "square": (400, 380)}
+LEFT, BOTTOM, RIGHT, TOP = 52, 36, 14, 22
+DPI = 160
+# TensorBoard gets pixels, so its pictures need one of these for Korean, Chinese or Japanese names.
+CJK_FONTS = ("Noto Sans CJK KR", "Noto Sans CJK JP", "NanumGothic", "Malgun Gothic", "Apple SD Gothic Neo")
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",  # real text, which the browser draws in any script
+    "svg.hashsalt": "tercet",
+    "text.parse_math": False,
+    "text.color": INK,
+    "font.size": FONT_SIZE,
+    "date.converter": "concise",
+    "axes.edgecolor": FAINT,
+    "axes.labelcolor": INK,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.limits": (-3, 6),
+    "grid.color": "#edf0f3",
+    "lines.linewidth": 1.6,
+    "lines.markeredgewidth": 0,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "legend.handlelength": 1.3,
+    "legend.handletextpad": 0.4,
+    "legend.columnspacing": 1.0,
+    "legend.borderaxespad": 0.1,
+    **{f"{axis}tick.{key}": of for axis in "xy" for key, of in (("color", MUTED), ("labelsize", 8), ("major.size", 0))},
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Whatever the user's own matplotlib settings are, and without changing them."""
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    installed = {font.name for font in fontManager.ttflist}
+    fonts = ["DejaVu Sans", *[name for name in CJK_FONTS if name in installed][:1]]
+    with matplotlib.rc_context(defaults | STYLE | {"font.family": fonts}), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of missing glyphs and degenerate axes, which the user cannot act on
+        yield
+
+
+def draw(picture: Picture) -> Figure:
+    width, height = SIZES[picture.size]
+    figure = Figure(figsize=(width / 72, height / 72), dpi=DPI)
+    axes = figure.add_axes((LEFT / width, BOTTOM / height, 1 - (LEFT + RIGHT) / width, 1 - (BOTTOM + TOP) / height))
+    axes.locator_params(nbins=5)
+    picture.draw(axes)
+    return figure
+
+
+def as_png(figure: Figure) -> bytes:
+    figure.savefig(stream := io.BytesIO(), format="png", pil_kwargs={"compress_level": 3})
+    return stream.getvalue()
+
+
+def as_svg(figure: Figure) -> str:
+    """To stand inside HTML, among others: without a prolog, metadata or the ids that all of them would share."""
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(stream := io.StringIO(), format="svg", metadata=metadata)
+    svg = stream.getvalue()
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])

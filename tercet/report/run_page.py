@@ -1,0 +1,138 @@
+"""The page of one run."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tercet.config.text import resolved
+from tercet.data_modules.dataset import DROPPED, TRAIN
+from tercet.data_modules.table import Values
+from tercet.inspection import describe_column
+from tercet.report import classification_sections, regression_sections
+from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
+from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, Picture, Table
+from tercet.report.pictures.curves import loss_curve
+from tercet.report.pictures.table import importance_bars
+from tercet.report.saved_run import SavedRun
+from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
+from tercet.runs.compare import read_history
+from tercet.runs.row_files import load_sample, load_scaled_rows
+from tercet.runs.single import saved_config
+from tercet.terminal.data import data_facts
+from tercet.terminal.results import Result, coefficient_table, exact_facts, model_summary, score_table
+
+MAX_BARS = 12
+MAX_CLASS_COLUMNS = 30
+UNFINISHED = {
+    "running": "This run has not ended: it is still going, or it was killed.",
+    "interrupted": "This run was interrupted. tercet resume finishes it.",
+    "pruned": "This trial was pruned before it had a model to score.",
+}
+
+
+def run_page(folder: Path, result: Result) -> Page:
+    config = resolved(saved_config(folder))
+    title, kicker = f"Predicting {result.get('target') or config['data.target']}", f"run on {data_name(config)}"
+    curve, repeat = _loss_curve(folder, result), {"Repeat it": repeat_blocks("train", folder)}
+    if "baseline" not in result:
+        lead = result.get("error") or UNFINISHED[result["status"]]
+        data = [*about(config), *(data_facts(result) if "rows" in result else ())]
+        sections: dict[str, list[Block]] = {"Training": [Gallery(curve)] if curve else [], "Data": [Facts(data)]}
+        return Page(title, f"{kicker}, {result['status']}", lead, sections | repeat)
+
+    run = SavedRun(folder, result, config, load_sample(folder))
+    task = classification_sections if result["classes"] else regression_sections
+    first, *others = task.fit_pictures(run)
+    pictures = [first, *curve, *_importance(run)]
+    sections = {
+        "Result": [Gallery(pictures), Table(*score_table(result), "Scores"), Facts([("Model", model_summary(result))])],
+        "Errors": [Gallery(others), *task.error_tables(run)],
+        "Coefficients": list(_coefficients(result)),
+        "Features": task.feature_galleries(run),
+        "Data": list(_data(run)),
+    }
+    lead = result_sentence(result, config)
+    return Page(title, kicker, lead, sections | repeat, key_figures(result), result["notices"])
+
+
+def _loss_curve(folder: Path, result: Result) -> list[Picture]:
+    if not result.get("epochs") and result["status"] != "running":
+        return []
+    if not (n_epochs := len((history := read_history(folder))["epoch"])):
+        return []
+    # After a refit, `exact` is the optimum of other rows than the curve's.
+    optimum = result["exact"]["mse"] if "exact" in result and "refit" not in result else None
+    best = result["best_epoch"] if result.get("best_epoch", n_epochs) < n_epochs else None
+    caption = f"{n_epochs:,} epochs." + " The dashed line is the exact solution's loss." * (optimum is not None)
+    if result["model"] == "ensemble":
+        caption, best = f"{caption} Each curve is the mean of the members.", None
+    return [
+        Picture(
+            "Loss curve",
+            caption,
+            partial(loss_curve, history=history, optimum=optimum, best_epoch=best),
+            tag="loss_curve",
+        )
+    ]
+
+
+def _importance(run: SavedRun) -> Iterator[Picture]:
+    rises, n_rows = run.importance
+    if not rises:
+        return
+    caption = f"Each column was shuffled in turn, in {run.describe_rows(run.judged_part, limit=n_rows)}."
+    if len(rises) < len(run.features):
+        caption += f" Only the {len(rises)} of {len(run.features):,} columns closest to the target were tried."
+    if len(rises) > MAX_BARS:
+        caption += f" These are the first {MAX_BARS}."
+    if "refit" in run.result:
+        caption += " The saved model was refitted on these rows too."
+    draw = partial(importance_bars, rises=dict(list(rises.items())[:MAX_BARS]))
+    yield Picture("Permutation importance", caption, draw, tag="importance")
+
+
+def _coefficients(result: Result) -> Iterator[Block]:
+    if not (line := result.get("linear")):
+        return
+    caption = "In the units of the table" + ", from the refit on all rows" * ("refit" in result) + "."
+    if "classes" in line:
+        lines = dict(list(line["classes"].items())[:MAX_CLASS_COLUMNS])
+        columns = [{"intercept": own["intercept"], **own["coefficients"]} for own in lines.values()]
+        rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+        shown = f"the first {len(lines)} classes" if len(lines) < len(line["classes"]) else "each class"
+        yield Table(["", *lines], rows, caption=f"{caption} They give the logit of {shown}.", digits=4)
+        return
+    header, rows = coefficient_table(result)
+    tested = " Errors, tests and intervals are those of the exact fit." * ("std error" in header and "exact" in header)
+    yield Table(header, rows, caption=caption + tested)
+    if "exact" in result:
+        yield Facts(list(exact_facts(result["exact"])))
+
+
+def _data(run: SavedRun) -> Iterator[Block]:
+    result, part, target = run.result, run.sample.part, run.target.column
+    columns: dict[str, Values] = {target: run.actual, **run.features}
+    train, before = run.rows("train"), np.flatnonzero((part == TRAIN) | (part == DROPPED))
+    yield Facts([*about(run.config), *data_facts(result)])
+
+    roles = {name: column["role"] for name, column in result["columns"].items()}
+    roles[target] = "categorical" if result["classes"] else "numeric"
+    described = {name: {"role": roles[name], "used": True, "missing": 0} for name in columns}
+    for name in list(columns)[:MAX_TABLE_ROWS]:
+        described[name] |= describe_column(columns[name][train], roles[name]) | result["columns"][name]
+        described[name]["role"] = roles[name]
+    source = run.describe_rows("train")
+    exact = " The features' missing values, means and extremes are of all." * (len(train) < result["rows"]["train"])
+    yield columns_table(described, target, f"Of {source}.{exact}", "result.json")
+
+    leading = {name: columns[name] for name in [target, *run.leading]}
+    yield from relations({name: values[train] for name, values in leading.items()}, target, source)
+    if run.config["data.outlier_z"] is not None:
+        counts = result["rows"]["train"], result["rows"]["dropped"].get("outlier", 0)
+        yield outlier_boxes(leading, before, train, *counts, run.config["data.outlier_z"])
+    scales = f"data.scale={run.config['data.scale']}, data.scale_target={run.config['data.scale_target']}"
+    yield rows_table(
+        *load_scaled_rows(run.folder), "Scaled table", f"The first rows as the model sees them ({scales})."
+    )
