@@ -16,6 +16,7 @@ from tercet.data_modules.table import Array, Labels, Table, Values, find_column,
 from tercet.data_modules.target import UNSEEN_CLASS, describe_target
 from tercet.errors import ConfigError, DataError, suggest
 
+MIN_ROWS = 3
 MIN_TRAINING_ROWS = 2
 # Squares and their sums must stay finite.
 LARGEST_NUMBER = 1e150
@@ -26,6 +27,8 @@ def prepare_dataset(table: Table, settings: DataSettings) -> Dataset:
     if settings.target is None:
         raise ConfigError(f"Name the column to predict with --target or data.target. {suggest('', table.types)}")
     named = named_columns(table, settings)
+    if table.n_rows < MIN_ROWS:
+        raise DataError(f"Too few rows: the table has {table.n_rows or 'no rows'}, and at least {MIN_ROWS} are needed.")
     roles, inputs = choose_columns(table, settings, named)
     test = None
     if settings.test_path is not None:
@@ -178,6 +181,7 @@ def check_trainable(dataset: Dataset) -> None:
         )
     train = dataset.part == TRAIN
     if not (train & (dataset.y != dataset.y[np.argmax(train)])).any():
+        state = "is constant (one class)" if dataset.target.classes else "is constant"
         raise DataError(
-            f"The target {dataset.target.column!r} is constant in the training rows, so there is nothing to learn."
+            f"The target {dataset.target.column!r} {state} in the training rows, so there is nothing to learn."
         )

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TypeVar
@@ -20,6 +21,7 @@ MIN_BLOCK_ROWS = 2048
 # Wider blocks keep the cores busy inside the linear algebra, and several at once would only cost memory.
 MAX_THREADED_WIDTH = 512
 MAX_THREADS = 4
+SHOWS_BAR = ContextVar("shows_bar", default=False)  # only the command line draws one
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
 
 def _with_bar(results: Iterator[Result], n_rows: int, width: int) -> Iterator[Result]:
     n_blocks = n_rows // block_rows(width)
-    if n_blocks < 32:
+    if n_blocks < 32 or not SHOWS_BAR.get():
         return results
     from tqdm import tqdm
 

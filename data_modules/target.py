@@ -11,6 +11,7 @@ from tercet.errors import DataError
 
 MAX_CLASSES = 1000
 UNSEEN_CLASS = -1
+LARGEST_LOG = 700.0  # its exponential is still finite
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Target:
         return np.log(y) if self.transform else y
 
     def backward(self, output: Array) -> Array:
-        return np.exp(np.minimum(output, 700)) if self.transform else output
+        return np.exp(np.minimum(output, LARGEST_LOG)) if self.transform else output
 
 
 def describe_target(column: str, values: Values, settings: DataSettings) -> Target:

@@ -34,9 +34,15 @@ class Predicted:
 
 class Prediction:
     def __init__(
-        self, predictor: Predictor, source: Any, options: ReadOptions | None = None, level: float | None = None
+        self,
+        predictor: Predictor,
+        source: Any,
+        options: ReadOptions | None = None,
+        level: float | None = None,
+        always: bool = False,
     ) -> None:
-        self._predictor, self._level = predictor, level
+        """With `always`, a row with no usable feature is predicted too, from what stands in for missing values."""
+        self._predictor, self._level, self._always = predictor, level, always
         if level is not None:
             _check_interval(predictor, level)
         self.table: Table = read_table(source, options or ReadOptions(), predictor.types, keep_empty_rows=True)
@@ -49,6 +55,11 @@ class Prediction:
         if weight and (found := match_column(self._aliases.get(weight, ""), self.table.types)):
             names[weight] = found
         return in_threads(lambda chunk: self._predict(chunk, names), self.table.chunks(list(set(names.values()))))
+
+    def outputs(self) -> Array:
+        """(rows, d_out) of the whole table."""
+        pieces = [predicted.outputs for predicted in self.chunks()]
+        return np.concatenate(pieces or [np.empty((0, self._predictor.shape.d_out))])
 
     def columns(self, predicted: Predicted) -> dict[str, Values]:
         """What `tercet predict` adds to the rows."""
@@ -156,7 +167,8 @@ class Prediction:
                 if self._level is not None and predictor.interval:
                     weight: Any = block.get(predictor.weight_column or "")
                     bounds[:, rows] = predictor.interval.bounds(x, by_member[..., 0], weight, self._level)
-        outputs[n_unusable == len(encoder.columns)] = np.nan
+        if not self._always:
+            outputs[n_unusable == len(encoder.columns)] = np.nan
         return Predicted(outputs, None if self._level is None else (bounds[0], bounds[1]), doubts, columns)
 
 
@@ -183,7 +195,7 @@ def _notes(doubts: dict[str, dict[str, Array]], unusable: Array) -> Labels:
     _, first, codes[rows] = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
 
     def note(row: int) -> str:
-        found = {kind: [name for name, mask in masks.items() if mask[row]] for kind, masks in doubts.items()}
+        found = {kind: [name for name, mask in masks.items() if mask[row]] for kind, masks in sorted(doubts.items())}
         parts = [f"{kind}: {', '.join(names)}" for kind, names in found.items() if names]
         return "; ".join([NO_PREDICTION] * bool(unusable[row]) + parts)
 

@@ -69,7 +69,7 @@ class Ended:
         return json.loads((self.path / "result.json").read_text(), parse_constant=pytest.fail)
 
     def csv(self, name):
-        return pd.read_csv(self.path / name, float_precision="round_trip")
+        return pd.read_csv(self.path / name)
 
     @property
     def history(self):

@@ -230,8 +230,6 @@ class _Head:
         words = [cell for cell in above_values if shape_of(cell) == WORD]
         if any(re.fullmatch(r"[(\[].+[)\]]", word) for word in words):
             return True
-        if self.keep_empty_rows:  # a row to predict may be all unreadable, and must not vanish
-            return False
         if not any(above_values):  # where other rows mark their gaps, a bare name heads the column of names
             later = [
                 cell
@@ -240,5 +238,7 @@ class _Head:
                 for cell in column[:-1]
             ]
             return all(later) and any(shape_of(cell) == MISSING for cell in later) and len(above_values) > 2
+        if self.keep_empty_rows:  # a row to predict may be all unreadable, and must not vanish
+            return False
         has_words_too = len(cells) > sum(map(bool, above_values))
         return len(words) > 1 or (not has_words_too and len(self.shapes) > 1 and bool(words or set(cells) == {"-"}))

@@ -1,5 +1,6 @@
 """A search: Optuna proposes batches of trials, which train as stacks, and poor ones are pruned."""
 
+import itertools
 import math
 import time
 import warnings
@@ -84,7 +85,7 @@ def run_search(sweep: Sweep, request: Request) -> None:
     with _study(sweep) as study:
         asked: dict[int | None, optuna.Trial] = {}
         while True:
-            known = study.get_trials(deepcopy=False)
+            known = [of for of in study.get_trials(deepcopy=False) if of.state != TrialState.WAITING]
             for proposed in known[len(plan.points) :]:
                 # A kill can leave a proposal half recorded.
                 params = {key: proposed.params.get(key) for key in space}
@@ -105,8 +106,10 @@ def run_search(sweep: Sweep, request: Request) -> None:
             study.sampler = optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=BATCH, multivariate=True, constant_liar=True
             )
-            if n_points <= plan.search["trials"]:  # so few that each is tried, and none twice
-                study.sampler = optuna.samplers.BruteForceSampler(seed, avoid_premature_stop=False)
+            if n_points == plan.search["trials"]:  # so few that each is tried, and none twice
+                every_point = itertools.product(*(map(setting_text, values) for values in space.values()))
+                for params in itertools.islice(every_point, len(plan.points), len(plan.points) + n_more):
+                    study.enqueue_trial(dict(zip(space, params, strict=True)))
             asked = {(trial := study.ask(distributions)).number: trial for _ in range(n_more)}
 
 

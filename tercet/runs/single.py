@@ -7,7 +7,7 @@ from typing import Any
 
 from tercet.config.settings import Config, Values
 from tercet.config.text import read_yaml
-from tercet.errors import DataError, DivergedError
+from tercet.errors import ConfigError, DataError, DivergedError
 from tercet.runs.checkpoint import Checkpoint
 from tercet.runs.folder import CONFIG, check_free, claim, locked, read_result, reading
 from tercet.runs.library import Library
@@ -38,6 +38,9 @@ def continue_run(folder: Path, config: Config, library: Library, audience: Audie
     with locked(folder):
         facts = unchanged_data(folder, config, library)
         trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
+        asked = config.settings.trainer.epochs
+        if asked != "auto" and asked < trial.n_epochs:
+            raise ConfigError(f"trainer.epochs is {asked:,}, but {folder} has already run {trial.n_epochs:,} epochs.")
         _train(Record(trial, folder, facts, started), audience)
 
 

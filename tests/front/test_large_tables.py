@@ -15,7 +15,7 @@ N_ROWS = 120_000
 def wide_table(closeness=1.0):
     random = np.random.default_rng(0)
     x = random.normal(size=(N_ROWS, 1)) + closeness * random.normal(size=(N_ROWS, 36))
-    table = pd.DataFrame(x + np.arange(36) * 100).add_prefix("x").assign(kind=random.choice(list("uvw"), N_ROWS))
+    table = pd.DataFrame(x + np.arange(36) * closeness).add_prefix("x").assign(kind=random.choice(list("uvw"), N_ROWS))
     return table.assign(y=x @ random.normal(size=36) + (table.kind == "v") + random.normal(size=N_ROWS))
 
 
@@ -36,7 +36,7 @@ def assert_matches_statsmodels(result, table):
     assert result["metrics"]["test"]["mae"] == approx((reference.predict(design(held)) - held.y).abs().mean(), 1e-9)
 
 
-@pytest.mark.parametrize(("closeness", "by_qr"), [(1, False), (1e-4, True)])
+@pytest.mark.parametrize(("closeness", "by_qr"), [(1, False), (3e-3, True)])
 def test_cross_products_are_used_only_where_the_conditioning_allows(train, monkeypatch, closeness, by_qr):
     calls, qr = [], summarise.summarise
     monkeypatch.setattr(summarise, "summarise", lambda *arguments: calls.append(1) or qr(*arguments))

@@ -66,6 +66,7 @@ def test_a_mistake_in_the_command(cli, arguments, words):
         ("x,y\n1,5\n2,5\n3,5\n4,5\n", "constant"),
         ("x,y\n1,\n2,\n3,\n", "no values"),
         ("x,y\n1,5\n2,7\n", "Too few rows"),
+        ("x,y\n1,5\n", "Too few rows"),
         ("x,z\n1,5\n2,7\n3,1\n", "no column 'y'"),
         ("x,y\n1,5\n1,7\n1,1\n1,2\n", "No column is left"),
         ("x,y\n1,5\n2,7\n3,inf\n4,2\n", "infinite value in row 3"),

@@ -69,7 +69,7 @@ def test_doubtful_rows_are_kept_and_marked(train, cli):
     assert list(rows.notes) == [
         "",
         "missing: a; unseen: kind",
-        "unreadable: a, c; out of range: b",
+        "out of range: b; unreadable: a, c",
         "no prediction; missing: a, b, c, kind",
         "out of range: a",
     ]

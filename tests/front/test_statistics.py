@@ -62,7 +62,7 @@ def test_weights_and_intervals_against_statsmodels(train, cli, intercept):
     table = (
         mixed_table().assign(w=np.random.default_rng(1).uniform(0.1, 5, 300)).drop(columns=[] if intercept else "kind")
     )
-    reference = smf.wls("y ~ a + b + c + kind" if intercept else "y ~ 0 + a + b + c", table, table.w).fit()
+    reference = smf.wls("y ~ a + b + c + kind" if intercept else "y ~ 0 + a + b + c", table, weights=table.w).fit()
     run = train(table, ALL_ROWS, "data.weight=w", f"model.intercept={intercept}")
     assert_agrees(run.result["exact"], reference)
     assert run.result["metrics"]["train"]["sse"] == approx(reference.ssr, 1e-9)
