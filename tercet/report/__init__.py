@@ -1,10 +1,9 @@
 """Reports: one HTML file that opens offline. Matplotlib is not imported until a page is written."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import numpy as np
 
 from tercet.config.settings import Config
 from tercet.errors import TercetError
@@ -56,7 +55,8 @@ def write_data_page(inspection: Inspection, config: Config, library: Library, ou
 @contextmanager
 def _drawing() -> Iterator[None]:
     try:
-        with np.errstate(all="ignore"):  # what cannot be computed is left blank
+        # Such as of missing glyphs or empty columns: the user cannot act on them.
+        with warnings.catch_warnings(action="ignore"):
             yield
     except TercetError:
         raise

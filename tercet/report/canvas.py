@@ -5,7 +5,6 @@ Each picture is one Axes with fixed margins: the page can then reflow them, and 
 
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,7 +31,6 @@ STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.color": INK,
     "font.size": FONT_SIZE,
-    "date.converter": "concise",
     "axes.edgecolor": FAINT,
     "axes.labelcolor": INK,
     "axes.spines.top": False,
@@ -59,8 +57,7 @@ def styled() -> Iterator[None]:
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     installed = {font.name for font in fontManager.ttflist}
     fonts = ["DejaVu Sans", *[name for name in CJK_FONTS if name in installed][:1]]
-    with matplotlib.rc_context(defaults | STYLE | {"font.family": fonts}), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of missing glyphs and degenerate axes, which the user cannot act on
+    with matplotlib.rc_context(defaults | STYLE | {"font.family": fonts}):
         yield
 
 

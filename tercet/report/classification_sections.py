@@ -14,7 +14,7 @@ FEW_CLASSES = 8
 
 
 def fit_pictures(run: SavedRun) -> list[Picture]:
-    """The one that tells most comes first."""
+    """The last two are about the errors, and the others about the result."""
     classes, source = run.target.classes, run.describe_rows(run.judged_part)
     judged = (classes, *_judged(run))
     cut = f" Only the {classification.MAX_CLASSES} most common classes." * (len(classes) > classification.MAX_CLASSES)

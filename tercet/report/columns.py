@@ -33,9 +33,9 @@ def groups_of(values: Values) -> Array:
         return common_levels(values).codes
     missing = np.isnan(values)
     ordered = np.sort(values[~missing])
-    edges = ordered[np.arange(1, N_GROUPS) * len(ordered) // N_GROUPS] if len(ordered) else ordered
-    # A value that fills a bin gets one of its own, or a column of mostly zeros would be a single group.
-    return np.where(missing, -1, np.searchsorted(edges, values) + np.searchsorted(edges, values, side="right"))
+    # Equal values share their middle rank, or a column of mostly zeros would be a single group.
+    twice_rank = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, side="right")
+    return np.where(missing, -1, twice_rank * N_GROUPS // max(2 * len(ordered), 1))
 
 
 def by_relevance(columns: Mapping[str, Values], target: Values) -> list[str]:

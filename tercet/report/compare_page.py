@@ -24,7 +24,9 @@ def compare_page(folder: Path, result: Result) -> Page:
     for column, title in (("train_loss", "Training loss"), ("valid_loss", "Validation loss")):
         if curves := {name: of[column] for name, of in histories.items() if np.isfinite(of[column]).any()}:
             draw = partial(curves_together, name=column, leading=curves)
-            pictures.append(Picture(title, "Curves that agree lie one inside the other.", draw))
+            pictures.append(
+                Picture(title, "Curves that agree lie on top of each other, and their marks alternate.", draw)
+            )
     sections: dict[str, list[Block]] = {
         "Backends": [Table(*backend_table(result), caption=DIFFERENCE, left=(0, 1, 2), digits=12), Gallery(pictures)]
     }

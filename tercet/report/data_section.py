@@ -10,7 +10,7 @@ import numpy as np
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.report.canvas import PALETTE
 from tercet.report.columns import is_numeric
-from tercet.report.page import Gallery, Picture, Table
+from tercet.report.page import Gallery, Picture, Size, Table
 from tercet.report.pictures.table import MAX_PAIR_ROWS, boxes_before_and_after, correlations, pair_plot
 from tercet.terminal.data import MAX_ROW_COLUMNS, column_table, row_table
 
@@ -38,7 +38,8 @@ def relations(columns: Mapping[str, Values], target: str | None, source: str) ->
         return
     classes = columns.get(target or "")
     colours = classes if isinstance(classes, Labels) and len(classes.levels) <= len(PALETTE) else None
-    paired = dict(islice(numbers.items(), MAX_PAIRED))
+    # The target goes last, where it is on the y axis of every cell in its row.
+    paired = dict(sorted(islice(numbers.items(), MAX_PAIRED), key=lambda item: item[0] == target))
     n_numeric = sum(map(is_numeric, columns.values()))
 
     def which(shown: Mapping[str, Array]) -> str:
@@ -46,7 +47,7 @@ def relations(columns: Mapping[str, Values], target: str | None, source: str) ->
         return "the numeric columns" if len(shown) == n_numeric else f"the {len(shown)} {order} numeric columns"
 
     dotted = f" The dots are a sample of {MAX_PAIR_ROWS}." * (len(next(iter(paired.values()))) > MAX_PAIR_ROWS)
-    size = "square" if len(numbers) > 3 else "panel"
+    size: Size = "square" if len(numbers) > 3 else "panel"
     yield Gallery(
         [
             Picture(

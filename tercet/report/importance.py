@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tercet.data_modules.table import Array, Values
 from tercet.trainers.predictor import Predictor
@@ -34,10 +35,11 @@ def permutation_importance(
     def loss() -> float:
         return predictor.scorer.score([(predictor.outputs(x), y[rows], None)], ["loss"])["loss"]
 
-    whole, order, rises = loss(), random.permutation(len(rows)), {}
-    for name in candidates:
-        own = x[:, spans[name]]
-        x[:, spans[name]] = own[order]
-        rises[name] = loss() - whole
-        x[:, spans[name]] = own
+    with threadpool_limits(1):  # on a busy machine, threads make these small products ten times slower
+        whole, order, rises = loss(), random.permutation(len(rows)), {}
+        for name in candidates:
+            own = x[:, spans[name]]
+            x[:, spans[name]] = own[order]
+            rises[name] = loss() - whole
+            x[:, spans[name]] = own
     return dict(sorted(rises.items(), key=lambda item: -item[1])), min(len(rows), len(y))

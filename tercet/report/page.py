@@ -8,13 +8,15 @@ from matplotlib.axes import Axes
 
 MAX_TABLE_ROWS = 250
 
+Size = Literal["small", "panel", "square"]
+
 
 @dataclass(frozen=True)
 class Picture:
     title: str
     caption: str
     draw: Callable[[Axes], None]
-    size: Literal["small", "panel", "square"] = "panel"
+    size: Size = "panel"
     tag: str | None = None  # in TensorBoard, for the main pictures
 
 

@@ -18,7 +18,7 @@ STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
 
 
 def fit_pictures(run: SavedRun) -> list[Picture]:
-    """The one that tells most comes first."""
+    """The last two are about the errors, and the others about the result."""
     rows, target = run.rows(*PARTS), run.target.column
     actual, predicted, part = run.sample.y[rows], _predicted(run)[rows], run.sample.part[rows]
     points, source = (target, actual, predicted, part), run.describe_rows(*PARTS, limit=MAX_DOTS)
@@ -47,16 +47,12 @@ def fit_pictures(run: SavedRun) -> list[Picture]:
 
 def error_tables(run: SavedRun) -> list[Block]:
     residuals = run.sample.y - _predicted(run)
-    summaries = {
-        run.describe_rows(part): describe_column(residuals[rows], "numeric")
-        for part in PARTS
-        if len(rows := run.rows(part))
-    }
+    summaries = {part: describe_column(residuals[rows], "numeric") for part in PARTS if len(rows := run.rows(part))}
     exact = run.result.get("exact")
     if exact and not run.target.transform and (exact["gap"] > 1e-12 or exact["rows"] != len(run.rows("train"))):
-        summaries[f"the exact fit, on its {exact['rows']:,} rows"] = exact["residuals"]
-    cells = [[name, *map(summary.get, STATISTICS)] for name, summary in summaries.items()]
-    return [Table(["", *STATISTICS], cells, "Summary of the residuals")]
+        summaries["exact fit"] = exact["residuals"] | {"count": exact["rows"]}
+    cells = [[name, summary["count"], *map(summary.get, STATISTICS)] for name, summary in summaries.items()]
+    return [Table(["", "rows", *STATISTICS], cells, "Summary of the residuals", f"Of {run.describe_rows(*PARTS)}.")]
 
 
 def feature_galleries(run: SavedRun) -> list[Block]:

@@ -44,11 +44,11 @@ def run_page(folder: Path, result: Result) -> Page:
 
     run = SavedRun(folder, result, config, load_sample(folder))
     task = classification_sections if result["classes"] else regression_sections
-    first, *others = task.fit_pictures(run)
-    pictures = [first, *curve, *_importance(run)]
+    fit = task.fit_pictures(run)
+    pictures = [*fit[:-2], *curve, *_importance(run)]
     sections = {
         "Result": [Gallery(pictures), Table(*score_table(result), "Scores"), Facts([("Model", model_summary(result))])],
-        "Errors": [Gallery(others), *task.error_tables(run)],
+        "Errors": [Gallery(fit[-2:]), *task.error_tables(run)],
         "Coefficients": list(_coefficients(result)),
         "Features": task.feature_galleries(run),
         "Data": list(_data(run)),
@@ -124,14 +124,14 @@ def _data(run: SavedRun) -> Iterator[Block]:
         described[name] |= describe_column(columns[name][train], roles[name]) | result["columns"][name]
         described[name]["role"] = roles[name]
     source = run.describe_rows("train")
-    exact = " The features' missing values, means and extremes are of all." * (len(train) < result["rows"]["train"])
+    exact = " A feature's missing, mean, min and max are of all of them." * (len(train) < result["rows"]["train"])
     yield columns_table(described, target, f"Of {source}.{exact}", "result.json")
 
-    leading = {name: columns[name] for name in [target, *run.leading]}
-    yield from relations({name: values[train] for name, values in leading.items()}, target, source)
+    ordered = {name: columns[name] for name in [target, *run.relevant]}
+    yield from relations({name: values[train] for name, values in ordered.items()}, target, source)
     if run.config["data.outlier_z"] is not None:
         counts = result["rows"]["train"], result["rows"]["dropped"].get("outlier", 0)
-        yield outlier_boxes(leading, before, train, *counts, run.config["data.outlier_z"])
+        yield outlier_boxes(ordered, before, train, *counts, run.config["data.outlier_z"])
     scales = f"data.scale={run.config['data.scale']}, data.scale_target={run.config['data.scale_target']}"
     yield rows_table(
         *load_scaled_rows(run.folder), "Scaled table", f"The first rows as the model sees them ({scales})."

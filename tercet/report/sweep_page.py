@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from tercet.config.text import resolved
 from tercet.report.data_section import about
 from tercet.report.page import Block, Facts, Gallery, Page, Picture, Table
 from tercet.report.pictures.curves import curves_together, setting_effect
+from tercet.report.pictures.marks import MAX_DOTS
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
 from tercet.runs.compare import read_history
 from tercet.runs.folder import read_result
@@ -26,8 +28,7 @@ MAX_SETTINGS, MAX_ERRORS = 12, 3
 def sweep_page(folder: Path, result: Result) -> Page:
     config, trials, best = resolved(saved_config(folder)), result["trials"], result["best"]
     title, kicker = f"Predicting {config['data.target']}", f"{result['kind']} on {data_name(config)}"
-    errors = [f"Trial {trial['trial']}: {trial['error']}" for trial in trials if trial.get("error")]
-    notices = [*result["notices"], *errors[:MAX_ERRORS]]
+    notices = [*result["notices"], *islice(_errors(result), MAX_ERRORS)]
     header, rows = trial_table(result)
     caption = f"By {result['ranked_by']}, never by test rows: {trial_counts(result)}."
     sections: dict[str, list[Block]] = {
@@ -48,6 +49,15 @@ def sweep_page(folder: Path, result: Result) -> Page:
     sections["The best trial"] = [Table(*score_table(own)), Facts([*about(config), *data_facts(own)])]
     sections["Repeat it"] = repeat_blocks("train", best_folder)
     return Page(title, kicker, lead, sections, key_figures(own), notices)
+
+
+def _errors(result: Result) -> Iterator[str]:
+    by_error: dict[str, list[int]] = {}
+    for trial in result["trials"]:
+        if trial.get("error"):
+            by_error.setdefault(trial["error"], []).append(trial["trial"])
+    for error, (first, *others) in by_error.items():
+        yield f"Trial {first}{f' and {len(others):,} more' if others else ''}: {error}"
 
 
 def _curves(folder: Path, result: Result) -> Iterator[Gallery]:
@@ -72,13 +82,13 @@ def _curves(folder: Path, result: Result) -> Iterator[Gallery]:
 
 def _effects(result: Result) -> Iterator[Gallery]:
     name = result["ranked_by"]
-    if not (scored := [of for of in result["trials"] if of["status"] == "finished" and of.get(name) is not None]):
+    if not (scored := [trial for trial in result["trials"] if trial.get(name) is not None]):
         return
-    draw = partial(
-        setting_effect, name=name, scores=np.array([of[name] for of in scored]), has_best=bool(result["best"])
-    )
+    scores, pruned = np.array([of[name] for of in scored]), np.array([of["status"] == "pruned" for of in scored])
+    draw = partial(setting_effect, name=name, scores=scores, pruned=pruned, has_best=bool(result["best"]))
     pictures = [
         Picture(key, "", partial(draw, key=key, settings=[trial[key] for trial in scored]))
         for key in result["keys"][:MAX_SETTINGS]
     ]
-    yield Gallery(pictures, caption="Each dot is a finished trial. The other settings vary among them too.")
+    caption = "Each dot is a trial" + f", of a sample of {MAX_DOTS:,}" * (len(scored) > MAX_DOTS)
+    yield Gallery(pictures, caption=f"{caption}." + " The other settings vary too." * (len(pictures) > 1))

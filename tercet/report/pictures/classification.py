@@ -32,7 +32,7 @@ def roc_curves(axes: Axes, classes: Sequence[str], actual: Array, shares: Array)
     for place, index in enumerate(scored):
         if (positive := actual == index).any() and not positive.all():
             false, true = roc_curve(shares[:, index], positive, np.ones(len(actual)))
-            title = f"AUC {np.trapezoid(true, false):.3f}  {fitted(classes[index])}"
+            title = f"class {fitted(classes[index])}, AUC {np.trapezoid(true, false):.3f}"
             style = {"color": PALETTE[place], "label": title} if named else {"color": BLUE, "linewidth": 0.6}
             axes.plot(false, true, **style)
     axes.plot([0, 1], [0, 1], **GUIDE)

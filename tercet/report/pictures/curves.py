@@ -27,16 +27,18 @@ def loss_curve(axes: Axes, history: Mapping[str, Array], optimum: float | None, 
 
 
 def curves_together(axes: Axes, name: str, leading: Mapping[str, Array], others: Sequence[Array] = ()) -> None:
-    """Earlier curves are wider and lie below, so that equal ones can all be seen."""
+    """The leading curves take turns with their marks, so that equal ones can all be seen."""
     for values in others:
         _curve(axes, values, color=FAINT, linewidth=0.7)
     for place, (title, values) in enumerate(leading.items()):
-        width = 1.6 if others else 1.2 + 1.8 * (len(leading) - 1 - place)
-        _curve(axes, values, color=PALETTE[place], linewidth=width, label=title, zorder=3 - 0.1 * place * bool(others))
+        marks = {"marker": "os^"[place % 3], "markersize": 5, "markevery": (0.18 * place / len(leading), 0.18)}
+        _curve(axes, values, color=PALETTE[place], linewidth=1.2, label=title, **marks)
     _frame(axes, name, [*leading.values(), *others])
 
 
-def setting_effect(axes: Axes, key: str, settings: Sequence[Any], name: str, scores: Array, has_best: bool) -> None:
+def setting_effect(
+    axes: Axes, key: str, settings: Sequence[Any], name: str, scores: Array, pruned: Array, has_best: bool
+) -> None:
     """The trials are in order of rank."""
     if all(type(setting) in (int, float) for setting in settings):
         x = np.array(settings, dtype=float)
@@ -47,7 +49,9 @@ def setting_effect(axes: Axes, key: str, settings: Sequence[Any], name: str, sco
     else:
         levels, codes = np.unique([setting_text(setting) for setting in settings], return_inverse=True)
         x = along(axes, Labels(codes.astype(np.int32), levels.tolist()))
-    dots(axes, x, scores, color=BLUE, label="trial")
+    for title, own, colour in (("pruned", pruned, FAINT), ("finished", ~pruned, BLUE)):
+        if own.any():
+            dots(axes, x[own], scores[own], color=colour, label=title)
     if has_best:
         axes.plot(x[0], scores[0], "*", color=ORANGE, markersize=13, label="best")
     log_if_wide(axes, "y", scores)
@@ -60,7 +64,7 @@ def _curve(axes: Axes, values: Array, **style: Any) -> None:
     ends = (1, len(values), N_POINTS)
     epochs = np.union1d(np.geomspace(*ends).round(), np.linspace(*ends).round()).astype(np.intp)
     shown = np.where(values < 1e100, values, np.nan)[epochs - 1]  # an axis cannot span much more
-    axes.plot(epochs, shown, marker="o" if len(values) < 4 else "", **style)
+    axes.plot(epochs, shown, **{"marker": "o" if len(values) < 4 else ""} | style)
 
 
 def _frame(axes: Axes, name: str, curves: Sequence[Array]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
@@ -31,7 +32,7 @@ def dots(axes: Axes, x: Array, y: Array, **style: Any) -> None:
     """Many dots become pixels inside the SVG, which keeps the page small."""
     shown = spread_rows(np.ones(len(x), dtype=bool), MAX_DOTS)
     crowding = np.log10(max(len(shown), 1))
-    usual = {
+    usual: dict[str, Any] = {
         "marker": "o",
         "markersize": np.interp(crowding, (1, 3), (6, 2.8)),
         "alpha": np.interp(crowding, (1, 3), (0.9, 0.45)),
@@ -79,9 +80,9 @@ def name_rows(axes: Axes, names: Sequence[str], places: Array | None = None, bes
 def name_columns(axes: Axes, names: Sequence[str], places: Array | None = None, below: float = 12) -> None:
     """Names along the bottom, slanted if they do not fit side by side."""
     names = [fitted(name, 0.8 * MAX_NAME_WIDTH) for name in names]
-    widest, slant = max(map(_width, names), default=0), {}
-    if slanted := widest * len(names) > 0.95 * _size(axes)[0]:
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    widest = max(map(_width, names), default=0)
+    slanted = widest * len(names) > 0.95 * _size(axes)[0]
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(np.arange(len(names)) if places is None else places, names, color=INK, **slant)
     _set_margin(axes, 1, below + 8 + 0.71 * widest * slanted)
 
@@ -89,6 +90,9 @@ def name_columns(axes: Axes, names: Sequence[str], places: Array | None = None, 
 def along(axes: Axes, values: Values) -> Array:
     """Where a column's values lie on the x axis. Categories get their names, and NaN if they are rare."""
     if not isinstance(values, Labels):
+        if values.dtype.kind == "M":
+            axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
         return values
     common = common_levels(values)
     name_columns(axes, common.levels, below=28)

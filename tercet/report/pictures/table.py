@@ -10,6 +10,7 @@ from tercet.data_modules.sample import spread_rows
 from tercet.data_modules.table import Array, Labels
 from tercet.report.canvas import BLUE, FAINT, INK, MUTED, PALETTE
 from tercet.report.pictures.marks import fitted, label, legend, name_columns, name_rows
+from tercet.terminal.text import number
 
 MAX_PAIR_ROWS = 600
 N_BARS = 16
@@ -38,7 +39,9 @@ def heat_map(
     """Of values from `lowest` to 1. `room` is left for the axes' labels."""
     axes.grid(False)
     axes.spines[:].set_visible(False)
-    axes.pcolormesh(np.arange(len(columns)), np.arange(len(rows)), values, cmap=colours, vmin=lowest, vmax=1)
+    axes.pcolormesh(
+        np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5, values, cmap=colours, vmin=lowest, vmax=1
+    )
     size = np.interp(len(columns), (2, 6, 13, 30), (11, 9, 7, 5))
     for (row, column), value in np.ndenumerate(values):
         if text := texts[row][column]:
@@ -83,9 +86,9 @@ def pair_plot(axes: Axes, columns: Mapping[str, Array], classes: Labels | None) 
     for place, (values, unit) in enumerate(zip(columns.values(), units, strict=True)):
         counts = np.histogram(unit[np.isfinite(unit)], N_BARS, (0, 1))[0]
         tops = GAP + 0.72 * counts / counts.max() - place
-        bars += [_box(*edges[bar : bar + 2] + place, GAP - place, top) for bar, top in enumerate(tops)]
-        extent = f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g}"
-        axes.text(place + 0.5, 0.93 - place, extent, ha="center", va="top", size=6, color=MUTED)
+        bars += [_box(edges[bar] + place, edges[bar + 1] + place, GAP - place, top) for bar, top in enumerate(tops)]
+        extent = f"{number(float(np.nanmin(values)), 3)} to {number(float(np.nanmax(values)), 3)}"
+        axes.text(place + INSET, 0.93 - place, extent, va="top", size=6, color=MUTED)
     axes.add_collection(PolyCollection(bars, facecolors=FAINT, linewidths=0))
 
     axes.set(xlim=(0, n_columns), ylim=(1 - n_columns, 1))
