@@ -1,5 +1,6 @@
 """A trained model, as Python users meet it."""
 
+import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,8 @@ from tercet.errors import ConfigError
 from tercet.prediction import Prediction
 from tercet.runs.model_files import find_model, load_model
 from tercet.trainers.metrics import Metrics, predicted_classes, probabilities
+from tercet.trainers.own.blueprint import Factory
+from tercet.trainers.own.predictor import OwnPredictor
 from tercet.trainers.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -43,7 +46,7 @@ class Model:
 
     def predict(self, table: Any) -> Array:
         """A value or a class for each row. A row with no usable feature gets NaN, or None for a class."""
-        outputs, target = self._outputs(table), self.predictor.scorer.target
+        outputs, target = Prediction(self.predictor, table).outputs(), self.predictor.scorer.target
         if not target.classes:
             return target.backward(outputs[:, 0])
         labels: Array = self.classes[predicted_classes(outputs)]
@@ -54,7 +57,7 @@ class Model:
         """(rows, classes), in the order of `classes`."""
         if not self.predictor.scorer.target.classes:
             raise ConfigError(f"This model predicts the number {self.target!r}, so it has no probabilities.")
-        return probabilities(self._outputs(table))
+        return probabilities(Prediction(self.predictor, table).outputs())
 
     def predict_table(self, table: Any, interval: float | None = None) -> "pd.DataFrame":
         """The columns that `tercet predict` adds: prediction, probabilities or interval, and notes."""
@@ -78,14 +81,21 @@ class Model:
         """The metrics on a table that has the target column."""
         return Prediction(self.predictor, table).evaluate()[0]
 
+    def export(self, path: str | Path) -> None:
+        """Writes an ONNX file that goes from the table's columns to the prediction."""
+        if not importlib.util.find_spec("onnx"):
+            raise ConfigError('Exporting needs the onnx package. In the tercet checkout, run: pip install ".[onnx]"')
+        from tercet.export import export_onnx
+
+        export_onnx(self.predictor, Path(path).expanduser())
+
     def __repr__(self) -> str:
         return f"<tercet.Model: {self.predictor.scorer.target.task} of {self.target!r}, {len(self.features)} columns>"
 
-    def _outputs(self, table: Any) -> Array:
-        pieces = [predicted.outputs for predicted in Prediction(self.predictor, table).chunks()]
-        return np.concatenate(pieces or [np.empty((0, self.predictor.shape.d_out))])
 
-
-def load(path: str | Path) -> Model:
-    """The model of a run, the best of a sweep or search, or a `model` folder by itself."""
-    return Model(load_model(find_model(Path(path).expanduser())))
+def load(path: str | Path, model_class: Factory | None = None) -> Model:
+    """The model of a run, the best of a sweep or search, or a `model` folder. One of your own needs its class."""
+    predictor = load_model(find_model(Path(path).expanduser()), model_class)
+    if isinstance(predictor, OwnPredictor):
+        predictor.check_class()
+    return Model(predictor)

@@ -99,7 +99,7 @@ class Stack:
     def _longest_plan(self) -> int:
         shape = self._kind.shape
         n_valid = max(len(member.valid) for member, _ in self._seated)
-        if self._kind.steered or (shape.hidden and n_valid) or any(member.average for member, _ in self._seated):
+        if self._kind.steered or (n_valid and not shape.is_linear) or any(member.average for member, _ in self._seated):
             return 1
         n_rows = self._planner.n_steps * self._planner.batch_size if self._planner.n_steps > 1 else 0
         return max(1, PLAN_CELLS // (len(self._seated) * (shape.n_weights + n_rows + n_valid * shape.d_out)))
@@ -116,7 +116,7 @@ class Stack:
     def _valid_outputs(self, candidates: dict[int, Array]) -> dict[int, Array]:
         """(epochs, rows, d_out) for each member that has validation rows."""
         members = {k: member for k in candidates if len((member := self._seated[k][0]).valid)}
-        if not (members and self._kind.shape.hidden):
+        if not members or self._kind.shape.is_linear:
             # Thousands of epochs of a linear model are one product on the host.
             return {k: forward(self._kind.shape, candidates[k], m.data.x[m.valid]) for k, m in members.items()}
         n_rows = max(len(member.valid) for member in members.values())

@@ -1,7 +1,8 @@
 """The sections of the config that say how to train."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 Auto = Literal["auto"]
 Value = TypeVar("Value")
@@ -9,7 +10,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class ModelSettings:
-    name: Literal["linear", "mlp", "ensemble"]
+    name: Literal["linear", "mlp", "ensemble", "own"]
     intercept: bool
     l2: float | Auto
     loss: Literal["mse", "mae", "huber"]
@@ -20,6 +21,12 @@ class ModelSettings:
     activation: Literal["relu", "gelu", "tanh"]
     dropout: float
     members: int | Auto
+
+
+@dataclass(frozen=True)
+class OwnModelSettings(ModelSettings):
+    target: str  # the user's class
+    arguments: Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,10 @@ class Shape:
     n_embedded: int = 0
     n_waves: int = 0
 
+    @property
+    def is_linear(self) -> bool:
+        return not self.hidden
+
     @cached_property
     def widths(self) -> tuple[int, ...]:
         """The width that enters each layer, then the width of the output."""

@@ -69,6 +69,11 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     evaluate = add("evaluate", "predicting", "score a model on a table that has the target", run=True)
     add_words(evaluate, "FILE", "a table; then, if needed, data.separator=... and the other reading keys")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
+    for command in (predict, evaluate):
+        command.add_argument("--model-class", metavar="MODULE.CLASS", help="for a model of your own")
+        command.add_argument(
+            "--config-dir", "-cd", action="append", default=[], metavar="DIR", help="where it is found"
+        )
     export = add("export", "predicting", "write a model as ONNX", run=True)
     export.add_argument("--output", "-o", type=Path, required=True, metavar="model.onnx")
     add("report", "inspecting", "write a run's report.html again", run=True)

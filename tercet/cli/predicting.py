@@ -11,15 +11,17 @@ from tercet.data_modules.reading import files_of
 from tercet.data_modules.table import ReadOptions, fold
 from tercet.data_modules.writing import write_table
 from tercet.errors import ConfigError
-from tercet.model import load
+from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
 from tercet.runs.folder import to_json
+from tercet.runs.model_files import find_model, load_model
 from tercet.runs.row_files import as_arrow
 from tercet.terminal.text import notice, table
+from tercet.trainers.own.blueprint import import_class
 
 
 def predict(arguments: Namespace) -> None:
-    predictor = load(arguments.run).predictor
+    predictor = _load(arguments).predictor
     if bool(arguments.row) == bool(arguments.words):
         raise ConfigError("Give either a FILE, or one row as --row COLUMN=VALUE ...")
     source, options = (_row(arguments.row, list(predictor.types)), None) if arguments.row else _file(arguments.words)
@@ -39,7 +41,7 @@ def predict(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    metrics, rows = Prediction(load(arguments.run).predictor, *_file(arguments.words)).evaluate()
+    metrics, rows = Prediction(_load(arguments).predictor, *_file(arguments.words)).evaluate()
     if arguments.json:
         print(to_json(metrics | {"rows": rows}), end="")
         return
@@ -49,8 +51,13 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    load(arguments.run).export(arguments.output)
+    Model(load_model(find_model(arguments.run))).export(arguments.output)
     notice(f"Wrote {arguments.output}")
+
+
+def _load(arguments: Namespace) -> Model:
+    name = arguments.model_class
+    return load(arguments.run, import_class(name, arguments.config_dir) if name else None)
 
 
 def _file(words: list[str]) -> tuple[str, ReadOptions | None]:

@@ -4,11 +4,13 @@ Hydra composes the groups. It takes tens of milliseconds, so each choice of grou
 then set on plain dictionaries. No global state of Hydra is used, so this also works inside a user's own Hydra program.
 """
 
+import copy
 import itertools
 import math
 import os
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -17,20 +19,34 @@ from typing import Any
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
-from hydra.core.utils import setup_globals
+from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from tercet.config import own_model
 from tercet.config.overrides import PATH_KEYS, Override, parse_override
 from tercet.config.settings import Config, Values, flattened
 from tercet.config.text import escaped, resolved
 from tercet.config.validation import MAX_TRIALS, check_keys, validate
 from tercet.errors import ConfigError, suggest
+from tercet.trainers.own.blueprint import make_importable
 
 LISTED_GROUPS = ("data", "model", "optimizer", "backend", "experiment")
 SYNTHETIC_KEYS = ("data.rows", "data.columns", "data.noise", "data.seed")
+_COMPOSING = threading.Lock()
+
+
+@contextmanager
+def _borrowing_hydra() -> Iterator[None]:
+    """Composing sets the job's name for the whole process, which may be a user's own Hydra application."""
+    with _COMPOSING:
+        earlier = copy.deepcopy(JobRuntime().conf)
+        try:
+            yield
+        finally:
+            JobRuntime().conf = earlier
 
 
 class Groups:
@@ -43,9 +59,8 @@ class Groups:
             if not folder.is_dir():
                 raise ConfigError(f"The config folder {str(folder)!r} does not exist.")
             search_path.prepend("command-line", f"file://{folder.resolve()}", anchor="main")
-            # A `_target_` may be a module in that folder, beside it, or in the working directory.
-            places = (folder.resolve(), folder.resolve().parent, Path.cwd())
-            sys.path += [place for place in dict.fromkeys(map(str, places)) if place not in sys.path]
+        if folders:
+            make_importable(folders)
         self.loader, self.primary, self.has_own_folders = ConfigLoaderImpl(search_path), primary, bool(folders)
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Values]] = {}
 
@@ -60,15 +75,40 @@ class Groups:
             for group, option in choices.items():
                 if option is not None and option not in (options := self.loader.get_group_options(group)):
                     raise ConfigError(f"There is no {group}={option}. {suggest(str(option), options)}")
-            try:
-                whole = self.loader.load_configuration(self.primary, ["hydra.job.name=tercet", *lines], RunMode.RUN)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-                reason = str(error).split("Config search path")[0].strip() or str(error.__cause__)
-                raise ConfigError(f"The config cannot be composed. {reason}") from None
-            job = OmegaConf.to_container(OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"]))
-            assert isinstance(job, dict)
-            self._composed[lines] = whole, flattened({str(key): value for key, value in job.items()})
+            whole, values = self._load(lines)
+            if own_model.TARGET in values:
+                if values["model.name"] != "mlp":  # a network's defaults go underneath the user's file
+                    chosen = whole.hydra.runtime.choices.model
+                    values = self._load([*lines, "model=mlp" if chosen == "linear" else f"model=[mlp,{chosen}]"])[1]
+                values = own_model.as_own(values, self._written_by_user(lines))
+            self._composed[lines] = whole, values
         return self._composed[lines]
+
+    def check_may_run(self, saved_keys: Iterable[str]) -> None:
+        if not self.has_own_folders and any(key.endswith("._target_") for key in saved_keys):
+            raise ConfigError("That run's config names code of its own. To run it, pass its folder with --config-dir.")
+
+    def _load(self, lines: Sequence[str]) -> tuple[DictConfig, Values]:
+        try:
+            with _borrowing_hydra():
+                whole = self.loader.load_configuration(self.primary, ["hydra.job.name=tercet", *lines], RunMode.RUN)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            reason = str(error).split("Config search path")[0].strip() or str(error.__cause__)
+            raise ConfigError(f"The config cannot be composed. {reason}") from None
+        job = OmegaConf.to_container(OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"]))
+        assert isinstance(job, dict)
+        return whole, flattened({str(key): value for key, value in job.items()})
+
+    def _written_by_user(self, lines: Sequence[str]) -> set[str]:
+        """The keys in those of the composed files that lie in the user's folders."""
+        keys: set[str] = set()
+        for default in self.loader.compute_defaults_list(self.primary, list(lines), RunMode.RUN).defaults:
+            file = self.loader.repository.load_config(str(default.config_path))
+            if file and file.provider == "command-line":
+                tree: Any = OmegaConf.to_container(file.config)
+                values = flattened(tree, f"{default.package}." if default.package else "")
+                keys |= {*values, *(f"tune.space.{key}" for key in values.get("tune.space") or ())}
+        return keys
 
     @staticmethod
     def lines(choices: Mapping[str, Any]) -> list[str]:
@@ -140,6 +180,8 @@ class Request:
             values[key] = value
         check_keys(values)
         values = resolved(values)
+        if own_model.TARGET in values and not {"backend", "backend.name"} & set(chosen):
+            values["backend.name"] = own_model.backend_for(values)
         for key in PATH_KEYS[:2]:  # so that the config repeats the run from any folder
             if isinstance(values.get(key), str):
                 values[key] = os.path.abspath(Path(values[key]).expanduser())  # noqa: PTH100  links stay as named
@@ -163,19 +205,20 @@ class Request:
         return choices
 
     def _continues_file(self) -> bool:
-        return bool(self.earlier and self.earlier.get("data.name") in ("file", "memory"))
+        earlier = self.earlier or {}
+        return earlier.get("data.name") in ("file", "memory") or "data._target_" in earlier
 
     def _base(self, choices: dict[str, Any]) -> Values:
         if self.earlier is None:
             return dict(self.groups.compose(choices, self.for_hydra)[1])
-        if not self.groups.has_own_folders and any(key.endswith("._target_") for key in self.earlier):
-            raise ConfigError("That run's config names code of its own. To run it, pass its folder with --config-dir.")
+        self.groups.check_may_run(self.earlier)
         # Newly chosen groups replace their sections, and whatever else they set.
-        old_model = {"model": self.earlier.get("model.name")} if "model._target_" not in self.earlier else {}
+        own = own_model.is_own(self.earlier)
+        old_model = {"model": "mlp" if own else self.earlier.get("model.name")}
         before, fresh = (self.groups.compose(old_model | more, self.for_hydra)[1] for more in ({}, choices))
         kept = {
             key: value
             for key, value in self.earlier.items()
             if key.partition(".")[0] not in choices and fresh.get(key) == before.get(key)
         }
-        return fresh | kept
+        return (own_model.as_own(fresh, ()) if own and "model" not in choices else fresh) | kept

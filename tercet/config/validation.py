@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+from tercet.config import own_model
 from tercet.config.settings import Config, Settings
 from tercet.errors import ConfigError, suggest
 
@@ -43,7 +44,10 @@ _NO_MATCH = object()
 
 def validate(values: Mapping[str, Any]) -> Config:
     check_keys(values)
-    settings = _build(Settings, "", values)
+    own = own_model.is_own(values)
+    settings = _build(Settings, "", own_model.tercets_part(values) if own else values)
+    if own:
+        settings = replace(settings, model=own_model.with_class(settings.model, values))
     _check_combinations(settings)
     return Config(values, settings)
 
@@ -150,7 +154,9 @@ def _check_combinations(settings: Settings) -> None:
         ),
         "model.hidden, model.dropout and model.members are for networks. Add model=mlp.": linear
         and (model.hidden or model.dropout or model.members != 1),
-        "A network needs at least one width in model.hidden. For none, use model=linear.": not (linear or model.hidden),
+        "A network needs at least one width in model.hidden. For none, use model=linear.": not (
+            model.name in ("linear", "own") or model.hidden
+        ),
         "model.intercept=false, model.init=zeros and weights set by hand are only for model=linear.": not linear
         and (not model.intercept or model.init == "zeros" or set_by_hand),
         "model.init_intercept needs model.intercept=true.": model.init_intercept and not model.intercept,

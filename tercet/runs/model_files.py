@@ -17,6 +17,9 @@ from tercet.errors import StorageError
 from tercet.runs.folder import FORMAT, MODEL, RESULT, read_json, read_result, reading, to_json, write_file, writing
 from tercet.trainers.intervals import ClassicalInterval, ConformalInterval
 from tercet.trainers.metrics import Scorer
+from tercet.trainers.own.blueprint import Blueprint, Factory
+from tercet.trainers.own.predictor import OwnPredictor
+from tercet.trainers.own.shape import OwnShape
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.shape import Shape
 
@@ -57,9 +60,17 @@ def save_model(predictor: Predictor, folder: Path) -> None:
         "weight_column": predictor.weight_column,
         "features": [section("feature", feature, FEATURES) for feature in predictor.encoder.features],
         "scaling": section("scaling", predictor.scaling),
-        "architecture": section("architecture", predictor.shape),
+        "architecture": None if isinstance(predictor, OwnPredictor) else section("architecture", predictor.shape),
         "interval": section("interval", predictor.interval, INTERVALS),
     }
+    if isinstance(predictor, OwnPredictor):
+        shape = predictor.shape
+        description["own"] = {
+            "blueprint": vars(shape.blueprint),
+            "parts": list(shape.parts),
+            "n_trained": shape.n_trained,
+            "target_scaling": section("target_scaling", predictor.of_target),
+        }
     content = safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})
     with writing(folder):
         folder.mkdir(exist_ok=True)
@@ -83,7 +94,8 @@ def find_model(path: Path) -> Path:
         return find_model(path / str(int(result["best"]["trial"])))
 
 
-def load_model(folder: Path) -> Predictor:
+def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
+    """A user's own model loads without its class, but cannot predict."""
     description = read_json(folder / DESCRIPTION)
     with reading(folder / WEIGHTS):
         content = (folder / WEIGHTS).read_bytes()
@@ -100,7 +112,11 @@ def load_model(folder: Path) -> Predictor:
         return kind(**arguments, **arrays)
 
     with reading(folder / DESCRIPTION):
-        shape = build("architecture", Shape, description["architecture"])
+        if own := description.get("own"):
+            sizes = {name: tensors[name].shape[1:] for name in own["parts"]}
+            shape: Shape = OwnShape.of(Blueprint(**own["blueprint"]), sizes, own["n_trained"], model_class)
+        else:
+            shape = build("architecture", Shape, description["architecture"])
         if any(tensors[name].shape[1:] != size for name, size in shape.parts.items()):
             raise ValueError(f"its architecture is not that of {WEIGHTS}")
         loss = description["loss"]
@@ -115,6 +131,8 @@ def load_model(folder: Path) -> Predictor:
             scorer=Scorer(build("target", Target, description["target"]), loss["name"], float(loss["scale"])),
             interval=build("interval", INTERVALS, description.get("interval")),
         )
+        if own:
+            return OwnPredictor(**vars(predictor), of_target=build("target_scaling", Scaling, own["target_scaling"]))
         _try_on_empty_row(predictor)
     return predictor
 

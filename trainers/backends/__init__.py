@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 from typing import cast
 
 from tercet.errors import ConfigError
@@ -14,6 +15,14 @@ GPU_WORK = 5e10
 
 def installed() -> list[str]:
     return [name for name in NAMES if importlib.util.find_spec(name)]
+
+
+def quieten_tensorflow() -> None:
+    """Before anything imports it, be that tercet or a user's module."""
+    # A failure still raises its exception. oneDNN announces itself at any log level, and XLA does not use it.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
 
 def load_backend(name: str) -> Backend:

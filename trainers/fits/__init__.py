@@ -7,6 +7,7 @@ from tercet.trainers.fits.ensemble import EnsembleFit
 from tercet.trainers.fits.general_linear import GeneralLinearFit
 from tercet.trainers.fits.least_squares import LeastSquaresFit
 from tercet.trainers.fits.network import NetworkFit
+from tercet.trainers.fits.own import OwnFit
 from tercet.trainers.settings import TrainSettings
 
 __all__ = ["Fit", "create_fit", "is_least_squares"]
@@ -32,4 +33,4 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
             raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
     if settings.model.name == "linear":
         return GeneralLinearFit(dataset, settings)
-    return (NetworkFit if settings.model.name == "mlp" else EnsembleFit)(dataset, settings)
+    return {"mlp": NetworkFit, "ensemble": EnsembleFit, "own": OwnFit}[settings.model.name](dataset, settings)

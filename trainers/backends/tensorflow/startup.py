@@ -3,12 +3,9 @@
 import os
 
 from tercet.errors import ConfigError
+from tercet.trainers.backends import quieten_tensorflow
 
-# A failure still raises its exception. oneDNN announces itself at any log level, and XLA does not use it.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-
+quieten_tensorflow()
 _users_backend = os.environ.get("KERAS_BACKEND")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 try:

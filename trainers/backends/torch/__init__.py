@@ -4,7 +4,9 @@ import torch
 
 from tercet.errors import ConfigError
 from tercet.trainers.backends.torch.engine import TorchEngine
+from tercet.trainers.backends.torch.own import TorchOwnEngine
 from tercet.trainers.contract import Engine, Job
+from tercet.trainers.own.shape import OwnShape
 
 
 def devices() -> list[str]:
@@ -15,4 +17,6 @@ def devices() -> list[str]:
 def create_engine(job: Job, device: str) -> Engine:
     if device == "mps" and job.x.dtype != "float32":
         raise ConfigError("device=mps has no float64. Use trainer.dtype=float32 or device=cpu.")
+    if isinstance(job.shape, OwnShape):
+        return TorchOwnEngine(job, job.shape, torch.device(device))
     return TorchEngine(job, torch.device(device))

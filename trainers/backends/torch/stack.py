@@ -1,5 +1,7 @@
 """The members on the device, and one training step of them all. A single run has no member axis."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,14 +14,17 @@ from tercet.trainers.contract import CLIP_EPSILON, NOISE_RANGE, Job, Rates, Stat
 
 
 class Stack:
-    def __init__(self, job: Job, rates: Rates, state: State, device: torch.device, replayed: bool) -> None:
+    def __init__(
+        self, job: Job, rates: Rates, state: State, device: torch.device, replayed: bool, network: Any = None
+    ) -> None:
+        """A user's `network` takes the place of the shape's `Network`, and is called like it."""
         self._job, self._device = job, device
         self.members = () if len(state.steps) == 1 else state.steps.shape
         self.weights, self.first, self.second = map(
             self.by_member, (state.weights, state.first_moment, state.second_moment)
         )
         self.preconditioner: Tensor | None = None
-        self._network = Network(job.shape, self.weights)
+        self._network = network or Network(job.shape, self.weights)
         self._parameters = list(self._network.parameters())
         self._gradient = self.weights.grad = torch.zeros_like(self.weights)
 
@@ -50,7 +55,9 @@ class Stack:
             outputs = self._network(x, () if noise is None else self._masks(noise))
             losses = row_losses(self._job.loss, outputs, y)
         gradient = self._gradient
-        self._network.flatten(torch.autograd.grad(losses, self._parameters, shares), out=gradient)
+        self._network.flatten(
+            torch.autograd.grad(losses, self._parameters, shares, materialize_grads=True), out=gradient
+        )
         if self._penalty is not None:
             gradient.addcmul_(self._penalty, self.weights, value=2)
         if self.preconditioner is not None:

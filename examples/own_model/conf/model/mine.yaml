@@ -1,0 +1,3 @@
+_target_: mymodels.Net
+width: 64
+n_blocks: 2

@@ -1,0 +1,70 @@
+"""Walks a plan for a user's model: one member, and batches without padding, which would spoil batch statistics."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tercet.data_modules.table import Array
+from tercet.trainers.backends.coefficients import step_coefficients
+from tercet.trainers.contract import Job, Plan, Rates, State, Trace
+from tercet.trainers.own.shape import OwnNetwork, OwnShape
+
+
+class Step(NamedTuple):
+    rows: Array
+    shares: Array
+    coefficients: Array  # (8,), of `step_coefficients`
+    rate: float
+
+
+class OwnEngine(ABC):
+    network: OwnNetwork
+
+    def __init__(self, job: Job, shape: OwnShape) -> None:
+        self.job, self.shape = job, shape
+
+    @abstractmethod
+    def train_epoch(self, steps: Sequence[Step], seed: int) -> tuple[Array, Array]:
+        """Each step's loss, and the weights after the last. The model's own randomness follows from `seed`."""
+
+    @abstractmethod
+    def moving(self) -> Array:
+        """(3, P): the weights and both moments."""
+
+    def load(self, rates: Rates, state: State) -> None:
+        self._rates, self._steps = rates, state.steps.copy()
+
+    def state(self) -> State:
+        weights, first, second = self.moving()[:, None]
+        return State(weights, first, second, self._steps.copy())
+
+    def run(self, plan: Plan) -> Trace:
+        coefficients = step_coefficients(self.job, self._rates, self._steps, plan)[..., 0]
+        epochs = []
+        for epoch, n_steps in enumerate(plan.n_steps[:, 0]):
+            # Seeded by the steps so far, so that a resumed run draws the same numbers.
+            with self.shape.blueprint.running(int(self._steps[0]) + 1) as seed:
+                epochs.append(self.train_epoch(list(_steps(plan, epoch, coefficients[epoch])), seed))
+            self._steps += n_steps
+        losses, weights = zip(*epochs, strict=True)
+        return Trace(np.array(losses)[:, None], np.array(weights)[:, None])
+
+    def outputs(self, weights: Array, rows: Array) -> Array:
+        return outputs_in_blocks(self.network, weights[0], self.job.x[rows[0]])[None]
+
+
+def outputs_in_blocks(network: OwnNetwork, weights: Array, x: Array, n_rows: int = 4096) -> Array:
+    return np.concatenate([network.outputs(weights, x[start : start + n_rows]) for start in range(0, len(x), n_rows)])
+
+
+def _steps(plan: Plan, epoch: int, coefficients: Array) -> Iterator[Step]:
+    batches, all_shares = (array[epoch % len(array), 0] for array in (plan.rows, plan.shares))
+    for rows, shares, factors, rate in zip(batches, all_shares, coefficients, plan.rates[epoch, 0], strict=True):
+        real = shares > 0
+        if np.count_nonzero(real) > 1:
+            yield Step(rows[real], shares[real], factors, float(rate))
+        else:
+            # A row by itself has no batch statistics, so rows of the first batch join it, with no share in the loss.
+            yield Step(np.where(real, rows, batches[0]), shares, factors, float(rate))
