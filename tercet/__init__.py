@@ -7,10 +7,13 @@ from tercet.errors import ConfigError, DataError, DivergedError, StorageError, T
 
 if TYPE_CHECKING:
     from tercet.api import resume, sweep, train, tune
+    from tercet.estimators import Classifier as Classifier
+    from tercet.estimators import Regressor as Regressor
     from tercet.model import Model, load
     from tercet.results import Run, Sweep, open_run
 
 __version__ = "0.1.0"
+# Without the estimators, so that `from tercet import *` works without scikit-learn.
 __all__ = [
     "ConfigError",
     "DataError",
@@ -33,6 +36,7 @@ _MODULES = {
     **dict.fromkeys(["train", "sweep", "tune", "resume"], "api"),
     **dict.fromkeys(["Run", "Sweep", "open_run"], "results"),
     **dict.fromkeys(["Model", "load"], "model"),
+    **dict.fromkeys(["Regressor", "Classifier"], "estimators"),
 }
 
 
@@ -43,4 +47,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*(_MODULES | dict.fromkeys(__all__)), "__version__"]

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tercet.config.compose import Groups, Request, built_in_groups
+from tercet.config.launcher import has_launcher
+from tercet.config.overrides import checked_lines, key_of
 from tercet.errors import ConfigError
 from tercet.results import Run, Sweep, open_run
 from tercet.runs import operations
@@ -66,7 +68,7 @@ def resume(
     read_result(folder)
     if table is not None and (_is_path(table) or saved_config(folder).get("data.name") != IN_MEMORY):
         raise ConfigError("resume takes a table only if the run began on a table in memory, and then that same table.")
-    operations.resume(folder, Request(_lines(overrides), groups=_groups(config_dir)), Library(table), Audience())
+    operations.resume(folder, Request(checked_lines(overrides), groups=_groups(config_dir)), Library(table), Audience())
     return open_run(_finish(folder))
 
 
@@ -85,20 +87,16 @@ def _prepare(
         given["data.path"], table = os.fspath(table), None
     elif table is not None:
         given |= {"data": "file", "data.name": IN_MEMORY}
-    request = Request(_lines(overrides), given, _groups(config_dir), sweeping=sweeping)
-    if table is not None and any(line.partition("=")[0].lstrip("+") in ("data", "data.path") for line in request.lines):
+    request = Request(checked_lines(overrides), given, _groups(config_dir), sweeping=sweeping)
+    if table is not None and any(key_of(line) in ("data", "data.path") for line in request.lines):
         raise ConfigError("Give either a table, or data=... or data.path=... in the overrides, but not both.")
+    if table is not None and sweeping and has_launcher(request):
+        raise ConfigError("A launcher's jobs cannot see a table in memory. Save it as a file, and pass its path.")
     return request, Library(table)
 
 
 def _is_path(table: Any) -> bool:
     return isinstance(table, str | os.PathLike)
-
-
-def _lines(overrides: Sequence[str]) -> list[str]:
-    if not isinstance(overrides, list | tuple) or not all(isinstance(line, str) for line in overrides):
-        raise ConfigError(f'overrides must be a list of texts, such as ["model=mlp", "seed=1"], not {overrides!r}.')
-    return list(overrides)
 
 
 def _groups(config_dir: Place | None) -> Groups:

@@ -52,16 +52,14 @@ class _Folder(ABC):
 
 
 class Run(_Folder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.history = _read_history(self.path / HISTORY)  # a row for each epoch
+
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
         """By part (`train`, `valid`, `test`), then by name. A part with no rows is empty."""
         return dict(self.result.get("metrics", {}))
-
-    @cached_property
-    def history(self) -> pd.DataFrame:
-        """A row for each epoch."""
-        with reading(self.path / HISTORY):
-            return pd.read_csv(self.path / HISTORY, float_precision="round_trip")
 
     def _summary(self) -> str:
         result = self.result
@@ -109,3 +107,11 @@ def open_run(path: str | os.PathLike[str]) -> Run | Sweep:
     if kind == "compare":
         raise ConfigError(f"{folder} is a comparison. Open one of its runs, such as {folder / 'numpy'}.")
     return Run(folder) if kind == "run" else Sweep(folder)
+
+
+def _read_history(file: Path) -> pd.DataFrame:
+    if not file.is_file() or not file.stat().st_size:  # a trial that never began
+        return pd.DataFrame()
+    with reading(file):
+        # By way of text, because older pandas parses the last digit wrongly.
+        return pd.read_csv(file, dtype=object).astype(float).astype({"epoch": int})

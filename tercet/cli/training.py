@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tercet.cli.requests import print_config, request_of
 from tercet.config.compose import Groups, Request
+from tercet.data_modules.scanning import SHOWS_BAR
 from tercet.runs import operations
 from tercet.runs.compare import compare_backends
 from tercet.runs.folder import read_result
@@ -60,11 +61,12 @@ def resume(arguments: Namespace) -> None:
 
 @contextmanager
 def _progress() -> Iterator[Progress]:
-    progress = Progress()
+    progress, earlier = Progress(), SHOWS_BAR.set(True)
     try:
         try:
             yield progress
         finally:
+            SHOWS_BAR.reset(earlier)
             progress.close()
     except KeyboardInterrupt:
         if progress.folder:

@@ -41,6 +41,17 @@ class Override:
         return self.interval is not None or len(self.values) != 1
 
 
+def checked_lines(overrides: Any) -> list[str]:
+    """The `overrides` argument of a Python call."""
+    if not isinstance(overrides, list | tuple) or not all(isinstance(line, str) for line in overrides):
+        raise ConfigError(f'overrides must be a list of texts, such as ["model=mlp", "seed=1"], not {overrides!r}.')
+    return list(overrides)
+
+
+def key_of(line: str) -> str:
+    return line.partition("=")[0].lstrip("+~")
+
+
 def parse_override(line: str, sweeping: bool, loader: ConfigLoader | None = None) -> Override:
     key, has_value, text = line.partition("=")
     if key.startswith("~"):

@@ -1,0 +1,260 @@
+"""scikit-learn estimators for every model and backend. They hold out no test rows and write no files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from tercet.config.compose import Request
+from tercet.config.overrides import checked_lines, key_of
+from tercet.config.settings import Config
+from tercet.data_modules.preparation import LARGEST_NUMBER
+from tercet.data_modules.reading.arrays import as_text
+from tercet.data_modules.scanning import MIN_BLOCK_ROWS
+from tercet.data_modules.sources import open_table
+from tercet.data_modules.table import Array, ColumnType
+from tercet.errors import ConfigError, DataError
+from tercet.fitting import fit_trial
+from tercet.model import Model
+from tercet.prediction import Prediction
+from tercet.runs.trial import MAIN, REFIT
+from tercet.trainers.metrics import predicted_classes, probabilities
+from tercet.trainers.predictor import Predictor
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError(
+        'The estimators need scikit-learn 1.6 or later. In the tercet checkout, run: pip install ".[sklearn]"'
+    ) from error
+
+_PARAMETERS = {
+    "": ("model", "backend", "optimizer", "device"),
+    "model.": ("hidden", "activation", "dropout", "members", "l2", "intercept", "loss"),
+    "optimizer.": ("lr", "momentum", "weight_decay", "schedule"),
+    "trainer.": ("epochs", "batch_size", "early_stop", "patience", "max_seconds", "refit"),
+    "data.": ("valid_size", "categorical", "scale", "degree", "target_transform", "class_weight"),
+}
+KEYS = {name: section + name for section, names in _PARAMETERS.items() for name in names} | {"random_state": "seed"}
+_SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.target", "data.task", "data.weight")
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[str]
+
+    def __init__(
+        self,
+        model: str | None = None,
+        *,
+        backend: str | None = None,
+        device: str | None = None,
+        hidden: int | Sequence[int] | None = None,
+        activation: str | None = None,
+        dropout: float | None = None,
+        members: int | None = None,
+        l2: float | str | None = None,
+        intercept: bool | None = None,
+        loss: str | None = None,
+        optimizer: str | None = None,
+        lr: float | None = None,
+        momentum: float | None = None,
+        weight_decay: float | None = None,
+        schedule: str | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        early_stop: bool | None = None,
+        patience: int | None = None,
+        max_seconds: float | None = None,
+        refit: bool | None = None,
+        valid_size: float | None = None,
+        categorical: Sequence[str | int] | None = None,
+        scale: str | None = None,
+        degree: int | None = None,
+        target_transform: str | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        overrides: Sequence[str] = (),
+    ) -> None:
+        """Each parameter is the config key of its name, and None is that key's default.
+
+        `random_state` is `seed`. `overrides` sets any other key, as on the command line.
+        """
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is a DataFrame or an array, and may hold text, dates and missing values."""
+        config, table = self._config(), _as_table(X)
+        validate_data(self, table, y, skip_check_array=True)
+        if len(table) < 2:
+            raise DataError(f"X has {len(table)} sample(s), and training needs at least 2.")
+        numbers = _per_row("y", self._target_numbers(column_or_1d(y, warn=True)), len(table))
+        weight = None if sample_weight is None else _per_row("sample_weight", sample_weight, len(table))
+        if isinstance(by_class := vars(self)["class_weight"], Mapping):
+            weight = self._class_weights(by_class)[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
+        if weight is not None and not weight.any():
+            raise DataError("Every row's weight is zero, so there is nothing to learn from.")
+        features = open_table(config.settings.data, table)
+        trial = fit_trial(config, features, numbers, weight, guess_ids=hasattr(self, "feature_names_in_"))
+        self._columns = list(features.types)
+        self.model_ = self._model(trial.predictor(REFIT if REFIT in trial.fits else MAIN))
+        self.history_, self.n_iter_ = trial.history(), trial.n_epochs
+        return self
+
+    @property
+    def encoded_names_(self) -> list[str]:
+        """What each of `coef_` belongs to. A category has one for each level."""
+        check_is_fitted(self)
+        return self.model_.predictor.encoder.names
+
+    @property
+    def coef_(self) -> Array:
+        """Of a linear model, in the table's units."""
+        return self._line()["weight0"]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._line()["bias0"]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _target_numbers(self, y: Array) -> Array:
+        return y
+
+    def _class_weights(self, by_class: Mapping[Any, float]) -> Array:
+        raise ConfigError("class_weight is for tercet.Classifier.")
+
+    def _model(self, predictor: Predictor) -> Model:
+        return Model(predictor)
+
+    def _config(self) -> Config:
+        parameters = vars(self)
+        given = {key: value for name, key in KEYS.items() if (value := _plain(name, parameters[name])) is not None}
+        lines = checked_lines(parameters["overrides"])
+        for key in map(key_of, lines):
+            if key in _SET_BY_FIT or key in given:
+                raise ConfigError(f"overrides cannot set {key}, since {'a parameter' if key in given else 'fit'} does.")
+        return Request(lines, given | {"data": "file", "data.task": self._task, "data.test_size": 0}).config()
+
+    def _outputs(self, X: Any) -> Array:
+        check_is_fitted(self)
+        table = _as_table(X)
+        validate_data(self, table, reset=False, skip_check_array=True)
+        if self._is_encoded(table):
+            return self.model_.predictor.outputs(table.astype(np.float64))
+        # As everywhere in scikit-learn, columns are now matched by place.
+        if isinstance(table, pd.DataFrame):
+            table = table if list(table) == self._columns else table.set_axis(self._columns, axis=1)
+        elif self._columns != list(map(str, range(table.shape[1]))):
+            table = pd.DataFrame(table, columns=self._columns, copy=False)
+        return Prediction(self.model_.predictor, table, always=True).outputs()
+
+    def _is_encoded(self, table: Any) -> bool:
+        """Whether these are a few rows of numbers that the encoder would leave as they are. They skip reading."""
+        return (
+            isinstance(table, np.ndarray)
+            and table.dtype.kind in "fiu"
+            and len(table) <= MIN_BLOCK_ROWS
+            and self.model_.predictor.encoder.names == self._columns
+            and float(np.abs(table).max()) <= LARGEST_NUMBER
+        )
+
+    def _line(self) -> dict[str, Array]:
+        """Shaped as in LinearRegression and LogisticRegression."""
+        check_is_fitted(self)
+        shape, weights = self.model_.predictor.shape, self.model_.predictor.weights
+        if shape.hidden:
+            raise AttributeError("Only model='linear' has coef_ and intercept_.")
+        parts = {"bias0": np.zeros(shape.d_out)} | shape.split(weights[0])
+        return {name: part.T[0] if self._task == "regression" else part.T for name, part in parts.items()}
+
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """A linear model, a network (`model="mlp"`) or an ensemble of them (`model="ensemble"`) that predicts a number."""
+
+    _task = "regression"
+
+    def predict(self, X: Any) -> Array:
+        outputs = self._outputs(X)
+        return self.model_.predictor.scorer.target.backward(outputs[:, 0])
+
+
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """A linear model, a network (`model="mlp"`) or an ensemble of them (`model="ensemble"`) that predicts a class."""
+
+    _task = "classification"
+
+    def predict(self, X: Any) -> Array:
+        chosen = predicted_classes(self._outputs(X))
+        labels: Array = self.classes_[chosen]
+        return labels
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, classes), in the order of `classes_`."""
+        return probabilities(self._outputs(X))
+
+    def decision_function(self, X: Any) -> Array:
+        """The logits; of two classes, the log odds of the second."""
+        logits = self._outputs(X)
+        return logits[:, 0] if logits.shape[1] == 1 else logits
+
+    def _target_numbers(self, y: Array) -> Array:
+        """Training sees only class numbers, so no label is taken for another, or for a missing one."""
+        codes, classes = pd.factorize(y, sort=True)
+        if (codes < 0).any():
+            raise DataError(f"y is missing (NaN) in row {codes.argmin() + 1}. Leave such rows out.")
+        check_classification_targets(y)
+        self.classes_: Array = np.asarray(classes, y.dtype)
+        return codes
+
+    def _class_weights(self, by_class: Mapping[Any, float]) -> Array:
+        labels = self.classes_.tolist()
+        # A fold may lack a class, so a stray key is a mistake only if some class is left without a weight.
+        if (stray := by_class.keys() - labels) and labels - by_class.keys():
+            raise ConfigError(f"class_weight names {stray.pop()!r}, which is not among the classes {labels[:20]}.")
+        return np.array([by_class.get(label, 1.0) for label in labels], np.float64)
+
+    def _model(self, predictor: Predictor) -> Model:
+        target = replace(predictor.scorer.target, classes=tuple(map(as_text, self.classes_.tolist())))
+        types = {
+            **predictor.types,
+            target.column: ColumnType("number" if self.classes_.dtype.kind in "iuf" else "text"),
+        }
+        return Model(replace(predictor, types=types, scorer=replace(predictor.scorer, target=target)))
+
+
+def _as_table(X: Any) -> Any:
+    if hasattr(X, "to_pandas"):  # Polars and Arrow
+        X = X.to_pandas()
+    if isinstance(X, pd.DataFrame) and X.shape[1]:
+        return X
+    return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _per_row(name: str, values: Any, n_rows: int) -> Array:
+    numbers: Array = check_array(np.atleast_1d(np.asarray(values)), dtype=np.float64, ensure_2d=False, input_name=name)
+    if numbers.shape != (n_rows,):
+        raise DataError(
+            f"{name} needs one value for each of the {n_rows:,} rows of X, but its shape is {numbers.shape}."
+        )
+    return numbers
+
+
+def _plain(name: str, value: Any) -> Any:
+    """As the config holds it. Searches hand over NumPy's numbers and arrays."""
+    if isinstance(value, np.random.RandomState):
+        return value.randint(2**31 - 1)
+    if value is None or (name == "class_weight" and isinstance(value, Mapping)):  # that becomes weights of rows
+        return None
+    if name in ("hidden", "categorical"):
+        return np.atleast_1d(value).tolist()
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,29 @@
+"""A model as an ONNX file, from the table's own columns to the prediction, in float64."""
+
+import json
+from pathlib import Path
+
+from tercet import __version__
+from tercet.errors import ConfigError, StorageError
+from tercet.export.columns import encode
+from tercet.export.graph import Graph
+from tercet.export.network import add_results, outputs_of
+from tercet.runs.folder import write_file
+from tercet.trainers.own.predictor import OwnPredictor
+from tercet.trainers.predictor import Predictor
+
+MAX_BYTES = 2_000_000_000  # protobuf's limit, less some room for the graph
+
+
+def export_onnx(predictor: Predictor, path: Path) -> None:
+    if isinstance(predictor, OwnPredictor):
+        raise ConfigError(f"Only built-in models can be exported, and this is a {predictor.shape.blueprint.name}.")
+    if path.suffix.lower() != ".onnx":
+        raise StorageError(f"The name of an exported model must end in .onnx, and {path} does not.")
+    if 8 * predictor.weights.size > MAX_BYTES:
+        raise StorageError(f"The model has {predictor.weights.size:,} weights, more than one ONNX file can hold.")
+    graph, target = Graph(predictor.encoder.columns), predictor.scorer.target
+    x, usable = encode(graph, predictor)
+    add_results(graph, target, outputs_of(graph, predictor, x), usable)
+    facts = {"target": target.column, "classes": json.dumps(target.classes, ensure_ascii=False)}
+    write_file(path, graph.serialized(__version__, facts))

@@ -1,0 +1,59 @@
+"""Trains one model on features and a target that are apart in memory, with no folder and no scoring."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tercet.config.settings import Config
+from tercet.data_modules.preparation import prepare_dataset
+from tercet.data_modules.table import Array, Chunk, ColumnType, Table, find_column, fold
+from tercet.errors import DivergedError
+from tercet.runs.library import with_valid_share
+from tercet.runs.scheduler import train_trials
+from tercet.runs.trial import Trial
+
+
+class Widened:
+    """A table with further columns of numbers. Joining them for real would copy the table."""
+
+    def __init__(self, table: Table, more: Mapping[str, Array]) -> None:
+        self._table, self._more = table, more
+        self.n_rows, self.skipped, self.notes = table.n_rows, table.skipped, table.notes
+        self.types = {**table.types, **dict.fromkeys(more, ColumnType("number"))}
+
+    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        for chunk in self._table.chunks([name for name in names if name not in self._more]):
+            rows = slice(chunk.start, chunk.start + chunk.n_rows)
+            yield replace(
+                chunk,
+                columns={name: self._more[name][rows] if name in self._more else chunk.columns[name] for name in names},
+            )
+
+    def cells(self) -> Iterator[Any]:
+        return self._table.cells()
+
+
+def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, guess_ids: bool) -> Trial:
+    """A finished trial. `y` holds values or class numbers."""
+    data = with_valid_share(config.settings, table.n_rows)
+    if data.features is None and not guess_ids:
+        left_out = {find_column(name, table.types, "data.drop") for name in data.drop} | {data.group}
+        data = replace(data, features=tuple(name for name in table.types if name not in left_out))
+    target, weight_name = _free_name("y", table), _free_name("sample_weight", table)
+    more = {target: y} if weight is None else {target: y, weight_name: weight}
+    data = replace(data, target=target, weight=None if weight is None else weight_name)
+    # As one of a sweep, it is spared the further fit that scores a run on its latest rows.
+    trial = Trial(config, prepare_dataset(Widened(table, more), data), number=0)
+    train_trials([trial])
+    if trial.failure:
+        raise trial.failure
+    if message := trial.divergence():
+        raise DivergedError(message)
+    return trial
+
+
+def _free_name(name: str, table: Table) -> str:
+    taken = set(map(fold, table.types))
+    while name in taken:
+        name += "_"
+    return name
