@@ -1,0 +1,233 @@
+"""A user's own PyTorch module or Keras model, from its config file to its predictions."""
+
+import json
+import random
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import tercet
+from support import ROOT, mixed_table
+
+torch = pytest.importorskip("torch")
+
+TORCH_MODELS = """
+import torch
+from torch import nn
+
+batches = []
+
+class Net(nn.Module):
+    def __init__(self, in_features, out_features, hidden=8, dropout=0.2):
+        super().__init__()
+        self.norm, self.frozen = nn.BatchNorm1d(in_features, momentum=None), nn.Linear(in_features, hidden)
+        self.frozen.requires_grad_(False)
+        self.body = nn.Sequential(nn.LazyLinear(hidden), nn.ReLU(), nn.Dropout(dropout))
+        self.last, self.unused = nn.Linear(hidden, out_features), nn.Parameter(torch.tensor(1.0))
+        self.register_buffer("ceiling", torch.tensor(float("inf")))
+
+    def forward(self, x):
+        if self.training:
+            batches.append(x)
+        x = self.norm(x)
+        return self.last(self.body(x) + self.frozen(x)).minimum(self.ceiling).squeeze(1)
+
+def line(d_in, d_out, wrong=0):
+    return nn.Linear(d_in, d_out + wrong)
+"""
+KERAS_MODELS = """
+import keras
+from keras import layers
+
+class Net(keras.Model):
+    def __init__(self, d_out, hidden=8):
+        super().__init__()
+        self.norm, self.frozen = layers.BatchNormalization(momentum=0.5), layers.Dense(hidden, trainable=False)
+        self.body = keras.Sequential([layers.Dense(hidden, "relu", kernel_regularizer="l2"), layers.Dropout(0.2)])
+        self.last = layers.Dense(d_out)
+
+    def call(self, x):
+        x = self.norm(x)
+        return self.last(self.body(x) + self.frozen(x))
+
+def line(d_in, d_out):
+    return keras.Sequential([keras.Input((d_in,)), layers.Dense(d_out)])
+"""
+MODULES = {"torch": "my_torch", "tensorflow": "my_keras"}
+on_both = pytest.mark.parametrize("backend", MODULES)
+
+
+@pytest.fixture(autouse=True)
+def project(cli, monkeypatch):
+    """The user's files, in the working directory."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("conf/model").mkdir(parents=True)
+    for (backend, module), source in zip(MODULES.items(), (TORCH_MODELS, KERAS_MODELS), strict=True):
+        Path(f"{module}.py").write_text(source)
+        Path(f"conf/model/{backend}.yaml").write_text(f"_target_: {module}.Net\n")
+    yield
+    for module in (*MODULES.values(), "mymodels"):
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def own(train):
+    def run(*words, model="torch", table=None, **options):
+        table = mixed_table(150) if table is None else table
+        return train(table, "--config-dir", "conf", f"model={model}", *words, **options)
+
+    return run
+
+
+def saved(run):
+    return safetensors.numpy.load(run.weights)
+
+
+def random_states():
+    return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+
+
+@on_both
+def test_a_bare_file_trains_like_a_network_and_predicts(own, cli, backend):
+    run = own("optimizer.lr=0.02", "trainer.epochs=25", model=backend)
+    assert (run.result["backend"], run.result["auto"]["trainer.batch_size"]) == (backend, 16)
+    assert run.result["rows"]["valid"] and run.result["metrics"]["test"]["r2"] > 0.7
+    assert run.history["valid_loss"].min() == pytest.approx(run.result["metrics"]["valid"]["loss"], rel=1e-4)
+    assert any("net." in tag for tag in EventAccumulator(str(run.path)).Reload().Tags()["histograms"])
+
+    held_out, table = run.csv("predictions.csv"), mixed_table(150)
+    model = tercet.load(run.path, model_class=sys.modules[MODULES[backend]].Net)
+    predicted = model.predict(table)
+    assert np.abs(predicted[:, None] - held_out["prediction"].to_numpy()).min(axis=0).max() < 1e-4
+    assert model.predict(table[:1]) == pytest.approx(predicted[:1], rel=1e-5)
+    named = ["--model-class", f"{MODULES[backend]}.Net"]
+    assert "lower" in cli("predict", run.path, "run0.csv", "--interval", *named).out
+    assert json.loads(cli("evaluate", run.path, "run0.csv", "--json", *named).out)["r2"] > 0.7
+
+
+@on_both
+def test_a_resumed_run_ends_the_same_and_leaves_frozen_weights_and_random_state(own, cli, backend):
+    start = own("trainer.epochs=0", "seed=3", model=backend)
+    before = random_states()
+    whole, halves = (own(f"trainer.epochs={n}", "seed=3", "model.l2=0.01", model=backend) for n in (4, 2))
+    cli("resume", halves.path, "trainer.epochs=4", "--config-dir", "conf")
+    assert random_states() == before
+    assert halves.weights == whole.weights and halves.history.equals(whole.history)
+    unmoved = {name for name, values in saved(whole).items() if np.array_equal(values, saved(start).get(name))}
+    frozen = {"torch": {"frozen.weight", "frozen.bias", "unused"}, "tensorflow": {"8.kernel", "9.bias"}}[backend]
+    assert {name.removeprefix("net.") for name in unmoved if name.startswith("net.")} == frozen
+
+
+@on_both
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_a_function_gives_the_steps_of_the_built_in_linear_model(own, train, backend, optimizer):
+    table = mixed_table(150, n_classes=3)
+    common = [f"optimizer={optimizer}", "optimizer.lr=0.05", "optimizer.clip=0.3", "optimizer.weight_decay=0.1"]
+    common += ["trainer.epochs=3", "trainer.batch_size=17", "trainer.early_stop=false", "trainer.dtype=float64"]
+    Path("zeroed.py").write_text(
+        f"from {MODULES[backend]} import line\n"
+        "def build(d_in, d_out):\n"
+        "    model = line(d_in, d_out)\n"
+        + {
+            "torch": "    for part in model.parameters(): part.data.zero_()\n",
+            "tensorflow": "    model.set_weights([0 * part for part in model.get_weights()])\n",
+        }[backend]
+        + "    return model\n"
+    )
+    sys.modules.pop("zeroed", None)
+    mine = own("model._target_=zeroed.build", f"backend={backend}", *common, table=table)
+    built_in = train(table, *common)
+    assert mine.history["train_loss"].tolist() == pytest.approx(built_in.history["train_loss"].tolist(), rel=1e-9)
+
+
+def test_batch_statistics_see_no_padding(own):
+    words = ["trainer.epochs=1", "trainer.early_stop=false", "data.test_size=0"]
+    run = own(*words, "trainer.batch_size=64")
+    batches = sys.modules["my_torch"].batches
+    assert [len(batch) for batch in batches] == [64, 64, 22]
+    expected = np.mean([batch.numpy().mean(axis=0) for batch in batches], axis=0)
+    assert saved(run)["net.norm.running_mean"][0] == pytest.approx(expected, abs=1e-6)
+    own(*words, "trainer.batch_size=149")  # BatchNorm refuses the one row that is left over
+    assert len(batches[-1].unique(dim=0)) == 149
+
+
+def test_sweeps_searches_and_folds(own, cli):
+    sweep = own("-m", "model.hidden=4,6", "seed=0,1", "trainer.epochs=2")
+    assert sweep.csv("trials.csv")["valid_loss"].nunique() == 4
+    cli("train", "--from", sweep.path / "3", "--config-dir", "conf", "out=alone")
+    assert (
+        Path("alone/model/weights.safetensors").read_bytes()
+        == (sweep.path / "3/model/weights.safetensors").read_bytes()
+    )
+    assert safetensors.numpy.load_file("alone/model/weights.safetensors")["net.last.weight"].shape == (1, 1, 6)
+    search = own("tune.trials=2", "model.dropout=interval(0,0.5)", "trainer.epochs=2", command="tune")
+    assert search.csv("trials.csv")["status"].tolist() == ["finished"] * 2
+    assert own("trainer.folds=2", "trainer.refit=true", "trainer.epochs=2").result["cross_validation"]
+
+
+@pytest.mark.parametrize("first_line", ["", "defaults: [mlp]\n"])
+def test_the_class_gets_only_what_the_user_wrote(cli, first_line):
+    Path("conf/model/mine.yaml").write_text(f"{first_line}_target_: my_torch.Net\ndropout: 0\n")
+    words = ["train", "--config-dir", "conf", "model=mine", "--cfg", "job", "--package"]
+    assert sorted(cli(*words, "model").out.splitlines()) == [
+        "_target_: my_torch.Net",
+        "dropout: 0",
+        "l2: 0",
+        "loss: mse",
+        "name: own",
+    ]
+    assert "name: adamw" in cli(*words, "optimizer").out
+    assert "name: sgd" in cli(*words, "optimizer", "optimizer=sgd").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["backend=numpy"], "needs backend=torch"),
+        (["model._target_=my_torch.line"], "backend=torch if"),
+        (["model._target_=my_torch.line", "backend=torch", "model.wrong=1"], "but it gave (2, 2)"),
+        (["model._target_=builtins.list", "backend=torch"], "builtins.list"),
+        (["model._target_=absent.Net"], "No module named 'absent'"),
+        (["model.widht=3"], "unexpected keyword argument 'widht'"),
+        (["model.hidden._target_=builtins.int"], "no further _target_"),
+        (["trainer.batch_size=1"], "more than 1 value per channel"),
+        (["model=mlp", "model._target_=my_torch.Net"], "needs a file"),
+    ],
+)
+def test_mistakes_are_explained(own, words, message):
+    assert message in own(*words, status=2).err
+
+
+def test_a_saved_folder_never_chooses_the_code(own, cli):
+    sweep = own("-m", "trainer.epochs=1", model="mlp,torch")
+    run = sweep.path / "1"
+    net = sys.modules.pop("my_torch")
+    assert "--model-class my_torch.Net" in cli("predict", run, "run0.csv", status=2).err
+    assert "Only built-in models" in cli("export", run, "--output", "m.onnx", status=2).err
+    for folder in (run, sweep.path):
+        assert "--config-dir" in cli("resume", folder, "trainer.epochs=2", status=2).err
+    cli("report", run)
+    assert (run / "report.html").exists() and "my_torch" not in sys.modules
+    with pytest.raises(tercet.ConfigError, match=r"not the my_torch\.Net that was trained"):
+        tercet.load(run, model_class=net.line)
+
+    shutil.copytree(run / "model", "edited")
+    description = json.loads(Path("edited/model.json").read_text())
+    description["own"]["blueprint"]["arguments"] = {"note": {"_target_": "os.mkdir", "path": "followed"}}
+    Path("edited/model.json").write_text(json.dumps(description))
+    notes = []
+    tercet.load("edited", lambda d_in, d_out, note: notes.append(note) or net.Net(d_in, d_out))
+    assert notes == [{"_target_": "os.mkdir", "path": "followed"}] and not Path("followed").exists()
+
+
+def test_the_example(train, cli):
+    folder = ["--config-dir", ROOT / "examples/own_model/conf"]
+    run = train(*folder, "model=mine", "trainer.epochs=10")
+    table = ROOT / "data_modules/tables/boston.csv"
+    metrics = json.loads(cli("evaluate", run.path, table, *folder, "--model-class", "mymodels.Net", "--json").out)
+    assert metrics["r2"] > 0.7
