@@ -1,0 +1,1 @@
+"""tercet beside its peers. Run through scripts/benchmark."""

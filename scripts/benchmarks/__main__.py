@@ -1,0 +1,42 @@
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from benchmarks import accuracy, epochs, growth, linear, sweeps, tables
+
+BENCHMARKS = {
+    "recipe": linear.recipe,
+    "commands": linear.commands,
+    "large": linear.large,
+    "estimators": linear.estimators,
+    "tables": tables.reading_and_predicting,
+    "epochs": epochs.usual_shapes,
+    "shapes": epochs.other_shapes,
+    "gpu": epochs.on_gpu,
+    "sweeps": sweeps.sweeps,
+    "tune": sweeps.searches,
+    "mlp": accuracy.mlp,
+    "ensemble": accuracy.ensemble,
+    "unseen": accuracy.unseen_tables,
+    "growth": growth.tenfold,
+}
+
+listing = "\n".join(f"  {name:<12}{function.__doc__}" for name, function in BENCHMARKS.items())
+parser = argparse.ArgumentParser("scripts/benchmark", epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run (default: all)")
+parser.add_argument("--tables", type=Path, help="a folder with meta.json, NAME.train.csv.gz and NAME.test.csv.gz")
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BENCHMARKS):
+    parser.error(f"no such benchmark: {', '.join(unknown)}")
+if arguments.tables:
+    accuracy.TABLES = arguments.tables.resolve()
+
+print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+for name in arguments.names or BENCHMARKS:
+    print(f"\n== {name}: {BENCHMARKS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        BENCHMARKS[name]()
+        os.chdir(Path(folder).parent)

@@ -1,0 +1,82 @@
+"""Time per epoch of a network with two hidden layers: Adam, float32, no dropout.
+
+Each contestant runs in a process of its own and prints the time at which each epoch ended.
+"""
+
+import importlib.util
+import json
+
+import numpy as np
+
+from benchmarks.measure import Timing, peer, process, report
+
+USUAL = {
+    "rows": 51_200,
+    "features": 32,
+    "width": 64,
+    "batch": 256,
+    "classes": 0,
+    "epochs": 12,
+    "members": 1,
+    "device": "cpu",
+}
+PEERS = ("scikit_learn", "tuned_torch", "keras_xla", "keras_plain", "lightning")
+
+
+def usual_shapes():
+    """51,200 rows, 32 features, batch 256"""
+    for width in (64, 256):
+        shape = USUAL | {"width": width}
+        peers = {name: _theirs(name, shape) for name in (*PEERS, "data_loader")}
+        print(f"width {width}: " + ", ".join(f"{name} {timing}" for name, timing in peers.items()))
+        fastest = min(PEERS, key=peers.get)
+        for backend in ("numpy", "tensorflow"):
+            report(f"width {width} on {backend}", _ours(backend, shape), fastest, peers[fastest])
+        ours = _ours("torch", shape)
+        for name in ("data_loader", "tuned_torch"):
+            report(f"width {width} on torch", ours, name, peers[name])
+
+
+def other_shapes():
+    """other shapes, against the fastest of scikit-learn, a tuned PyTorch loop and Keras with XLA"""
+    changes = [{"rows": 500, "epochs": 2000}, {"rows": 1_000_000, "epochs": 4}, {"features": 1000, "epochs": 5}]
+    for change in [*changes, {"batch": 32, "epochs": 5}, {"batch": 4096}, {"classes": 26}]:
+        peers = {
+            name: _theirs(
+                name, USUAL | change | ({"epochs": 100} if "rows" in change and change["rows"] < 1000 else {})
+            )
+            for name in PEERS[:3]
+        }
+        fastest, (key, value) = min(peers, key=peers.get), next(iter(change.items()))
+        for backend in ("numpy", "tensorflow", "torch"):
+            report(f"{key} {value:,} on {backend}", _ours(backend, USUAL | change), fastest, peers[fastest])
+
+
+def on_gpu():
+    """width 256 on a CUDA device, alone and as 64 members"""
+    if not importlib.util.find_spec("torch") or not __import__("torch").cuda.is_available():
+        print("There is no CUDA device here.")
+        return
+    shape = USUAL | {"width": 256, "device": "cuda"}
+    report("one member", _ours("torch", shape), "tuned_torch", _theirs("tuned_torch", shape))
+    report("each of 64 members", Timing(_ours("torch", shape | {"members": 64}).seconds / 64))
+    for device in ("cuda", "cpu"):
+        print(f"train_loss on {device}: {_run('torch', shape | {'device': device, 'epochs': 3})['loss']:.6g}")
+
+
+def _run(backend, shape):
+    return json.loads(process("-m", "benchmarks.timed_run", backend, json.dumps(shape), repeats=1).output)
+
+
+def _ours(backend, shape):
+    return _per_epoch(_run(backend, shape)["ends"])
+
+
+def _theirs(name, shape):
+    return _per_epoch(json.loads(peer("network_epochs", name, json.dumps(shape), repeats=1).output.splitlines()[-1]))
+
+
+def _per_epoch(ends):
+    """The median, from (epoch, time) pairs, without the first epoch, which compiles."""
+    epochs, times = np.diff(ends, axis=0).T
+    return Timing(float(np.median(times / epochs)))

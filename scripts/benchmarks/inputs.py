@@ -1,0 +1,32 @@
+"""Generated tables."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+ROW_GROUP = 2**20  # as pandas writes them
+
+
+def numbers(n_rows, n_columns, seed=0, dtype=np.float64):
+    random = np.random.default_rng(seed)
+    x = random.standard_normal((n_rows, n_columns), dtype)
+    return x, (x @ np.random.default_rng(0).standard_normal(n_columns) + random.standard_normal(n_rows)).astype(dtype)
+
+
+def write_parquet(path, n_rows, n_columns):
+    names = [*(f"x{number}" for number in range(n_columns)), "y"]
+    with pq.ParquetWriter(path, pa.schema([(name, pa.float64()) for name in names])) as writer:
+        for start in range(0, n_rows, ROW_GROUP):
+            x, y = numbers(min(ROW_GROUP, n_rows - start), n_columns, start + 1)
+            writer.write_table(pa.table([*x.T, y], names))
+
+
+def mixed(n_rows, n_numbers=8, n_categories=3, n_levels=8):
+    x, y = numbers(n_rows, n_numbers, 1)
+    table, random = pd.DataFrame(x.round(4)).add_prefix("x"), np.random.default_rng(2)
+    for number in range(n_categories):
+        codes = random.integers(n_levels, size=n_rows)
+        table[f"kind{number}"] = np.array([f"level{code}" for code in range(n_levels)], dtype=object)[codes]
+        y = y + np.sin(codes)
+    return table.assign(y=y.round(4))

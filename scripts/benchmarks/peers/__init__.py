@@ -1,0 +1,1 @@
+"""What a user would write instead, each with its best ordinary settings."""
