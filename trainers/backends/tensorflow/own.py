@@ -31,11 +31,9 @@ class Network:
         self._variables = [*model.trainable_variables, *fixed]
         weights = set(map(id, model.weights))
         self._streams = [variable for variable in model.non_trainable_variables if id(variable) not in weights]
-        self._predict = tf.function(
-            lambda flat, x: self.call(flat, [], x, False)[0], autograph=False
-        ).get_concrete_function(
-            tf.TensorSpec([None], blueprint.dtype), tf.TensorSpec([None, blueprint.d_in], blueprint.dtype)
-        )
+        sizes = [tf.TensorSpec(size, blueprint.dtype) for size in ([None], [None, blueprint.d_in])]
+        with blueprint.running(), tf.device(device):
+            self._predict = tf.function(self._evaluate, autograph=False).get_concrete_function(*sizes)
 
     def arrays(self) -> dict[str, Array]:
         # Keras numbers its layers across the process, so their paths differ from one building to the next.
@@ -74,6 +72,9 @@ class Network:
         parts = [of.constraint(part) if of.constraint and of.trainable else part for of, part in pairs]
         return flatten([tf.cast(part, flat.dtype) for part in parts], ())
 
+    def _evaluate(self, flat: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+        return self.call(flat, [], x, False)[0]
+
     def _split(self, flat: tf.Tensor) -> list[tf.Tensor]:
         pieces = tf.split(flat, [variable.shape.num_elements() for variable in self._variables])
         return [
@@ -99,8 +100,9 @@ class TensorFlowOwnEngine(OwnEngine):
         self._moving = [tf.constant(part[0]) for part in (state.weights, state.first_moment, state.second_moment)]
         rows = [tf.TensorSpec(size, self.job.x.dtype) for size in ([None, self.shape.d_in], [None], [None], [8])]
         with self.shape.blueprint.running(), tf.device(self._device):
-            function = tf.function(self._step, autograph=False)
-            self._graph = function.get_concrete_function(self._moving, self.network.streams(0), *rows)
+            self._graph = tf.function(self._step, autograph=False).get_concrete_function(
+                self._moving, self.network.streams(0), *rows
+            )
 
     def moving(self) -> Array:
         return np.array(self._moving)
