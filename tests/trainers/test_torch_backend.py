@@ -1,5 +1,6 @@
 """The PyTorch backend's paths for CUDA."""
 
+import gc
 from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import Mock
@@ -25,6 +26,7 @@ class RecordedGraph(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        assert not gc.isenabled(), "an older graph could be freed"
         if operation._schema.is_mutable:
             target = kwargs.get("out", args[0])
             self.overwritten.append((target, target.clone()))
@@ -62,6 +64,7 @@ def test_replayed_steps_match_autograd(case, chosen):
     actual = train(new_engine("torch", case), *inputs(case, chosen))
     assert_agree(actual, reference(case), 1e-9, chosen)
     assert RecordedGraph.n_replays or chosen == [1]
+    assert gc.isenabled()
 
 
 @pytest.mark.usefixtures("graphs_on_the_cpu")
@@ -75,6 +78,12 @@ def test_a_replayed_step_follows_a_changing_preconditioner():
             running.run(replace(epochs(plan, 0, 2), preconditioner=preconditioner))
         ends.append(vars(running.state()))
     assert_agree(*ends, 1e-12)
+
+
+def test_a_full_gpu_is_a_memory_error(monkeypatch):
+    monkeypatch.setattr(feed.Feed, "gather", Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory")))
+    with pytest.raises(MemoryError, match="CUDA"):
+        train(new_engine("torch", CASES["relu"]), *inputs(CASES["relu"]))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

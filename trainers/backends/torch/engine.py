@@ -1,6 +1,7 @@
 """Walks a plan step by step. On a GPU the host only queues work, and waits once, for the plan's results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import cycle
 
 import numpy as np
@@ -16,6 +17,15 @@ from tercet.trainers.backends.torch.stack import Stack
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 
 
+@contextmanager
+def _as_memory_error() -> Iterator[None]:
+    """A full GPU gets the advice that a full host does."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(str(error)) from error
+
+
 class TorchEngine:
     def __init__(self, job: Job, device: torch.device) -> None:
         self._job, self._device = job, device
@@ -23,6 +33,7 @@ class TorchEngine:
         self._feed = Feed(job, device)
         self._noise = None if job.noise is None else torch.tensor(job.noise, device=device)
 
+    @_as_memory_error()
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()
         self._stack = Stack(self._job, rates, state, self._device, self._replayed)
@@ -35,6 +46,7 @@ class TorchEngine:
         )
         return State(weights, first, second, self._steps.copy())
 
+    @_as_memory_error()
     @torch.no_grad()
     def run(self, plan: Plan) -> Trace:
         stack, (n_epochs, n_members, n_slots) = self._stack, plan.rates.shape

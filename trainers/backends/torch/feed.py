@@ -18,7 +18,9 @@ CPU_CHUNK, GPU_CHUNK = 2**18, 2**24
 def fits(n_bytes: int, device: torch.device) -> bool:
     """Whether this much leaves half of the device's free memory for the work."""
     if device.type == "cuda":
-        return n_bytes < torch.cuda.mem_get_info(device)[0] / 2
+        # The driver counts as taken what PyTorch merely keeps from earlier stacks.
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return n_bytes < (torch.cuda.mem_get_info(device)[0] + cached) / 2
     if device.type == "mps":
         return n_bytes < torch.mps.recommended_max_memory() / 2
     return True

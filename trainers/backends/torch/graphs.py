@@ -1,16 +1,33 @@
 """Replays a training step as a CUDA graph, because launching its small kernels takes longer than they run."""
 
-from collections.abc import Callable, Sequence
+import gc
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 # Libraries set themselves up during the first calls, which a capture must not see.
 N_WARM_UPS = 3
+_CAPTURING = threading.Lock()
 
 
 def can_replay(device: torch.device) -> bool:
     return device.type == "cuda"
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A process may make one capture at a time, and it fails if the garbage collector frees an older graph."""
+    with _CAPTURING:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class Replayed:
@@ -50,5 +67,5 @@ class Replayed:
         self._graph = torch.cuda.CUDAGraph()
         # Other threads may be using the device for work of their own.
         recording = torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local")
-        with torch.cuda.device(self._stream.device), recording:
+        with _undisturbed(), torch.cuda.device(self._stream.device), recording:
             self._output = self._function(*self._inputs)

@@ -29,9 +29,17 @@ class StackedLinear(nn.Module):
         return torch.bmm(x, self.weight) if self.bias is None else torch.baddbmm(self.bias, x, self.weight)
 
 
+class ContiguousLinear(nn.Linear):
+    """On `mps`, PyTorch 2.8 gives wrong numbers for a weight that is a transposed view."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return functional.linear(input, self.weight.contiguous(), self.bias)
+
+
 def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
+    kind = ContiguousLinear if weight.is_mps else nn.Linear
     # On the meta device, making the layer draws no random numbers.
-    layer = nn.Linear(weight.shape[0], weight.shape[1], bias=False, device="meta")
+    layer = kind(weight.shape[0], weight.shape[1], bias=False, device="meta")
     layer.weight = nn.Parameter(weight.T)
     if bias is not None:
         layer.bias = nn.Parameter(bias)
