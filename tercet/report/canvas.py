@@ -23,6 +23,7 @@ FONT_SIZE = 9
 SIZES = {"small": (176, 176), "panel": (300, 224), "square": (400, 380)}
 LEFT, BOTTOM, RIGHT, TOP = 52, 36, 14, 22
 DPI = 160
+BOARD_DPI = 110  # TensorBoard shrinks a picture by dropping pixels, which breaks up the text of a larger one
 # TensorBoard gets pixels, so its pictures need one of these for Korean, Chinese or Japanese names.
 CJK_FONTS = ("Noto Sans CJK KR", "Noto Sans CJK JP", "NanumGothic", "Malgun Gothic", "Apple SD Gothic Neo")
 STYLE: dict[Any, Any] = {
@@ -46,6 +47,8 @@ STYLE: dict[Any, Any] = {
     "legend.handlelength": 1.3,
     "legend.handletextpad": 0.4,
     "legend.columnspacing": 1.0,
+    "legend.labelspacing": 0.25,
+    "legend.borderpad": 0.2,
     "legend.borderaxespad": 0.1,
     **{f"{axis}tick.{key}": of for axis in "xy" for key, of in (("color", MUTED), ("labelsize", 8), ("major.size", 0))},
 }
@@ -65,13 +68,13 @@ def draw(picture: Picture) -> Figure:
     width, height = SIZES[picture.size]
     figure = Figure(figsize=(width / 72, height / 72), dpi=DPI)
     axes = figure.add_axes((LEFT / width, BOTTOM / height, 1 - (LEFT + RIGHT) / width, 1 - (BOTTOM + TOP) / height))
-    axes.locator_params(nbins=5)
+    axes.locator_params(nbins=6)
     picture.draw(axes)
     return figure
 
 
 def as_png(figure: Figure) -> bytes:
-    figure.savefig(stream := io.BytesIO(), format="png", pil_kwargs={"compress_level": 3})
+    figure.savefig(stream := io.BytesIO(), format="png", dpi=BOARD_DPI, pil_kwargs={"compress_level": 3})
     return stream.getvalue()
 
 

@@ -47,17 +47,17 @@ def dots_by_part(axes: Axes, x: Array, y: Array, part: Array) -> None:
 
 
 def legend(axes: Axes, inside: str | None = None) -> None:
-    """In one line above the picture, where it hides nothing, or as a list in a corner."""
-    if axes.get_legend_handles_labels()[0]:
-        above = {"loc": "lower right", "bbox_to_anchor": (1.03, 1), "ncols": 9}
+    """Above the picture, where it hides nothing, or as a list in a corner."""
+    if n_entries := len(axes.get_legend_handles_labels()[0]):
+        above = {"loc": "lower right", "bbox_to_anchor": (1.03, 1), "ncols": 2 if n_entries == 4 else 3}
         for handle in axes.legend(**({"loc": inside} if inside else above)).legend_handles:
             if handle is not None and handle.get_alpha():
                 handle.set(alpha=1, markersize=5, rasterized=False)
 
 
 def label(axes: Axes, x: str = "", y: str = "") -> None:
-    width, height = _size(axes)
-    axes.set(xlabel=fitted(x, width, FONT_SIZE), ylabel=fitted(y, height + 30, FONT_SIZE))
+    width, height = _size(axes)  # the ends of the x axis may hold a factor such as 1e6
+    axes.set(xlabel=fitted(x, width - 50, FONT_SIZE), ylabel=fitted(y, height + 30, FONT_SIZE))
 
 
 def fitted(text: str, width: float = MAX_NAME_WIDTH, size: float = NAME_SIZE) -> str:

@@ -61,4 +61,4 @@ def points_and_line(
     if optimum:
         axes.plot(grid, optimum(grid), **GUIDE, label="optimum")
     label(axes, name, target)
-    legend(axes, "best" if len(np.unique(part)) > 2 else None)
+    legend(axes)

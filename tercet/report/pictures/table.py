@@ -10,7 +10,6 @@ from tercet.data_modules.sample import spread_rows
 from tercet.data_modules.table import Array, Labels
 from tercet.report.canvas import BLUE, FAINT, INK, MUTED, PALETTE
 from tercet.report.pictures.marks import fitted, label, legend, name_columns, name_rows
-from tercet.terminal.text import number
 
 MAX_PAIR_ROWS = 600
 N_BARS = 16
@@ -59,9 +58,11 @@ def correlations(axes: Axes, columns: Mapping[str, Array]) -> None:
     counts, sums = present @ present.T, x @ present.T
     squares = np.square(x) @ present.T - sums**2 / counts
     matrix = (x @ x.T - sums * sums.T / counts) / np.sqrt(squares * squares.T)
-    matrix = np.where(np.tri(len(names), k=-1), matrix, np.nan)[1:, :-1]
+    rows = across = names
+    if len(names) > 4:  # then half of it is easier to read
+        matrix, rows, across = np.where(np.tri(len(names), k=-1), matrix, np.nan)[1:, :-1], names[1:], names[:-1]
     texts = [[f"{value:z.2f}".replace("-", "−") if np.isfinite(value) else "" for value in row] for row in matrix]
-    heat_map(axes, matrix, texts, names[1:], names[:-1], "RdBu", lowest=-1)
+    heat_map(axes, matrix, texts, rows, across, "RdBu", lowest=-1)
 
 
 def pair_plot(axes: Axes, columns: Mapping[str, Array], classes: Labels | None) -> None:
@@ -87,7 +88,8 @@ def pair_plot(axes: Axes, columns: Mapping[str, Array], classes: Labels | None) 
         counts = np.histogram(unit[np.isfinite(unit)], N_BARS, (0, 1))[0]
         tops = GAP + 0.72 * counts / counts.max() - place
         bars += [_box(edges[bar] + place, edges[bar + 1] + place, GAP - place, top) for bar, top in enumerate(tops)]
-        extent = f"{number(float(np.nanmin(values)), 3)} to {number(float(np.nanmax(values)), 3)}"
+        ends = (np.nanmin(values), np.nanmax(values))
+        extent = " to ".join(format(end, ".0f" if 100 < abs(end) < 1e6 else ".3g") for end in ends)
         axes.text(place + INSET, 0.93 - place, extent, va="top", size=6, color=MUTED)
     axes.add_collection(PolyCollection(bars, facecolors=FAINT, linewidths=0))
 
