@@ -64,7 +64,8 @@ def _curve(axes: Axes, values: Array, **style: Any) -> None:
     ends = (1, len(values), N_POINTS)
     epochs = np.union1d(np.geomspace(*ends).round(), np.linspace(*ends).round()).astype(np.intp)
     shown = np.where(values < 1e100, values, np.nan)[epochs - 1]  # an axis cannot span much more
-    axes.plot(epochs, shown, **{"marker": "o" if len(values) < 4 else ""} | style)
+    style.setdefault("marker", "o" if len(values) < 4 else "")
+    axes.plot(epochs, shown, **style)
 
 
 def _frame(axes: Axes, name: str, curves: Sequence[Array]) -> None:

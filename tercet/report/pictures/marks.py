@@ -91,8 +91,9 @@ def along(axes: Axes, values: Values) -> Array:
     """Where a column's values lie on the x axis. Categories get their names, and NaN if they are rare."""
     if not isinstance(values, Labels):
         if values.dtype.kind == "M":
-            axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+            locator = AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return values
     common = common_levels(values)
     name_columns(axes, common.levels, below=28)
