@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
@@ -66,6 +66,7 @@ class Dataset:
     part: Array  # DROPPED, TRAIN, VALID or TEST
     dropped: Counter[str]
     outliers: Array  # the rows dropped as outliers
+    spread: Callable[..., Iterator[Any]] | None = None  # does `scan_anywhere` on a cluster
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, part: int) -> Array:
@@ -79,6 +80,14 @@ class Dataset:
     ) -> Iterator[Result]:
         """`function` of each block of the wanted rows. `width` is how many numbers it makes of a row."""
         return scan(self.tables.chunks(names), wanted, max(width, len(names)), function)
+
+    def scan_anywhere(
+        self, wanted: Array, function: Callable[["Dataset", Block], Result], names: Sequence[str], width: int
+    ) -> Iterator[Result]:
+        """Like `scan`, for a function that can run on another machine: it uses only the block's rows of its dataset."""
+        if self.spread:
+            return self.spread(self, wanted, function, names, width)
+        return self.scan(wanted, partial(function, self), names, width)
 
     def resplit(self, train: Array, valid: Array, test: Array) -> "Dataset":
         """The same table with other rows in each part."""

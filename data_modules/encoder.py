@@ -89,7 +89,7 @@ def profile_block(dataset: Dataset, block: Block) -> Profile:
 
 def profile_training_rows(dataset: Dataset) -> Profile:
     profile = Profile()
-    for part in dataset.scan(dataset.part == TRAIN, lambda block: profile_block(dataset, block), dataset.inputs, 0):
+    for part in dataset.scan_anywhere(dataset.part == TRAIN, profile_block, dataset.inputs, 0):
         profile += part
     return profile
 

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Tables
 from tercet.data_modules.levels import as_labels, level_key, locate
-from tercet.data_modules.reading import read_table
 from tercet.data_modules.roles import ROLE_OF_KIND, decide_roles
 from tercet.data_modules.settings import DataSettings
+from tercet.data_modules.sources import open_test_table
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing
 from tercet.data_modules.target import UNSEEN_CLASS, describe_target
@@ -22,17 +21,15 @@ MIN_TRAINING_ROWS = 2
 LARGEST_NUMBER = 1e150
 
 
-def prepare_dataset(table: Table, settings: DataSettings) -> Dataset:
-    """`settings.valid_size` is a number by now; `auto` counts as none."""
+def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = None) -> Dataset:
+    """`settings.valid_size` is a number by now; `auto` counts as none. `test` is the test file, if it is open."""
     if settings.target is None:
         raise ConfigError(f"Name the column to predict with --target or data.target. {suggest('', table.types)}")
     named = named_columns(table, settings)
     if table.n_rows < MIN_ROWS:
         raise DataError(f"Too few rows: the table has {table.n_rows or 'no rows'}, and at least {MIN_ROWS} are needed.")
     roles, inputs = choose_columns(table, settings, named)
-    test = None
-    if settings.test_path is not None:
-        test = read_table(settings.test_path, replace(settings.read_options, sheet=None), table.types)
+    test = test or open_test_table(settings, table)
     tables = Tables(table, test)
 
     values = tables.column(named["target"])

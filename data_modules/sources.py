@@ -1,6 +1,7 @@
 """Where a table comes from: a built-in file, a generator, the user's files, or an object in memory."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,12 @@ def open_table(settings: DataSettings, given: Any = None) -> Table:
     """`given`, a DataFrame or an array, takes the place of the source that the settings name."""
     source = given if given is not None else _source(settings)
     return read_table(source, settings.read_options, dict.fromkeys(settings.categorical, ColumnType("text")))
+
+
+def open_test_table(settings: DataSettings, main: Table) -> Table | None:
+    if settings.test_path is None:
+        return None
+    return read_table(settings.test_path, replace(settings.read_options, sheet=None), main.types)
 
 
 def fingerprint(settings: DataSettings) -> str:

@@ -50,6 +50,10 @@ class Chunk:
     # Per column that has any: a mask of the cells that held something unreadable, and so count as missing.
     unreadable: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
 
+    def select(self, names: Sequence[str]) -> "Chunk":
+        unreadable = {name: self.unreadable[name] for name in names if name in self.unreadable}
+        return Chunk(self.start, self.n_rows, {name: self.columns[name] for name in names}, unreadable)
+
 
 @dataclass(frozen=True)
 class ReadOptions:

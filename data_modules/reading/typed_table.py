@@ -77,7 +77,7 @@ class TypedTable:
                 replace(old, columns={**old.columns, **more.columns}, unreadable={**old.unreadable, **more.unreadable})
                 for old, more in zip(self._kept, self._read(new), strict=True)
             ]
-        return (_selected(chunk, names) for chunk in self._kept)
+        return (chunk.select(names) for chunk in self._kept)
 
     def _read(self, names: Sequence[str]) -> Iterator[Chunk]:
         texts = [name for name in names if self.types[name].kind == "text"]
@@ -147,11 +147,6 @@ def _kind_and_evidence(holders: list[tuple[Part, str]]) -> tuple[Kind, Evidence]
         return expected[0], whole
     found = spelling.kind_of(whole)
     return stated[0] if stated and not (found == "text" and whole.n_filled) else found, whole
-
-
-def _selected(chunk: Chunk, names: Sequence[str]) -> Chunk:
-    unreadable = {name: chunk.unreadable[name] for name in names if name in chunk.unreadable}
-    return Chunk(chunk.start, chunk.n_rows, {name: chunk.columns[name] for name in names}, unreadable)
 
 
 def _phrases(type_: ColumnType) -> Iterator[str]:

@@ -2,15 +2,18 @@
 
 import hashlib
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tercet.config.settings import Config, Settings
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.preparation import prepare_dataset
 from tercet.data_modules.settings import DataSettings
-from tercet.data_modules.sources import fingerprint, open_table
+from tercet.data_modules.sources import fingerprint, open_table, open_test_table
 from tercet.data_modules.table import Table
 from tercet.errors import ConfigError
+
+if TYPE_CHECKING:
+    from tercet.runs.cluster.dispatch import Cluster
 
 N_REMEMBERED = 4
 IN_MEMORY = "memory"  # the `data.name` of a table that Python handed over
@@ -22,18 +25,27 @@ class Library:
 
     def __init__(self, given: Any = None) -> None:
         self._given = given
+        self.cluster: Cluster | None = None
         self._tables: dict[Any, tuple[Table, str]] = {}
+        self._test_tables: dict[Any, Table | None] = {}
         self._datasets: dict[Any, Dataset] = {}
         self._fingerprints: dict[Any, str] = {}
 
     def table(self, config: Config) -> Table:
         return self._open(config)[0]
 
+    def test_table(self, config: Config) -> Table | None:
+        if (key := (self.table_key(config), config.settings.data.test_path)) not in self._test_tables:
+            _remember(self._test_tables, key, open_test_table(config.settings.data, self.table(config)))
+        return self._test_tables[key]
+
     def dataset(self, config: Config) -> Dataset:
         table = self.table(config)
         data = with_valid_share(config.settings, table.n_rows)
-        key = (self._table_key(config), data)
-        dataset = self._datasets.pop(key, None) or prepare_dataset(table, data)
+        key = (self.table_key(config), data)
+        dataset = self._datasets.pop(key, None) or prepare_dataset(table, data, self.test_table(config))
+        if self.cluster and not dataset.spread:
+            dataset = self.cluster.with_passes(dataset, config)
         _remember(self._datasets, key, dataset)
         return dataset
 
@@ -45,18 +57,21 @@ class Library:
         return self._fingerprints[key] + own_digest
 
     def _open(self, config: Config) -> tuple[Table, str]:
-        key = self._table_key(config)
+        key = self.table_key(config)
         if key not in self._tables:
             source, digest = self._given, ""
             if source is None and (arguments := config.arguments_of("data")):
                 source, digest = _own_table(arguments, config.settings.data)
             if source is None and config.settings.data.name == IN_MEMORY and config.settings.data.path is None:
-                raise ConfigError("That run was on a table in memory. Pass it again: tercet.resume(RUN, table).")
+                raise ConfigError(
+                    "That run was on a table in memory. Pass it again, as tercet.resume(RUN, table), "
+                    "or name a FILE for a new run."
+                )
             _remember(self._tables, key, (open_table(config.settings.data, source), digest))
         return self._tables[key]
 
     @staticmethod
-    def _table_key(config: Config) -> tuple[Any, ...]:
+    def table_key(config: Config) -> tuple[Any, ...]:
         return (*(getattr(config.settings.data, name) for name in _TABLE_KEYS), repr(config.arguments_of("data")))
 
 

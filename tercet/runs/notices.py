@@ -40,6 +40,8 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
 def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     exact = result.get("exact")
     if exact is None:
+        if settings.cluster:
+            yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
         if result["model"] == "linear" and result["classes"] and result["metrics"]["train"]["loss"] < 1e-6:
             yield "The classes are perfectly separable, so the probabilities are overconfident. Set model.l2=0.001."
         return

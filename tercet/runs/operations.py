@@ -8,7 +8,9 @@ from typing import Any
 
 from tercet.config.compose import Request
 from tercet.config.launcher import has_launcher, launch
+from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError, DivergedError, StorageError
+from tercet.runs.cluster import connected
 from tercet.runs.folder import check_free, claim, locked, read_result
 from tercet.runs.library import Library
 from tercet.runs.single import Audience, continue_run, run_name, saved_config
@@ -22,19 +24,22 @@ def start_sweep(request: Request, library: Library, audience: Audience) -> Path:
     points = list(request.points())
     configs = [request.config(point) for point in points]
     first, launched = configs[0], has_launcher(request)
+    if any(config.settings.cluster != (None if launched else first.settings.cluster) for config in configs):
+        raise ConfigError("A sweep runs in one place: give cluster one value, and no Hydra launcher with it.")
     plan = Plan("sweep", dict(first.values))
     for point, config in zip(points, configs, strict=True):
         plan.add({key: config.values.get(key, value) for key, value in point.items()}, config)
     check_free(first.settings.out)
-    check_any_can_begin(configs, library)
-    with claim(first.settings.out, f"{run_name(first)}-sweep") as folder:
-        sweep = Sweep(folder, plan, library, audience)
-        with _recorded(sweep):
-            if launched:
-                launch(request, folder, sweep.unfinished(), partial(_train_one, folder.resolve()))
-                sweep.recall()
-            else:
-                sweep.train(sweep.unfinished())
+    with connected(first, library, len(configs)):
+        check_any_can_begin(configs, library)
+        with claim(first.settings.out, f"{run_name(first)}-sweep") as folder:
+            sweep = Sweep(folder, plan, library, audience)
+            with _recorded(sweep):
+                if launched:
+                    launch(request, folder, sweep.unfinished(), partial(_train_one, folder.resolve()))
+                    sweep.recall()
+                else:
+                    sweep.train(sweep.unfinished())
     return folder
 
 
@@ -48,11 +53,12 @@ def start_search(request: Request, library: Library, audience: Audience) -> Path
             "A search needs validation rows, but data.valid_size is 0. Set it to auto, or use trainer.folds."
         )
     check_free(settings.out)
-    check_any_can_begin(edges, library)
-    with claim(settings.out, f"{run_name(edges[0])}-tune") as folder:
-        sweep = Sweep(folder, plan, library, audience)
-        with _recorded(sweep):
-            run_search(sweep, request)
+    with connected(edges[0], library, plan.search["trials"]):
+        check_any_can_begin(edges, library)
+        with claim(settings.out, f"{run_name(edges[0])}-tune") as folder:
+            sweep = Sweep(folder, plan, library, audience)
+            with _recorded(sweep):
+                run_search(sweep, request)
     return folder
 
 
@@ -75,6 +81,7 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
     with locked(folder):
         sweep = Sweep(folder, Plan.load(folder), library, audience)
         plan = sweep.plan
+        request.groups.check_may_run(key for values in (plan.base, *plan.changes) for key in values)
         changes = {
             key: config.values[key] for key in (key.replace("backend", "backend.name") for key in request.overrides)
         }
@@ -83,7 +90,7 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
         sweep.recall()
         sweep.check_data()
         extended = [n for n, row in sweep.rows.items() if row["status"] == "finished" and "trainer.epochs" in changes]
-        with _recorded(sweep):
+        with connected(config, library, MAX_TRIALS), _recorded(sweep):
             sweep.train(sorted([*sweep.unfinished(), *extended]))
             if kind == "search":
                 from tercet.runs.search import run_search

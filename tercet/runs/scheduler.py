@@ -49,7 +49,7 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
             watcher.ended(trial)
         return []
 
-    with _catching_signals() as interrupted:
+    with catching_signals() as interrupted:
         while seats := [seat for trial in list(waiting) for seat in settle(trial)]:
             for kind, stacked in _stacks(seats):
                 own_trials = list(dict.fromkeys(seat.trial for seat in stacked))
@@ -129,7 +129,7 @@ def _failing(trials: Sequence[Trial]) -> Iterator[None]:
 
 
 @contextmanager
-def _catching_signals() -> Iterator[threading.Event]:
+def catching_signals() -> Iterator[threading.Event]:
     """The first signal sets the event, so that the current epochs can end and be saved. A second one stops at once."""
     interrupted = threading.Event()
     if threading.current_thread() is not threading.main_thread():

@@ -4,14 +4,15 @@ import itertools
 import math
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, get_args
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from tercet.config.compose import Request
 from tercet.config.overrides import parse_override
@@ -20,17 +21,17 @@ from tercet.config.text import escaped
 from tercet.config.validation import MAX_TRIALS, check_keys, known_keys
 from tercet.errors import ConfigError
 from tercet.runs.ranking import score_to_minimise, setting_text
-from tercet.runs.scheduler import Watcher
-from tercet.runs.sweep import Plan, Sweep
+from tercet.runs.sweep import Judge, Plan, Sweep
 from tercet.runs.trial import Trial
 from tercet.trainers.settings import unless_auto
 
 STUDY = "study.jsonl"
-USUAL_TRIALS = {"linear": 32, "mlp": 64, "ensemble": 8}
+USUAL_TRIALS = {"linear": 32, "mlp": 64, "ensemble": 8, "own": 16}
 BATCH = 8
 # Trials are compared at this epoch and at each tripling of it, and the best third go on.
 FIRST_RUNG = 4
 REDUCTION = 3
+PRUNER = partial(optuna.pruners.SuccessiveHalvingPruner, FIRST_RUNG, REDUCTION)
 
 
 def plan_search(request: Request) -> tuple[Plan, list[Config]]:
@@ -94,10 +95,11 @@ def run_search(sweep: Sweep, request: Request) -> None:
             plan.search["seconds"] = time.perf_counter() - started
             plan.save(sweep.folder)
             running = [proposed.number for proposed in known if proposed.state == TrialState.RUNNING]
-            sweep.train(sorted(set(running) & set(sweep.unfinished())), [_Pruner(asked, monitor, deadline)])
+            sweep.train(sorted(set(running) & set(sweep.unfinished())), _Pruner(study, asked, monitor, deadline))
             for number in running:
                 _tell(study, number, sweep.rows[number], monitor)
-            n_more = min(BATCH, plan.search["trials"] - len(plan.points))
+            n_workers = len(sweep.library.cluster.workers.addresses()) if sweep.library.cluster else 1
+            n_more = min(max(BATCH, 2 * n_workers), plan.search["trials"] - len(plan.points))
             if n_more <= 0 or (plan.points and time.perf_counter() >= deadline):
                 plan.search["seconds"] = time.perf_counter() - started
                 plan.save(sweep.folder)
@@ -113,9 +115,12 @@ def run_search(sweep: Sweep, request: Request) -> None:
             asked = {(trial := study.ask(distributions)).number: trial for _ in range(n_more)}
 
 
-class _Pruner(Watcher):
-    def __init__(self, asked: Mapping[int | None, optuna.Trial], monitor: str, deadline: float) -> None:
-        self._asked, self._monitor, self._deadline = asked, monitor, deadline
+class _Pruner(Judge):
+    def __init__(
+        self, study: optuna.Study, asked: Mapping[int | None, optuna.Trial], monitor: str, deadline: float
+    ) -> None:
+        self._study, self._asked, self._monitor, self._deadline = study, asked, monitor, deadline
+        self.findings = []
         self._next_rung: dict[int | None, int] = dict.fromkeys(asked, FIRST_RUNG)
 
     def stepped(self, trials: Sequence[Trial]) -> None:
@@ -127,12 +132,32 @@ class _Pruner(Watcher):
             ):
                 self._next_rung[trial.number] *= REDUCTION
                 if scores := trial.history().get(column := f"valid_{self._monitor}"):
-                    proposal = self._asked[trial.number]
-                    proposal.report(
-                        min(score_to_minimise({column: of}, self._monitor) for of in scores), trial.n_epochs
-                    )
-                    if proposal.should_prune():
+                    best = min(score_to_minimise({column: of}, self._monitor) for of in scores)
+                    if self._is_poor(trial.number, best, trial.n_epochs):
                         trial.stop("pruned")
+
+    def deputy(self, numbers: Sequence[int]) -> Callable[[], Judge]:
+        own = [number for number in numbers if number in self._asked]
+        known = self._study.get_trials(deepcopy=False)
+        return partial(_deputy, known, own, self._monitor, self._deadline - time.perf_counter())
+
+    def adopt(self, findings: Sequence[Any]) -> None:
+        for finding in findings:
+            self._is_poor(*finding)
+
+    def _is_poor(self, number: int | None, score: float, epoch: int) -> bool:
+        """Asking also enters the score in its rung."""
+        self.findings.append((number, score, epoch))
+        self._asked[number].report(score, epoch)
+        return self._asked[number].should_prune()
+
+
+def _deputy(known: list[FrozenTrial], numbers: list[int], monitor: str, seconds_left: float) -> Judge:
+    """With a copy of the study in memory, where a trial's id is its number."""
+    study = optuna.create_study(pruner=PRUNER())
+    study.add_trials(known)
+    asked: dict[int | None, optuna.Trial] = {number: optuna.Trial(study, number) for number in numbers}
+    return _Pruner(study, asked, monitor, time.perf_counter() + seconds_left)
 
 
 @contextmanager
@@ -148,7 +173,7 @@ def _study(sweep: Sweep) -> Iterator[optuna.Study]:
             yield optuna.create_study(
                 storage=JournalStorage(JournalFileBackend(str(file))),
                 study_name="tercet",
-                pruner=optuna.pruners.SuccessiveHalvingPruner(FIRST_RUNG, REDUCTION),
+                pruner=PRUNER(),
                 load_if_exists=True,
             )
     finally:

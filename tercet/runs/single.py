@@ -9,6 +9,7 @@ from tercet.config.settings import Config, Values
 from tercet.config.text import read_yaml
 from tercet.errors import ConfigError, DataError, DivergedError
 from tercet.runs.checkpoint import Checkpoint
+from tercet.runs.cluster import connected
 from tercet.runs.folder import CONFIG, check_free, claim, locked, read_result, reading
 from tercet.runs.library import Library
 from tercet.runs.record import Record, Recorder
@@ -22,20 +23,24 @@ class Audience(Watcher):
     def began(self, folder: Path, result: dict[str, Any], n_trials: int | None) -> None:
         """`result` describes the first trial's data. `n_trials` is None for a single run, and 0 if it is open."""
 
+    def returned(self, n_trials: int) -> None:
+        """So many trials have ended on a cluster's workers."""
+
 
 def start_run(config: Config, library: Library, audience: Audience) -> Path:
     """Nothing is written until the config and the data have passed every check."""
     started = time.perf_counter()
     check_free(config.settings.out)
-    trial = Trial(config, library.dataset(config))
-    with claim(config.settings.out, run_name(config)) as folder:
-        _train(Record(trial, folder, {"fingerprint": library.fingerprint(config)}, started), audience)
+    with connected(config, library):
+        trial = Trial(config, library.dataset(config))
+        with claim(config.settings.out, run_name(config)) as folder:
+            _train(Record(trial, folder, {"fingerprint": library.fingerprint(config)}, started), audience)
     return folder
 
 
 def continue_run(folder: Path, config: Config, library: Library, audience: Audience) -> None:
     started = time.perf_counter()
-    with locked(folder):
+    with locked(folder), connected(config, library):
         facts = unchanged_data(folder, config, library)
         trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
         asked = config.settings.trainer.epochs

@@ -1,7 +1,8 @@
 """Many trials in one folder. Each table is read once, and trials of one shape train as one stack."""
 
 import time
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -59,11 +60,25 @@ class Plan:
         return plan
 
 
+class Judge(Watcher, ABC):
+    """Stops trials early. On a cluster's worker, a deputy does it."""
+
+    findings: list[Any]
+
+    @abstractmethod
+    def deputy(self, numbers: Sequence[int]) -> Callable[[], "Judge"]:
+        """Can be sent to a worker, and there makes a judge of those trials that knows what this one knows now."""
+
+    @abstractmethod
+    def adopt(self, findings: Sequence[Any]) -> None:
+        """Those of a deputy."""
+
+
 class Sweep:
     def __init__(self, folder: Path, plan: Plan, library: Library, audience: Audience) -> None:
         self.folder, self.plan, self.library, self.audience = folder, plan, library, audience
         self.rows: dict[int, dict[str, Any]] = {}  # of the trials that have a result
-        self._started, self._announced = time.perf_counter(), False
+        self._started, self.announced = time.perf_counter(), False
 
     def begin(self) -> None:
         write_config(validate(self.plan.base), self.folder)
@@ -86,15 +101,28 @@ class Sweep:
     def unfinished(self) -> list[int]:
         return [n for n in range(len(self.plan.points)) if self.rows.get(n, {}).get("status") not in DONE]
 
-    def train(self, numbers: Sequence[int], watchers: Sequence[Watcher] = ()) -> None:
+    def train(self, numbers: Sequence[int], judge: Judge | None = None) -> None:
+        if self.library.cluster:
+            numbers = self.library.cluster.train(self, numbers, judge)
         for records in self._batches(numbers):
-            if records and not self._announced:
-                self._announced = True
-                self.audience.began(self.folder, next(iter(records.values())).result, self.n_expected)
+            if records and not self.announced:
+                self.announce(next(iter(records.values())).result)
             try:
-                train_records(list(records.values()), [self.audience, *watchers])
+                train_records(list(records.values()), [self.audience, judge or Watcher()])
             finally:
                 self.rows |= {number: summarise_trial(record.result) for number, record in records.items()}
+
+    def announce(self, first_result: dict[str, Any]) -> None:
+        self.announced = True
+        self.audience.began(self.folder, first_result, self.n_expected)
+
+    def record_failure(self, number: int, config: Config, message: str) -> None:
+        folder, result = self.folder / str(number), {"format": FORMAT, "kind": "run", "status": "failed"}
+        with writing(folder):
+            folder.mkdir(exist_ok=True)
+        write_config(config, folder)
+        write_file(folder / RESULT, to_json(result | {"error": message}))
+        self.recall([number])
 
     @property
     def n_expected(self) -> int:
@@ -133,12 +161,7 @@ class Sweep:
         except StorageError:
             raise
         except TercetError as error:
-            result = {"format": FORMAT, "kind": "run", "status": "failed", "error": str(error)}
-            with writing(folder):
-                folder.mkdir(exist_ok=True)
-            write_config(config, folder)
-            write_file(folder / RESULT, to_json(result))
-            self.rows[number] = summarise_trial(result)
+            self.record_failure(number, config, str(error))
             return None
         fingerprint = self.library.fingerprint(config)
         facts = {"fingerprint": fingerprint, "comparison": comparison_key(config, dataset, fingerprint)}
@@ -152,12 +175,19 @@ def with_validation(config: Config, library: Library) -> Config:
     return validate({**config.values, "data.valid_size": usual_valid_share(library.table(config).n_rows)})
 
 
+def rehearse(config: Config, library: Library) -> Trial:
+    """Prepares a trial, to see that it can begin. A cluster's workers may have a device that is not here."""
+    if library.cluster:
+        config = validate({**config.values, "device": "cpu"})
+    return Trial(pinned := with_validation(config, library), library.dataset(pinned), number=0)
+
+
 def check_any_can_begin(configs: Sequence[Config], library: Library) -> None:
     """A mistake that all trials share is the user's to hear at once, before a folder is made."""
     errors = []
     for config in configs[:: -(-len(configs) // 8)]:
         try:
-            Trial(pinned := with_validation(config, library), library.dataset(pinned), number=0)
+            rehearse(config, library)
             return
         except TercetError as error:
             errors.append(error)

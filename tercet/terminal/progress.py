@@ -50,8 +50,11 @@ class Progress(Audience):
             self._bar.update(self._n_seen - self._bar.n)
 
     def ended(self, trial: Trial) -> None:
+        self.returned(1)
+
+    def returned(self, n_trials: int) -> None:
         if self._bar is not None and not self._single:
-            self._bar.update()
+            self._bar.update(n_trials)
 
     def close(self) -> None:
         if self._bar is not None:
