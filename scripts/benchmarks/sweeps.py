@@ -48,11 +48,11 @@ def searches():
         ]
         ours = tercet("tune", files[0], "--target", target, *settings, repeats=1)
         result = json.loads(Path(name, "result.json").read_text())
-        held = Path(name, str(result["best"]["trial"]), "predictions.csv")
+        held = Path(name, str((best := result["best"])["trial"]), "predictions.csv")
         theirs = peer("optuna_search", files[0], target, held, ours.seconds, repeats=1)
         loss, n_trials = theirs.output.split()
         print(
-            f"{name:<12}tercet {result['best']['valid_loss']:<12.5g}({len(result['trials'])} trials, {ours.seconds:.0f} s)"
+            f"{name:<12}tercet {best['valid_loss']:<12.5g}({len(result['trials'])} trials, {ours.seconds:.0f} s)"
             f"   Optuna {float(loss):<12.5g}({n_trials} trials, {theirs.seconds:.0f} s)",
             flush=True,
         )

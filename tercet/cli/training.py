@@ -8,6 +8,7 @@ from pathlib import Path
 from tercet.cli.requests import print_config, request_of
 from tercet.config.compose import Groups, Request
 from tercet.data_modules.scanning import SHOWS_BAR
+from tercet.errors import DivergedError
 from tercet.runs import operations
 from tercet.runs.compare import compare_backends
 from tercet.runs.folder import read_result
@@ -72,6 +73,18 @@ def _progress() -> Iterator[Progress]:
         if progress.folder:
             notice(f"To continue: {command('tercet', 'resume', progress.folder)}")
         raise
+    except DivergedError:
+        if progress.folder:
+            _write_report(progress.folder)
+        raise
+
+
+def _write_report(folder: Path) -> None:
+    if saved_config(folder)["report"]:
+        from tercet.report import try_report
+
+        page, problem = try_report(folder)
+        notice(problem) if problem else print(f"{'Report':<13}{visible(str(page))}", flush=True)
 
 
 def _present(folder: Path) -> None:
@@ -79,11 +92,7 @@ def _present(folder: Path) -> None:
     result, config = read_result(folder), saved_config(folder)
     print(describe_result(result, folder), flush=True)
     operations.check_finished(result)
-    if config["report"]:
-        from tercet.report import try_report
-
-        page, problem = try_report(folder)
-        notice(problem) if problem else print(f"{'Report':<13}{visible(str(page))}", flush=True)
+    _write_report(folder)
     notes = [*result.get("notices", ()), *operations.errors_of(result)[:MAX_ERRORS]]
     if result["kind"] == "run" and config["data.name"] == "file" and result["model"] != "ensemble":
         notes.append("model=ensemble is usually the most accurate, and needs no tuning.")

@@ -221,4 +221,6 @@ class Request:
             for key, value in self.earlier.items()
             if key.partition(".")[0] not in choices and fresh.get(key) == before.get(key)
         }
+        if kept.get("cluster") not in (None, "local"):
+            del kept["cluster"]  # a scheduler gets the data and is trusted, so only the user names one
         return (own_model.as_own(fresh, ()) if own and "model" not in choices else fresh) | kept

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tercet.errors import StorageError
 from tercet.runs import events
 from tercet.runs.folder import HISTORY, writing
 
@@ -17,16 +16,22 @@ class Logbook:
     """Appends and keeps no file open, so that a thousand trials can log at once."""
 
     def __init__(self, folder: Path, position: Sequence[int] = (0, 0, 0)) -> None:
-        """Cuts the files back to an earlier `position`, so that a resumed run logs each epoch once."""
-        self.n_epochs, *lengths = position
-        self._history, self._events = folder / HISTORY, events_file(folder)
-        for file, length in zip((self._history, self._events), lengths, strict=True):
-            if length > (size := file.stat().st_size if file.exists() else 0):
-                raise StorageError(f"{file} is damaged: it is shorter than at the last checkpoint.")
-            if size > length:
-                with writing(file):
+        """Cuts the files back to an earlier `position`, so that a resumed run logs each epoch once.
+
+        If they are shorter than that, they start afresh, and the checkpoint's history fills them again.
+        """
+        self._history, self._events = files = folder / HISTORY, events_file(folder)
+        sizes = [file.stat().st_size if file.exists() else 0 for file in files]
+        intact = all(size >= length for size, length in zip(sizes, position[1:], strict=True))
+        self.n_epochs, *lengths = position if intact else (0, 0, 0)
+        self.is_new = not any(lengths)
+        with writing(folder):
+            for file, size, length in zip(files, sizes, lengths, strict=True):
+                if size > length:
                     os.truncate(file, length)
-        if not any(lengths):
+            if sizes[1]:  # a running TensorBoard has read past the cut, and starts again only on a new name
+                self._events = self._events.rename(_new_events_file(folder))
+        if self.is_new:
             append(self._history, f"epoch,{','.join(COLUMNS)}\n".encode())
             self.add_events(events.file_header())
 
@@ -48,7 +53,11 @@ class Logbook:
 
 
 def events_file(folder: Path) -> Path:
-    return min(folder.glob("events.out.tfevents.*"), default=folder / f"events.out.tfevents.{int(time.time())}.tercet")
+    return next(folder.glob("events.out.tfevents.*.tercet"), None) or _new_events_file(folder)
+
+
+def _new_events_file(folder: Path) -> Path:
+    return folder / f"events.out.tfevents.{time.time():.6f}.tercet"
 
 
 def append(file: Path, content: bytes) -> None:

@@ -40,7 +40,7 @@ class Record:
         self._logbook = Logbook(folder, trial.checkpoint.log_position)
         self._config_text = write_config(trial.config, folder)
         self.write_result(describe(trial, "running"))
-        if not any(trial.checkpoint.log_position):
+        if self._logbook.is_new:
             self._logbook.add_events(events.text("config", self._config_text) + self._hyperparameters())
 
     def log(self) -> None:
@@ -100,7 +100,7 @@ class Record:
         if outcome.scores.sample:
             save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset.target)
         parts = outcome.result["metrics"].items()
-        final = {f"final/{part}_{name}": [value] for part, of in parts for name, value in of.items() if name != "sse"}
+        final = {f"score/{part}_{name}": [value] for part, of in parts for name, value in of.items() if name != "sse"}
         self._logbook.add_events(events.scalars(trial.n_epochs, final))
         self.log_weights(last=True)
         self.write_result(outcome.result | {"predictions": written})

@@ -110,8 +110,8 @@ def run_search(sweep: Sweep, request: Request) -> None:
             )
             if n_points == plan.search["trials"]:  # so few that each is tried, and none twice
                 every_point = itertools.product(*(map(setting_text, values) for values in space.values()))
-                for params in itertools.islice(every_point, len(plan.points), len(plan.points) + n_more):
-                    study.enqueue_trial(dict(zip(space, params, strict=True)))
+                for texts in itertools.islice(every_point, len(plan.points), len(plan.points) + n_more):
+                    study.enqueue_trial(dict(zip(space, texts, strict=True)))
             asked = {(trial := study.ask(distributions)).number: trial for _ in range(n_more)}
 
 
@@ -125,11 +125,10 @@ class _Pruner(Judge):
 
     def stepped(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
+            at_rung = trial.n_epochs >= self._next_rung.get(trial.number, math.inf)
             if time.perf_counter() >= self._deadline:
                 trial.stop("time")
-            elif trial.config.settings.model.name != "linear" and trial.n_epochs >= self._next_rung.get(
-                trial.number, math.inf
-            ):
+            elif at_rung and trial.config.settings.model.name != "linear":
                 self._next_rung[trial.number] *= REDUCTION
                 if scores := trial.history().get(column := f"valid_{self._monitor}"):
                     best = min(score_to_minimise({column: of}, self._monitor) for of in scores)

@@ -81,12 +81,16 @@ class Trial:
                 state.ending = state.ending or ending
 
     def spend(self, seconds: float, fits: list[str]) -> None:
-        """Books the time of a stack's step on the fits in it. The fits have equal parts of `trainer.max_seconds`."""
-        budget = self.config.settings.trainer.max_seconds
+        """Books the time of a stack's step on the fits in it."""
         for name in fits:
             self.checkpoint.seconds[name] = self.checkpoint.seconds.get(name, 0.0) + seconds / len(fits)
-            if budget is not None and self.checkpoint.seconds[name] >= budget / self._n_fits:
+            if self._out_of_time(name):
                 self.stop("time", name)
+
+    def _out_of_time(self, name: str) -> bool:
+        """The fits have equal parts of `trainer.max_seconds`."""
+        budget = self.config.settings.trainer.max_seconds
+        return budget is not None and self.checkpoint.seconds.get(name, 0.0) >= budget / self._n_fits
 
     def predictor(self, name: str) -> Predictor:
         return self.fits[name].predictor(self.progress[name])
@@ -118,8 +122,8 @@ class Trial:
             for member, state in zip(fit.members, states, strict=True):
                 if state.weights.shape != member.start.shape:
                     raise DataError("The data no longer encodes as it did when this run began, so it cannot resume.")
-                if state.ending == "epochs" and state.epoch < member.epochs:
-                    state.ending = None
+                if state.ending in (None, "epochs") or (state.ending == "time" and not self._out_of_time(name)):
+                    state.ending = None if state.epoch < member.epochs else "epochs"
         return bool(stage)
 
     def _plan_stages(self, settings: Settings, look_ahead: bool) -> Iterator[dict[str, Fit]]:

@@ -39,7 +39,7 @@ def test_a_run_extends_on_other_backends(train, cli, settings):
     cli("resume", short.path, "trainer.epochs=6", "backend=torch")
     cli("resume", short.path, "trainer.epochs=9", "backend=tensorflow")
     np.testing.assert_allclose(short.history, whole.history, rtol=1e-9)
-    assert short.result["backend"] == "tensorflow" and len(read_scalars(short.path)["final/test_loss"]) == 1
+    assert short.result["backend"] == "tensorflow" and len(read_scalars(short.path)["score/test_loss"]) == 1
 
 
 def test_resuming_a_finished_run_changes_nothing(train, cli):
@@ -60,3 +60,18 @@ def test_what_resume_refuses(train, cli):
     mixed_table(seed=1).to_csv(f"{run.path}.csv", index=False)
     assert "data has changed" in cli("resume", run.path, "trainer.epochs=6", status=2).err
     assert run.weights == weights and run.result["status"] == "finished"
+
+
+def test_lost_logs_are_written_again_from_the_checkpoint(train, cli):
+    run = train("model=mlp", "trainer.epochs=4")
+    history = run.history
+    next(run.path.glob("events.*")).unlink()
+    cli("resume", run.path)
+    assert run.history.equals(history) and len(read_scalars(run.path)["loss/train"]) == 4
+
+
+def test_a_saved_scheduler_is_not_contacted(train):
+    run = train("data=line")
+    config = run.path / "config.yaml"
+    config.write_text(config.read_text().replace("cluster: null", "cluster: tcp://127.0.0.1:1"))
+    assert "cluster: null" in train("--from", run.path, "--cfg", "job").out

@@ -14,6 +14,7 @@ from tercet.trainers.backends.torch.feed import Feed
 from tercet.trainers.backends.torch.graphs import Replayed, can_replay
 from tercet.trainers.backends.torch.network import Network
 from tercet.trainers.backends.torch.stack import Stack
+from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 
 
@@ -49,6 +50,10 @@ class TorchEngine:
     @_as_memory_error()
     @torch.no_grad()
     def run(self, plan: Plan) -> Trace:
+        with threads_for(plan.rows.shape[-1] * self._stack.weights.numel()):
+            return self._run(plan)
+
+    def _run(self, plan: Plan) -> Trace:
         stack, (n_epochs, n_members, n_slots) = self._stack, plan.rates.shape
         self._set_preconditioner(plan.preconditioner)
         rows, shares = (
@@ -81,8 +86,9 @@ class TorchEngine:
         network = Network(shape, torch.from_numpy(weights[members].astype(outputs.dtype)).to(self._device))
         block = max(64, 2 * self._feed.chunk_size // (len(weights) * max(shape.widths)))
         for start in range(0, rows.shape[1], block):
-            x, _ = self._feed.gather(rows[members, start : start + block])
-            outputs[members, start : start + block] = network(x).numpy(force=True)
+            with threads_for(min(block, rows.shape[1]) * weights.size):
+                x, _ = self._feed.gather(rows[members, start : start + block])
+                outputs[members, start : start + block] = network(x).numpy(force=True)
         return outputs
 
     def _prepare_step(self) -> None:

@@ -10,14 +10,13 @@ from torch import Tensor, nn
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.feed import Feed
 from tercet.trainers.backends.torch.stack import Stack
+from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Job, Rates, State
 from tercet.trainers.own.blueprint import Blueprint, Factory
 from tercet.trainers.own.engine import OwnEngine, Step
 from tercet.trainers.own.shape import OwnShape, fits_in_weights
 
 CPU = torch.device("cpu")
-# Below this many rows times weights, threads mostly wait for each other, and on a busy machine for very long.
-THREADED_WORK = 2**22
 
 
 class Network:
@@ -109,16 +108,6 @@ def views(flat: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
     counts = [tensor.numel() for tensor in tensors]
     pieces = flat[: sum(counts)].split_with_sizes(counts)
     return [piece.view_as(tensor) for piece, tensor in zip(pieces, tensors, strict=True)]
-
-
-@contextmanager
-def threads_for(work: int) -> Iterator[None]:
-    n_threads = torch.get_num_threads()
-    torch.set_num_threads(n_threads if work >= THREADED_WORK else 1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(n_threads)
 
 
 @contextmanager
