@@ -1,26 +1,21 @@
 """One pass over a table's chunks, spread over the cores, with results in order."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
 
 from tercet.data_modules.table import Array, Chunk, Values
+from tercet.data_modules.threads import in_threads
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BLOCK_CELLS = 2**20
 MIN_BLOCK_ROWS = 2048
 # Wider blocks keep the cores busy inside the linear algebra, and several at once would only cost memory.
 MAX_THREADED_WIDTH = 512
-MAX_THREADS = 4
 SHOWS_BAR = ContextVar("shows_bar", default=False)  # only the command line draws one
 
 
@@ -53,26 +48,6 @@ def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[
 
     results = in_threads(apply, pieces()) if width <= MAX_THREADED_WIDTH else map(apply, pieces())
     return _with_bar(results, int(np.count_nonzero(wanted)), width)
-
-
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, but a few items ahead. NumPy and Arrow release the interpreter while they work."""
-    items = iter(items)
-    first = list(islice(items, 2))
-    if len(first) < 2:
-        yield from map(function, first)
-        return
-    from threadpoolctl import threadpool_limits
-
-    n_threads = min(os.cpu_count() or 1, MAX_THREADS)
-    pending: deque[Future[Result]] = deque()
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(n_threads) as pool:
-        for item in chain((first.pop(0) for _ in range(2)), items):
-            pending.append(pool.submit(function, item))
-            if len(pending) > n_threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def _with_bar(results: Iterator[Result], n_rows: int, width: int) -> Iterator[Result]:

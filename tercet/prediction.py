@@ -10,8 +10,9 @@ import numpy as np
 from tercet.data_modules.features import Levels, days_since_1970
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import read_table
-from tercet.data_modules.scanning import block_rows, in_threads
+from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array, Chunk, Labels, ReadOptions, Table, Values, is_missing, match_column
+from tercet.data_modules.threads import in_threads
 from tercet.errors import ConfigError, DataError, suggest
 from tercet.runs.row_files import prediction_columns
 from tercet.trainers.metrics import Metrics, Piece

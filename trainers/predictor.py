@@ -9,12 +9,21 @@ import numpy as np
 from tercet.data_modules.encoder import Encoder
 from tercet.data_modules.scaling import Scaling
 from tercet.data_modules.table import Array, ColumnType
+from tercet.data_modules.threads import in_threads
 from tercet.trainers.intervals import Interval
 from tercet.trainers.metrics import Scorer
 from tercet.trainers.shape import Shape, forward
 
 # The rows that go through a network at once take about this many numbers, to stay in the cache.
 FORWARD_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Indicators of scaled columns lying above thresholds. They enter the network before the embedded columns."""
+
+    columns: Array
+    thresholds: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +37,7 @@ class Predictor:
     weights: Array  # (members, P); the last layer gives the target unscaled
     scorer: Scorer
     interval: Interval | None = None
+    steps: Steps | None = None
 
     @cached_property
     def _exact_weights(self) -> Array:
@@ -38,10 +48,15 @@ class Predictor:
         if self.scaling is None:
             return forward(self.shape, self._exact_weights, x)
         x = np.ascontiguousarray(self.scaling.apply(x))
+        if self.steps:
+            d_plain = x.shape[1] - self.shape.n_embedded
+            x = np.hstack([x[:, :d_plain], x[:, self.steps.columns] > self.steps.thresholds, x[:, d_plain:]])
         pieces = np.array_split(x, -(-len(x) * max(self.shape.widths) // FORWARD_CELLS))
-        return np.array(
-            [np.concatenate([forward(self.shape, own, piece) for piece in pieces]) for own in self._exact_weights]
-        )
+
+        def of_piece(piece: Array) -> Array:
+            return np.array([forward(self.shape, own, piece) for own in self._exact_weights])
+
+        return np.concatenate(list(in_threads(of_piece, pieces)), axis=1)
 
     def outputs(self, x: Array) -> Array:
         """(rows, d_out): the mean of the members' values or logits."""

@@ -35,7 +35,7 @@ class OptimizerSettings:
     lr: float | Auto
     momentum: float | Auto
     beta2: float
-    weight_decay: float
+    weight_decay: float | Auto
     schedule: Literal["constant", "cosine"] | Auto
     warmup: float | Auto
     clip: float | None

@@ -1,3 +1,3 @@
 name: adamw
 beta2: 0.95
-weight_decay: 0.02
+weight_decay: auto

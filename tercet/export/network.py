@@ -18,6 +18,12 @@ def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
         if scaling.soft_limit is not None:
             share = x / float(scaling.soft_limit)
             x = x / (share * share + 1.0).op("Sqrt")
+    if steps := predictor.steps:
+        d_encoded = len(predictor.encoder.names)
+        d_plain = d_encoded - predictor.shape.n_embedded
+        above = x.op("Gather", steps.columns, axis=1).op("Greater", steps.thresholds).op("Cast", to=DOUBLE)
+        order = np.r_[:d_plain, d_encoded : d_encoded + len(steps.columns), d_plain:d_encoded]
+        x = x.op("Concat", above, axis=1).op("Gather", order, axis=1)
     members = [_forward(predictor.shape, weights, x) for weights in predictor.weights.astype(np.float64)]
     return graph.op("Sum", *members) / float(len(members))
 

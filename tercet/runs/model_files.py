@@ -20,7 +20,7 @@ from tercet.trainers.metrics import Scorer
 from tercet.trainers.own.blueprint import Blueprint, Factory
 from tercet.trainers.own.predictor import OwnPredictor
 from tercet.trainers.own.shape import OwnShape
-from tercet.trainers.predictor import Predictor
+from tercet.trainers.predictor import Predictor, Steps
 from tercet.trainers.shape import Shape
 
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -60,6 +60,7 @@ def save_model(predictor: Predictor, folder: Path) -> None:
         "weight_column": predictor.weight_column,
         "features": [section("feature", feature, FEATURES) for feature in predictor.encoder.features],
         "scaling": section("scaling", predictor.scaling),
+        "steps": section("steps", predictor.steps),
         "architecture": None if isinstance(predictor, OwnPredictor) else section("architecture", predictor.shape),
         "interval": section("interval", predictor.interval, INTERVALS),
     }
@@ -130,6 +131,7 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             weights=np.concatenate([tensors[name].reshape(len(tensors[name]), -1) for name in shape.parts], axis=1),
             scorer=Scorer(build("target", Target, description["target"]), loss["name"], float(loss["scale"])),
             interval=build("interval", INTERVALS, description.get("interval")),
+            steps=build("steps", Steps, description.get("steps")),
         )
         if own:
             return OwnPredictor(**vars(predictor), of_target=build("target_scaling", Scaling, own["target_scaling"]))

@@ -60,7 +60,7 @@ def score_table(result: Result) -> Rows:
         names.insert(0, "loss")
     rows = [(part, counts[part], metrics) for part, metrics in result["metrics"].items() if metrics]
     if "out_of_fold" in result:
-        rows.insert(1, ("single members, out of fold", counts["train"], result["out_of_fold"]))
+        rows.insert(1, ("out of fold", counts["train"], result["out_of_fold"]))
     guess = "class shares" if result["classes"] else "always the mean"
     rows.append((f"{guess} ({baseline['part']})", counts[baseline["part"]], baseline["metrics"]))
     if latest := result.get("latest"):

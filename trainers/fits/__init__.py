@@ -3,7 +3,6 @@
 from tercet.data_modules.dataset import Dataset
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit
-from tercet.trainers.fits.ensemble import EnsembleFit
 from tercet.trainers.fits.general_linear import GeneralLinearFit
 from tercet.trainers.fits.least_squares import LeastSquaresFit
 from tercet.trainers.fits.network import NetworkFit
@@ -33,4 +32,8 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
             raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
     if settings.model.name == "linear":
         return GeneralLinearFit(dataset, settings)
-    return {"mlp": NetworkFit, "ensemble": EnsembleFit, "own": OwnFit}[settings.model.name](dataset, settings)
+    if settings.model.name == "ensemble":
+        from tercet.trainers.fits.ensemble import EnsembleFit  # brings numba, which linear runs do without
+
+        return EnsembleFit(dataset, settings)
+    return (NetworkFit if settings.model.name == "mlp" else OwnFit)(dataset, settings)

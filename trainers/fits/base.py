@@ -99,7 +99,7 @@ class Fit(ABC):
         textbook = optimizer.lr != "auto"
         schedule = self.choose("optimizer.schedule", schedule)
         steps = count_steps(len(matrix.train), self.choose_batch_size())
-        patience = self.choose("trainer.patience", max(8, min(40, 1000 // steps)))
+        patience = self.choose("trainer.patience", self.usual_patience(steps))
         return Member(
             data=matrix.rows,
             train=matrix.train,
@@ -112,7 +112,7 @@ class Fit(ABC):
             ),
             schedule=schedule,
             warmup=self.choose("optimizer.warmup", COSINE_WARMUP if schedule == "cosine" else 0.0),
-            decay=optimizer.weight_decay,
+            decay=self.choose("optimizer.weight_decay", self.usual_decay()),
             clip=math.inf if optimizer.clip is None else optimizer.clip,
             epochs=self.choose("trainer.epochs", self.usual_epochs(steps)),
             patience=patience if trainer.early_stop else None,
@@ -125,6 +125,12 @@ class Fit(ABC):
 
     def usual_epochs(self, n_steps: int) -> int:
         return 1000
+
+    def usual_patience(self, n_steps: int) -> int:
+        return max(8, min(40, 1000 // n_steps))
+
+    def usual_decay(self) -> float:
+        return 0.02
 
     def usual_average(self, n_steps: int) -> float:
         return 0.0

@@ -72,8 +72,11 @@ class NetworkFit(Fit):
         return super().logged_metrics() | cheap | ({"auc"} if self.scorer.loss == "logistic" else set())
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
-        weights = np.array([state.kept for state in progress], dtype=np.float64)
-        parts, last, target = self.shape.split(weights), len(self.shape.hidden), self.encoding.of_target
+        return self.unscaled(self.shape, np.array([state.kept for state in progress], dtype=np.float64))
+
+    def unscaled(self, shape: Shape, weights: Array) -> Predictor:
+        """With the last layer changed to give the target in its own units."""
+        parts, last, target = shape.split(weights), len(shape.hidden), self.encoding.of_target
         parts[f"weight{last}"] *= target.scale
         parts[f"bias{last}"][:] = target.undo(parts[f"bias{last}"])
-        return self.assemble(self.encoding.of_features, self.shape, weights)
+        return self.assemble(self.encoding.of_features, shape, weights)
