@@ -18,6 +18,7 @@ LEAST_GAIN = 1e-3
 class Style:
     name: str
     rate: float  # as a multiple of a single network's
+    dropout: float  # as a multiple of model.dropout
     focus: float  # a column's input grows with this power of its gain; 0 treats all alike
     waves: float  # the amplitude of the slowest wave
     penalty: float  # on the first layer and the amplitudes, which together shrink useless inputs to nothing
@@ -47,7 +48,7 @@ class Style:
 
 
 STYLES = (
-    Style("detailed", rate=3, focus=0.3, waves=2, penalty=1e-4, first_layer=0.3),
-    Style("sharp", rate=2, focus=0.4, waves=2, penalty=3e-3, first_layer=0.3, cuts=True),
-    Style("smooth", rate=1, focus=0, waves=0.15, penalty=1e-4, first_layer=1),
+    Style("detailed", rate=3, dropout=0.5, focus=0.3, waves=2, penalty=1e-4, first_layer=0.3),
+    Style("sharp", rate=2, dropout=1, focus=0.4, waves=2, penalty=3e-3, first_layer=0.3, cuts=True),
+    Style("smooth", rate=1, dropout=1, focus=0, waves=0.15, penalty=1e-4, first_layer=1),
 )

@@ -21,8 +21,11 @@ from tercet.trainers.predictor import Predictor, Steps
 from tercet.trainers.scoring import Scores, score_rows
 from tercet.trainers.shape import Shape, forward
 
-N_FOLDS = 8
-STEP_BUDGET = 3500
+# A large table's folds agree well enough for fewer, which leaves each member more steps.
+MAX_FOLDS, FOLDS_OF_LARGE_TABLE, LARGE_ROWS = 8, 6, 10_000
+# A member trains for about this many rows times weights, and at least so many steps.
+WORK = 3.2e10
+MIN_STEPS = 1500
 FORWARD_ROWS = 1024
 
 
@@ -36,10 +39,12 @@ class EnsembleFit(NetworkFit):
         return replace(shape, d_in=shape.d_in + N_CUTS, n_embedded=n_embedded, n_waves=len(FREQUENCIES))
 
     def create_members(self) -> list[Member]:
-        n_members, train = self.choose("model.members", N_FOLDS * len(STYLES)), self.matrix.train
+        train = self.matrix.train
+        usual_folds = MAX_FOLDS if len(train) < LARGE_ROWS else FOLDS_OF_LARGE_TABLE
+        n_members = self.choose("model.members", usual_folds * len(STYLES))
         self._styles = STYLES[: next((n for n in (3, 2) if n_members % n == 0 and n_members >= 2 * n), 1)]
         table_rows, splitter = self.matrix.source[train], self.dataset.splitter
-        n_folds = min(n_members // len(self._styles), N_FOLDS, splitter.n_units(table_rows))
+        n_folds = min(n_members // len(self._styles), MAX_FOLDS, splitter.n_units(table_rows))
         if n_folds < 2:
             raise DataError("model=ensemble needs at least two members, and two groups or times in the training rows.")
         self._row_folds = splitter.blocks(table_rows, n_folds)
@@ -60,13 +65,14 @@ class EnsembleFit(NetworkFit):
             start = self.start(random)
             style.adapt(self.shape, start, scouted[fold].emphasis(style)[d_plain:], random)
             matrix = replace(self.matrix, rows=rows[self._views[k]], train=train[~held], valid=train[held])
-            lr, dropout = style.rate * RATES[self.settings.optimizer.rule], self.settings.model.dropout
+            lr, dropout = style.rate * RATES[self.settings.optimizer.rule], style.dropout * self.settings.model.dropout
             members.append(self.member(matrix, start, lr, 0.9, "cosine", k, dropout=dropout, penalty=penalties[style]))
         self.chosen["optimizer.lr"] = [member.lr for member in members[: len(self._styles)]]
         return members
 
     def usual_epochs(self, n_steps: int) -> int:
-        return int(np.clip(STEP_BUDGET // n_steps, 6, 200))
+        affordable = WORK / (self.shape.n_weights * len(self.matrix.train))
+        return int(np.clip(max(affordable, MIN_STEPS / n_steps), 6, 200))
 
     def usual_patience(self, n_steps: int) -> int:
         return 20
