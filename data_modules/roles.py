@@ -19,6 +19,8 @@ _ROW_NUMBER_NAME = re.compile(
     r"(?i)unnamed: \d+|_*(?:index|idx|ind)(?:_level_\d+)?_*|row[ _.]?(?:names?|num(?:ber)?|no|nr)?|#|순번|연번"
     r"|(?:(?:s|sl|sr|serial|record|obs|case)[ _.]*)?(?:no|nr|num|number)\.?|obs|record|serial"
 )
+# What pandas and R call a saved index. Unlike `index` or `number`, these never name a measurement.
+_SAVED_INDEX_NAME = re.compile(r"(?i)unnamed: \d+|_*index_level_\d+_*|row[ _.]?names?")
 
 
 def decide_roles(table: Table, names: Sequence[str]) -> dict[str, str]:
@@ -51,7 +53,8 @@ def _role(name: str, values: Values) -> str:
     steps = np.diff(present)
     if name == "0":
         return "id" if present[0] in (0, 1) and (steps == 1).all() else "numeric"
-    # A saved index survives filtering, shuffling and the joining of files.
+    # A saved index survives filtering, sampling, shuffling and the joining of files.
     counts_up = len(steps) > 0 and np.mean(steps == 1) >= ID_SHARE
     dense = np.ptp(present) < 2 * len(present)
-    return "id" if counts_up or (distinct and (dense or (steps > 0).all() or name.startswith("Unnamed"))) else "numeric"
+    is_index = dense or (steps > 0).all() or _SAVED_INDEX_NAME.fullmatch(name)
+    return "id" if counts_up or (distinct and is_index) else "numeric"

@@ -30,6 +30,8 @@ class Inspection:
 
 def inspect_table(config: Config, library: Library) -> Inspection:
     table, data = library.table(config), config.settings.data
+    if not table.n_rows:
+        raise DataError(f"The table has a header ({', '.join(list(table.types)[:20])}), but no rows.")
     named = named_columns(table, data)
     uses, inputs = choose_columns(table, data, named)
     wanted = np.ones(table.n_rows, dtype=bool)

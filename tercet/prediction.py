@@ -73,8 +73,7 @@ class Prediction:
                 np.where(unusable, np.nan, target.backward(end)) for end in predicted.bounds
             )
         self.counts[NO_PREDICTION] += int(unusable.sum())
-        for kind, masks in predicted.doubts.items():
-            self.counts[kind] += int(np.any(list(masks.values()), axis=0).sum())
+        self._count_doubts(predicted)
         return columns | {"notes": _notes(predicted.doubts, unusable)}
 
     def evaluate(self) -> tuple[Metrics, dict[str, int]]:
@@ -83,6 +82,7 @@ class Prediction:
         rows: Counter[str] = Counter()
 
         def piece(predicted: Predicted) -> Piece:
+            self._count_doubts(predicted)
             y = target.numbers(predicted.columns[target.column])
             weight: Any = predicted.columns.get(predictor.weight_column or "")
             reasons = {
@@ -101,8 +101,13 @@ class Prediction:
 
         pieces = [own for predicted in self.chunks([target.column]) if len((own := piece(predicted))[1])]
         if not pieces:
-            raise DataError(f"No row can be scored: {', '.join(f'{n} with {why}' for why, n in (+rows).items())}.")
+            reasons = ", ".join(f"{n} with {why}" for why, n in (+rows).items())
+            raise DataError(f"No row can be scored: {reasons or 'the table has none'}.")
         return predictor.scorer.score(pieces), {"read": self.table.n_rows, **+rows}
+
+    def _count_doubts(self, predicted: Predicted) -> None:
+        for kind, masks in predicted.doubts.items():
+            self.counts[kind] += int(np.any(list(masks.values()), axis=0).sum())
 
     def _positions(self) -> dict[str, str] | None:
         """Without headers, a table that lacks only the target has its later columns one place to the left."""
@@ -123,9 +128,8 @@ class Prediction:
         if absent := [name for name, there in found.items() if there is None]:
             others = [name for name in present if name not in found.values()]
             listed = ", ".join(map(repr, absent[:20]))
-            raise DataError(
-                f"The table lacks {listed}, which the model needs. {suggest(absent[0], others) if others else ''}"
-            )
+            fix = suggest(absent[0], others) if others else "Add what is lacking; a cell may be empty."
+            raise DataError(f"The table lacks {listed}, which the model needs. {fix}")
         return {name: there for name, there in found.items() if there is not None}
 
     def _predict(self, chunk: Chunk, names: dict[str, str]) -> Predicted:

@@ -1,18 +1,23 @@
 """The command line. Nothing heavy is imported until a command needs it."""
 
+import errno
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from tercet.cli.parser import parse_arguments
 from tercet.errors import TercetError
-from tercet.terminal.text import notice
+from tercet.terminal.text import notice, silence
 
 INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # started with the stream closed
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a column's name may not fit the locale's encoding
             stream.reconfigure(errors="backslashreplace")
@@ -30,5 +35,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         notice("tercet: Interrupted.")
         return INTERRUPTED
     except BrokenPipeError:  # as in `tercet predict ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        silence(sys.stdout)
+        notice(f"tercet: The output could not be written: {error.strerror}.")
+        return TercetError.exit_status
     return 0

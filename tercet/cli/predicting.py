@@ -19,12 +19,14 @@ from tercet.runs.row_files import as_arrow
 from tercet.terminal.text import notice, table
 from tercet.trainers.own.blueprint import import_class
 
+READING_KEYS = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
+
 
 def predict(arguments: Namespace) -> None:
     predictor = _load(arguments).predictor
-    if bool(arguments.row) == bool(arguments.words):
+    if not (arguments.row or arguments.words) or (arguments.row and not all(map(_is_setting, arguments.words))):
         raise ConfigError("Give either a FILE, or one row as --row COLUMN=VALUE ...")
-    source, options = (_row(arguments.row, list(predictor.types)), None) if arguments.row else _file(arguments.words)
+    source, options = _row(arguments, list(predictor.types)) if arguments.row else _file(arguments.words)
     output: Path | None = arguments.output
     if output and output.exists() and isinstance(source, str) and any(map(output.samefile, files_of(source))):
         raise ConfigError(f"--output {output} is the input, which is never overwritten. Choose another name.")
@@ -33,19 +35,19 @@ def predict(arguments: Namespace) -> None:
     n_rows = prediction.table.n_rows
     if skipped := [f"{count:,} {reason}" for reason, count in prediction.table.skipped.items() if count]:
         notice(f"Note: Skipped lines: {', '.join(skipped)}.")
-    if counts := +prediction.counts:
-        listed = [f"{n:,} with {kind}{'' if kind == NO_PREDICTION else ' values'}" for kind, n in counts.items()]
-        notice(f"Note: Of {n_rows:,} rows, {', '.join(listed)}. See the notes column.")
+    _note_doubts(prediction, "See the notes column.")
     if output:
         notice(f"Wrote {n_rows:,} rows to {output}")
 
 
 def evaluate(arguments: Namespace) -> None:
-    metrics, rows = Prediction(_load(arguments).predictor, *_file(arguments.words)).evaluate()
+    prediction = Prediction(_load(arguments).predictor, *_file(arguments.words))
+    metrics, rows = prediction.evaluate()
     if arguments.json:
         print(to_json(metrics | {"rows": rows}), end="")
-        return
-    print(table(["rows", *metrics], [[rows["scored"], *metrics.values()]], left=(), digits=7))
+    else:
+        print(table(["rows", *metrics], [[rows["scored"], *metrics.values()]], left=(), digits=7))
+    _note_doubts(prediction, "`tercet predict` names their columns.")
     if left_out := [f"{count:,} with {why}" for why, count in rows.items() if why not in ("read", "scored")]:
         notice(f"Note: Of {rows['read']:,} rows, these were not scored: {', '.join(left_out)}.")
 
@@ -53,6 +55,12 @@ def evaluate(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     Model(load_model(find_model(arguments.run))).export(arguments.output)
     notice(f"Wrote {arguments.output}")
+
+
+def _note_doubts(prediction: Prediction, where: str) -> None:
+    if counts := +prediction.counts:
+        listed = [f"{n:,} with {kind}{'' if kind == NO_PREDICTION else ' values'}" for kind, n in counts.items()]
+        notice(f"Note: Of {prediction.table.n_rows:,} rows, {', '.join(listed)}. {where}")
 
 
 def _load(arguments: Namespace) -> Model:
@@ -63,25 +71,37 @@ def _load(arguments: Namespace) -> Model:
 def _file(words: list[str]) -> tuple[str, ReadOptions | None]:
     if not words:
         raise ConfigError("Name the FILE.")
-    if len(words) == 1:
-        return words[0], None
+    return words[0], _read_options(words[1:])
+
+
+def _is_setting(word: str) -> bool:
+    return word.partition("=")[0] in READING_KEYS
+
+
+def _read_options(settings: list[str]) -> ReadOptions | None:
+    if not settings:
+        return None
     from tercet.config.compose import Request
 
-    request = Request(words[1:])
-    keys = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
-    if others := [key for key in request.overrides if key not in keys]:
-        raise ConfigError(f"{others[0]} cannot be set here; only {', '.join(keys)} can.")
-    return words[0], request.config().settings.data.read_options
+    request = Request(settings)
+    if others := [key for key in request.overrides if key not in READING_KEYS]:
+        raise ConfigError(f"{others[0]} cannot be set here; only {', '.join(READING_KEYS)} can.")
+    return request.config().settings.data.read_options
 
 
-def _row(pairs: list[str], names: list[str]) -> dict[str, list[str]]:
-    row = {}
-    for pair in pairs:
+def _row(arguments: Namespace, names: list[str]) -> tuple[dict[str, list[str]], ReadOptions | None]:
+    row, settings = {}, list(arguments.words)
+    for pair in arguments.row:
         if "=" not in pair:
             raise ConfigError(f"--row takes COLUMN=VALUE, not {pair!r}. Put a name with spaces in quotes.")
         name = max((name for name in names if pair.startswith(f"{name}=")), key=len, default=pair.partition("=")[0])
-        row[name] = [pair[len(name) + 1 :]]
-    return row
+        if name in row:
+            raise ConfigError(f"--row gives {name!r} twice.")
+        if name not in names and _is_setting(pair):
+            settings.append(pair)
+        else:
+            row[name] = [pair[len(name) + 1 :]]
+    return row, _read_options(settings)
 
 
 def _joined(prediction: Prediction) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from tercet.runs.library import Library
 from tercet.runs.single import saved_config, start_run
 from tercet.terminal.progress import Progress
 from tercet.terminal.results import describe_result
-from tercet.terminal.text import command, notice, visible
+from tercet.terminal.text import command, notice, say, visible
 
 MAX_ERRORS = 3
 
@@ -84,13 +84,13 @@ def _write_report(folder: Path) -> None:
         from tercet.report import try_report
 
         page, problem = try_report(folder)
-        notice(problem) if problem else print(f"{'Report':<13}{visible(str(page))}", flush=True)
+        notice(problem) if problem else say(f"{'Report':<13}{visible(str(page))}")
 
 
 def _present(folder: Path) -> None:
     """The result first, and only then the report, which takes longer."""
     result, config = read_result(folder), saved_config(folder)
-    print(describe_result(result, folder), flush=True)
+    say(describe_result(result, folder))
     operations.check_finished(result)
     _write_report(folder)
     notes = [*result.get("notices", ()), *operations.errors_of(result)[:MAX_ERRORS]]

@@ -10,7 +10,10 @@ from tqdm import tqdm
 from tercet.runs.single import Audience
 from tercet.runs.trial import MAIN, Trial
 from tercet.terminal.data import describe_data
-from tercet.terminal.text import number
+from tercet.terminal.text import number, say
+
+# Without the rate and the percentage, both losses fit 80 columns.
+BAR = "{unit} {n_fmt}/{total_fmt} |{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class Progress(Audience):
@@ -21,9 +24,10 @@ class Progress(Audience):
 
     def began(self, folder: Path, result: dict[str, Any], n_trials: int | None) -> None:
         self.folder, self._single, self._n_seen = folder, n_trials is None, result["epochs"]
-        print(describe_data(result), end="\n\n", flush=True)
+        say(describe_data(result), end="\n\n")
         if sys.stderr.isatty():
-            self._bar = tqdm(total=n_trials, unit="epoch" if self._single else "trial", leave=False, delay=0.3)
+            unit = "epoch" if self._single else "trial"
+            self._bar = tqdm(total=n_trials, unit=unit, bar_format=BAR, leave=False, delay=0.3)
 
     def stepped(self, trials: Sequence[Trial]) -> None:
         trial = trials[0]
@@ -36,17 +40,17 @@ class Progress(Audience):
         losses = {name: history[name] for name in ("train_loss", "valid_loss") if name in history}
         n_new = len(history.get("lr", ()))
 
-        def line(index: int) -> str:
-            return "  ".join(f"{name} {number(values[index], 10)}" for name, values in losses.items())
+        def line(index: int, digits: int = 10) -> str:
+            return "  ".join(f"{name} {number(values[index], digits)}" for name, values in losses.items())
 
         for index in range(n_new) if every else ():
             if (epoch := self._n_seen + index + 1) == 1 or epoch % (every or 1) == 0:
                 text = f"epoch {epoch:>6}  {line(index)}"
-                print(text, file=sys.stderr) if self._bar is None else tqdm.write(text, sys.stderr)
+                say(text, sys.stderr) if self._bar is None else tqdm.write(text, sys.stderr)
         self._n_seen += n_new
         if self._bar is not None and n_new:
             self._bar.total = trial.fits[MAIN].members[0].epochs
-            self._bar.set_postfix_str(line(-1), refresh=False)
+            self._bar.set_postfix_str(line(-1, 4), refresh=False)
             self._bar.update(self._n_seen - self._bar.n)
 
     def ended(self, trial: Trial) -> None:

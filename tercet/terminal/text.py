@@ -9,7 +9,7 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 WIDTH = 110
 MAX_CELL = 44
@@ -22,9 +22,23 @@ def visible(text: str) -> str:
     return "".join(repr(sign)[1:-1] if unicodedata.category(sign) in ("Cc", "Cf", "Cs") else sign for sign in text)
 
 
+def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
+    """Prints at once. A reader that has gone, as in `tercet train | head`, must not stop the work."""
+    stream = stream or sys.stdout
+    try:
+        print(text, file=stream, end=end, flush=True)
+    except BrokenPipeError:
+        silence(stream)
+
+
+def silence(stream: TextIO) -> None:
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def notice(message: str) -> None:
-    sys.stdout.flush()
-    print("\n".join(map(visible, message.split("\n"))), file=sys.stderr)
+    say("", end="")  # results come before the notices about them
+    say("\n".join(map(visible, message.split("\n"))), sys.stderr)
 
 
 def number(value: Any, digits: int = 6) -> str:

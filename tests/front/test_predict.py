@@ -161,3 +161,30 @@ def test_any_change_to_the_description_predicts_or_is_refused(cli, name, random,
         assert len(tercet.load("model").predict_table(FORMAT_1 / "rows.csv")) == 12
     except tercet.TercetError as error:
         assert str(error)
+
+
+def test_a_row_takes_reading_settings(train, cli):
+    run = train(pd.DataFrame({"day": pd.date_range("2023-01-01", periods=200), "y": np.arange(200.0)}))
+    clear = predicted(cli, run.path, "--row", "day=2023-04-03").prediction[0]
+    assert predicted(cli, run.path, "--row", "day=03/04/2023", "data.date_order=dmy").prediction[0] == clear
+    assert predicted(cli, run.path, "data.date_order=mdy", "--row", "day=04/03/2023").prediction[0] == clear
+    assert "twice" in cli("predict", run.path, "--row", "day=2023-04-03", "day=2023-04-04", status=2).err
+
+
+def test_the_row_names_of_a_sampled_table_are_not_needed(train, cli):
+    numbers = np.random.default_rng(0).permutation(5000)[:50]
+    run = train(pd.DataFrame({"rownames": numbers, "x": np.arange(50.0), "y": 2 * np.arange(50.0)}))
+    assert float(predicted(cli, run.path, "--row", "x=3").prediction[0]) == approx(6)
+
+
+def test_evaluate_counts_doubtful_rows(train, cli):
+    run = train(mixed_table())
+    mixed_table(20).assign(a="unclear").to_csv("new.csv", index=False)
+    assert "20 with unreadable values" in cli("evaluate", run.path, "new.csv").err
+
+
+def test_a_header_without_rows_is_named(train, cli):
+    run = train(mixed_table())
+    mixed_table().head(0).to_csv("empty.csv", index=False)
+    assert "the table has none" in cli("evaluate", run.path, "empty.csv", status=2).err
+    assert "no rows" in cli("inspect", "empty.csv", status=2).err
