@@ -72,6 +72,12 @@ class Dataset:
     def rows(self, part: int) -> Array:
         return np.flatnonzero(self.part == part)
 
+    def rows_with_outliers(self, wanted: Array) -> Array:
+        """Outliers leave training only. Any score on held-out rows must face them."""
+        wanted = wanted.copy()
+        wanted[self.outliers] = True
+        return np.flatnonzero(wanted)
+
     def count(self, part: int) -> int:
         return int(np.count_nonzero(self.part == part))
 
@@ -93,7 +99,7 @@ class Dataset:
         """The same table with other rows in each part."""
         part = np.full_like(self.part, DROPPED)
         part[train], part[valid], part[test] = TRAIN, VALID, TEST
-        return replace(self, part=part)
+        return replace(self, part=part, outliers=self.outliers[:0])
 
     @cached_property
     def loss_weight(self) -> Array | None:

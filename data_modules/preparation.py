@@ -36,9 +36,11 @@ def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = N
     target = describe_target(named["target"], values[: table.n_rows], settings)
     y = target.numbers(values)
     check_magnitude(y, named["target"], tables)
+    if 0 < max(np.fmax.reduce(y), -np.fmin.reduce(y)) < 1 / LARGEST_NUMBER:
+        raise DataError(f"The target {target.column!r} is below {1 / LARGEST_NUMBER:g} throughout. Use a smaller unit.")
     weight = _weights(tables, named["weight"]) if "weight" in named else None
     times = _times(tables.column(named["time"]), named["time"]) if "time" in named else None
-    groups = _groups(tables.column(named["group"])) if "group" in named else None
+    groups = _groups(Tables(table).column(named["group"])) if "group" in named else None
 
     part = np.full(tables.n_rows, TRAIN, dtype=np.int8)
     part[table.n_rows :] = TEST

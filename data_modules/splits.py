@@ -11,7 +11,7 @@ from tercet.errors import DataError
 
 @dataclass(frozen=True)
 class Splitter:
-    """Each array has a value for every row of the table. Time comes before groups, and groups before classes."""
+    """Each array has a value for every row to divide. Time comes before groups, and groups before classes."""
 
     seed: int
     classes: Array | None = None

@@ -9,6 +9,7 @@ from tercet.data_modules.features import days_since_1970
 from tercet.data_modules.preparation import check_trainable
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array
+from tercet.errors import DataError
 
 LATEST_SHARE = 0.2
 MIN_DATES = 5
@@ -17,9 +18,12 @@ MIN_DATES = 5
 @per_dataset
 def fold_datasets(dataset: Dataset, n_folds: int, valid_share: float) -> list[Dataset]:
     """Each fold of the training rows as test rows. Validation rows, for stopping, come from the other folds."""
-    rows = dataset.rows(TRAIN)
+    rows = dataset.rows_with_outliers(dataset.part == TRAIN)
     blocks, folds = dataset.splitter.folds(rows, n_folds)
-    return [_divide(dataset, rows[np.isin(blocks, train)], rows[blocks == held], valid_share) for train, held in folds]
+    try:
+        return [_divide(dataset, rows[np.isin(blocks, own)], rows[blocks == held], valid_share) for own, held in folds]
+    except DataError as error:
+        raise DataError(f"One of the {n_folds} folds cannot be trained; try fewer trainer.folds. {error}") from None
 
 
 @per_dataset
@@ -33,7 +37,8 @@ def latest_rows_held_out(dataset: Dataset, valid_share: float) -> tuple[str, Dat
     for name in dataset.tables.main.types if dataset.splitter.times is None else ():
         if dataset.roles[name] == "date":
             days = days_since_1970(np.asarray(dataset.tables.column(name)))
-            rows = np.flatnonzero(((dataset.part != DROPPED) & ~np.isnan(days))[: dataset.tables.main.n_rows])
+            rows = dataset.rows_with_outliers(dataset.part != DROPPED)
+            rows = rows[(rows < dataset.tables.main.n_rows) & ~np.isnan(days[rows])]
             if len(np.unique(days[rows])) >= MIN_DATES:
                 by_time = replace(dataset, splitter=Splitter(dataset.splitter.seed, times=days))
                 latest = by_time.splitter.hold_out(rows, LATEST_SHARE)
@@ -42,6 +47,7 @@ def latest_rows_held_out(dataset: Dataset, valid_share: float) -> tuple[str, Dat
 
 
 def _divide(dataset: Dataset, rows: Array, test: Array, valid_share: float) -> Dataset:
+    rows = _without(rows, dataset.outliers)
     valid = dataset.splitter.hold_out(rows, valid_share if dataset.splitter.n_units(rows) > 1 else 0)
     divided = dataset.resplit(_without(rows, valid), valid, test)
     check_trainable(divided)

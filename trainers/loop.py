@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
 from tercet.data_modules.table import Array
+from tercet.data_modules.threads import ONE_BLAS_THREAD
 from tercet.trainers.backends import load_backend
 from tercet.trainers.contract import Job, Rates, State
 from tercet.trainers.losses import row_losses
@@ -17,6 +19,7 @@ from tercet.trainers.stopping import advance
 # A plan grows until it takes this long, so that logging and Ctrl-C stay prompt, or holds this many numbers.
 PLAN_SECONDS = 0.2
 PLAN_CELLS = 2**22
+THREADED_WEIGHTS = 1000  # below this, BLAS's threads only wait for each other
 
 
 class Stack:
@@ -43,6 +46,10 @@ class Stack:
 
     def step(self) -> None:
         """Train every running member for one or more epochs."""
+        with ONE_BLAS_THREAD if self._kind.shape.n_weights < THREADED_WEIGHTS else nullcontext():
+            self._step()
+
+    def _step(self) -> None:
         running = [seat for seat in self._seated if not seat[1].ending]
         if 2 * len(running) <= len(self._seated):
             self.synchronise()

@@ -119,9 +119,12 @@ def _area_under_roc(scores: Array, positive: Array, weight: Array) -> float:
 
 def mean_and_spread(folds: list[Metrics]) -> dict[str, Any]:
     """The `cross_validation` section of a result."""
-    columns = {name: np.array([fold[name] for fold in folds]) for name in folds[0] if name != "sse"}
+    # A fold without the rare class has no AUC, and does not count for it.
+    columns = {name: [fold[name] for fold in folds if not math.isnan(fold[name])] for name in folds[0] if name != "sse"}
     return {
         "folds": len(folds),
-        "mean": {name: float(values.mean()) for name, values in columns.items()},
-        "sd": {name: float(values.std(ddof=1)) for name, values in columns.items()},
+        "mean": {name: float(np.mean(values)) if values else math.nan for name, values in columns.items()},
+        "sd": {
+            name: float(np.std(values, ddof=1)) if len(values) > 1 else math.nan for name, values in columns.items()
+        },
     }

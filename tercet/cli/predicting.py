@@ -13,7 +13,7 @@ from tercet.data_modules.writing import write_table
 from tercet.errors import ConfigError
 from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
-from tercet.runs.folder import to_json
+from tercet.runs.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, to_json
 from tercet.runs.model_files import find_model, load_model
 from tercet.runs.row_files import as_arrow
 from tercet.terminal.text import notice, table
@@ -30,6 +30,8 @@ def predict(arguments: Namespace) -> None:
     output: Path | None = arguments.output
     if output and output.exists() and isinstance(source, str) and any(map(output.samefile, files_of(source))):
         raise ConfigError(f"--output {output} is the input, which is never overwritten. Choose another name.")
+    if output and output.name in (PREDICTIONS, HISTORY, TRIALS) and output.with_name(RESULT).exists():
+        raise ConfigError(f"--output {output} belongs to that run, and is never overwritten. Choose another name.")
     prediction = Prediction(predictor, source, options, arguments.interval)
     write_table(_joined(prediction), output)
     n_rows = prediction.table.n_rows

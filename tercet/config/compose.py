@@ -30,6 +30,7 @@ from tercet.config.overrides import PATH_KEYS, Override, parse_override
 from tercet.config.settings import Config, Values, flattened
 from tercet.config.text import escaped, resolved
 from tercet.config.validation import MAX_TRIALS, check_keys, validate
+from tercet.data_modules.table import fold
 from tercet.errors import ConfigError, suggest
 from tercet.trainers.own.blueprint import make_importable
 
@@ -185,6 +186,8 @@ class Request:
         for key in PATH_KEYS[:2]:  # so that the config repeats the run from any folder
             if isinstance(values.get(key), str):
                 values[key] = os.path.abspath(Path(values[key]).expanduser())  # noqa: PTH100  links stay as named
+        if "data.drop" in chosen and "data.features" not in chosen:
+            return _without_dropped(validate(values))
         return validate(values)
 
     def points(self) -> Iterator[dict[str, Any]]:
@@ -224,3 +227,12 @@ class Request:
         if kept.get("cluster") not in (None, "local"):
             del kept["cluster"]  # a scheduler gets the data and is trusted, so only the user names one
         return (own_model.as_own(fresh, ()) if own and "model" not in choices else fresh) | kept
+
+
+def _without_dropped(config: Config) -> Config:
+    """Listed features are always used, but the user's own `data.drop` goes before a recipe's list."""
+    data = config.settings.data
+    if data.features is None:
+        return config
+    kept = [name for name in data.features if fold(name) not in map(fold, data.drop)]
+    return validate({**config.values, "data.features": kept})

@@ -1,7 +1,9 @@
 """Keeps users' text as text in configs and overrides, where `${`, commas and brackets have meanings."""
 
+import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +49,13 @@ _Dumper.add_implicit_resolver(
 
 def to_yaml(values: Mapping[str, Any]) -> str:
     tree = nested({key: escaped(value) for key, value in values.items()})
-    return str(yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116))
+    return "".join(_section_yaml(json.dumps({name: section})) for name, section in tree.items())
+
+
+@lru_cache(maxsize=64)
+def _section_yaml(as_json: str) -> str:
+    """The trials of a sweep share most sections, and YAML is slow to write."""
+    return str(yaml.dump(json.loads(as_json), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116))
 
 
 def read_yaml(file: Path) -> Values:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, fields, is_dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -91,7 +91,8 @@ def _build(kind: Any, prefix: str, values: Mapping[str, Any]) -> Any:
         if key in _sections():
             arguments[field.name] = _build(_sections()[key], f"{key}.", values)
         elif key in values:
-            arguments[field.name] = _checked(key, values[key])
+            check = _checked_scalar if isinstance(values[key], str | float | int | None) else _checked
+            arguments[field.name] = check(key, values[key])
         elif field.default is MISSING:
             raise ConfigError(f"The config has no {key}. Start a config of your own with `defaults: [config]`.")
     return kind(**arguments)
@@ -101,12 +102,18 @@ def _checked(key: str, value: Any) -> Any:
     converted = _convert(value, known_keys()[key])
     if converted is _NO_MATCH:
         raise ConfigError(f"{key} must be {_describe(known_keys()[key])}, not {value!r}.")
+    if isinstance(value, str) and value != value.encode(errors="replace").decode():
+        raise ConfigError(f"{key}: {value!a} is not text in this locale. Rename it, or run with PYTHONUTF8=1.")
     if key in RULES:
         holds, wording = RULES[key]
         for item in converted if isinstance(converted, tuple) else [converted]:
             if type(item) in (int, float) and not holds(item):
                 raise ConfigError(f"{key} must be {wording}, not {item!r}.")
     return converted
+
+
+# The trials of a sweep share most values.
+_checked_scalar = lru_cache(maxsize=1024, typed=True)(_checked)
 
 
 @cache

@@ -1,7 +1,6 @@
 """A run's folder: claiming it, and reading and writing its files safely."""
 
 import json
-import math
 import os
 import re
 import sys
@@ -12,13 +11,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import orjson
 import yaml
 from safetensors import SafetensorError
 
 from tercet.errors import StorageError
 
 FORMAT = 1
-CONFIG, RESULT, HISTORY, PREDICTIONS, MODEL = "config.yaml", "result.json", "history.csv", "predictions.csv", "model"
+CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model"
+HISTORY, PREDICTIONS, TRIALS = "history.csv", "predictions.csv", "trials.csv"
 
 
 def check_free(out: str | None) -> None:
@@ -122,15 +123,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 def to_json(value: Any) -> str:
     """Strict JSON: a number that is not finite becomes null."""
-    return json.dumps(_finite(value), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY).decode() + "\n"
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -5,6 +5,8 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import orjson
+
 from tercet.runs import events
 from tercet.runs.folder import HISTORY, writing
 
@@ -41,9 +43,10 @@ class Logbook:
 
     def add_epochs(self, columns: Mapping[str, Sequence[float]]) -> None:
         first, n_new = self.n_epochs + 1, len(columns["lr"])
-        cells = [_texts(columns[name]) if name in columns else [""] * n_new for name in COLUMNS]
-        lines = map(",".join, zip(map(str, range(first, first + n_new)), *cells, strict=True))
-        append(self._history, ("\n".join(lines) + "\n").encode())
+        rows = zip(range(first, first + n_new), *(columns.get(name, [None] * n_new) for name in COLUMNS), strict=True)
+        # Rows of numbers are nearly JSON, and orjson prints floats in full ten times faster than Python does.
+        lines = orjson.dumps(list(rows))[2:-2].replace(b"],[", b"\n").replace(b"null", b"")
+        append(self._history, lines + b"\n")
         tagged = {TAGS.get(name, name.replace("_", "/")): values for name, values in columns.items()}
         self.add_events(events.scalars(first, tagged))
         self.n_epochs += n_new
@@ -63,8 +66,3 @@ def _new_events_file(folder: Path) -> Path:
 def append(file: Path, content: bytes) -> None:
     with writing(file), file.open("ab") as stream:
         stream.write(content)
-
-
-def _texts(values: Sequence[float]) -> list[str]:
-    """A rate is mostly constant, and printing a float is the slow part of an epoch."""
-    return [repr(values[0])] * len(values) if values.count(values[0]) == len(values) else list(map(repr, values))

@@ -152,7 +152,7 @@ def _try_on_empty_row(predictor: Predictor) -> None:
     if (
         outputs.shape != (1, target.d_out)
         or not np.isfinite(x).all()
-        or {target.column, *predictor.ranges} - set(columns)
+        or {target.column, predictor.weight_column or target.column, *predictor.ranges} - set(columns)
     ):
         raise ValueError("its parts do not fit together")
     predictor.scorer.score([(outputs, np.ones(1), None)])

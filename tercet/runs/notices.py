@@ -39,6 +39,8 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
 
 def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     exact = result.get("exact")
+    if result["rows"]["dropped"].get("outlier") and not result["classes"]:
+        yield "Outliers were dropped from training, so standard errors are too small and intervals too narrow."
     if exact is None:
         if settings.cluster:
             yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
@@ -56,7 +58,5 @@ def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
         yield f"Training ended {exact['gap']:.2%} above the optimum. optimizer.lr=auto or optimizer=exact reaches it."
     if exact["l2"]:
         yield "A ridge fit is biased on purpose, so it has no classical standard errors or p-values."
-    elif result["rows"]["dropped"].get("outlier"):
-        yield "Outliers were dropped, so the standard errors are too small and the intervals too narrow."
     if settings.data.target_transform:
         yield f"The coefficients and the loss are for the logarithm of {result['target']!r}."

@@ -13,7 +13,7 @@ from tercet.errors import ConfigError, DivergedError, StorageError
 from tercet.runs.cluster import connected
 from tercet.runs.folder import check_free, claim, locked, read_result
 from tercet.runs.library import Library
-from tercet.runs.single import Audience, continue_run, run_name, saved_config
+from tercet.runs.single import Audience, check_not_shortened, continue_run, run_name, saved_config
 from tercet.runs.sweep import Plan, Sweep, check_any_can_begin
 
 RESUME_KEYS = ("trainer.epochs", "trainer.max_seconds", "trainer.print_every", "backend", "device", "report", "cluster")
@@ -85,10 +85,14 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
         changes = {
             key: config.values[key] for key in (key.replace("backend", "backend.name") for key in request.overrides)
         }
+        if varied := [key for key in request.overrides if any(key in point for point in plan.points)]:
+            raise ConfigError(f"{varied[0]} differs between the trials of {folder}, so a resume cannot set it for all.")
         plan.base |= changes
         plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
         sweep.recall()
         sweep.check_data()
+        if "trainer.epochs" in changes:
+            check_not_shortened(folder, config, max((row["epochs"] or 0 for row in sweep.rows.values()), default=0))
         extended = [n for n, row in sweep.rows.items() if row["status"] == "finished" and "trainer.epochs" in changes]
         with connected(config, library, MAX_TRIALS), _recorded(sweep):
             sweep.train(sorted([*sweep.unfinished(), *extended]))

@@ -14,9 +14,9 @@ from tercet.config.text import as_override
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.reading.arrays import from_objects
 from tercet.data_modules.writing import write_table
+from tercet.runs.folder import TRIALS
 from tercet.trainers.metrics import HIGHER_IS_BETTER
 
-TRIALS = "trials.csv"
 _SCORES = ("rmse", "mae", "mse", "r2", "accuracy", "f1", "auc")
 
 

@@ -49,9 +49,9 @@ class Record:
 
     def log_weights(self, last: bool = False) -> None:
         trial = self.trial
-        if trial.progress.get(MAIN) and (last or trial.n_epochs >= self._next_histogram):
+        if trial.main_progress and (last or trial.n_epochs >= self._next_histogram):
             self._next_histogram = trial.n_epochs * HISTOGRAM_GROWTH
-            parts = trial.fits[MAIN].kind.shape.split(np.array([state.weights for state in trial.progress[MAIN]]))
+            parts = trial.fits[MAIN].kind.shape.split(np.array([state.weights for state in trial.main_progress]))
             self._logbook.add_events(
                 events.histograms(trial.n_epochs, {f"weights/{name}": of for name, of in parts.items()})
             )

@@ -126,7 +126,9 @@ class _Pruner(Judge):
     def stepped(self, trials: Sequence[Trial]) -> None:
         for trial in trials:
             at_rung = trial.n_epochs >= self._next_rung.get(trial.number, math.inf)
-            if time.perf_counter() >= self._deadline:
+            trainer = trial.config.settings.trainer
+            # Cut short, a fit that follows others would be saved under their score.
+            if time.perf_counter() >= self._deadline and not (trainer.folds or trainer.refit):
                 trial.stop("time")
             elif at_rung and trial.config.settings.model.name != "linear":
                 self._next_rung[trial.number] *= REDUCTION

@@ -43,9 +43,7 @@ def continue_run(folder: Path, config: Config, library: Library, audience: Audie
     with locked(folder), connected(config, library):
         facts = unchanged_data(folder, config, library)
         trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
-        asked = config.settings.trainer.epochs
-        if asked != "auto" and asked < trial.n_epochs:
-            raise ConfigError(f"trainer.epochs is {asked:,}, but {folder} has already run {trial.n_epochs:,} epochs.")
+        check_not_shortened(folder, config, read_result(folder).get("epochs", 0))
         _train(Record(trial, folder, facts, started), audience)
 
 
@@ -54,6 +52,11 @@ def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, 
     if read_result(folder).get("fingerprint", facts["fingerprint"]) != facts["fingerprint"]:
         raise DataError(f"The data has changed since {folder} began. For a new run: tercet train --from {folder}")
     return facts
+
+
+def check_not_shortened(folder: Path, config: Config, n_epochs_run: int) -> None:
+    if (asked := config.settings.trainer.epochs) != "auto" and asked < n_epochs_run:
+        raise ConfigError(f"trainer.epochs is {asked:,}, but {folder} has already run {n_epochs_run:,} epochs.")
 
 
 def train_records(records: Sequence[Record], watchers: Sequence[Watcher]) -> None:

@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -88,7 +89,7 @@ class Sweep:
     def recall(self, numbers: Sequence[int] | None = None) -> None:
         """Reads the results that are in the folder."""
         for number in range(len(self.plan.points)) if numbers is None else numbers:
-            if (self.folder / str(number) / RESULT).exists():
+            with suppress(StorageError):  # a trial whose result is absent or damaged goes on from its checkpoint
                 self.rows[number] = summarise_trial(read_result(self.folder / str(number)))
 
     def check_data(self) -> None:

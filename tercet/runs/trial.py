@@ -96,12 +96,17 @@ class Trial:
         return self.fits[name].predictor(self.progress[name])
 
     @property
+    def main_progress(self) -> list[Progress]:
+        """Empty until the main fit's stage, whatever a checkpoint holds of it."""
+        return self.progress[MAIN] if MAIN in self.fits else []
+
+    @property
     def n_epochs(self) -> int:
-        return max((state.epoch for state in self.progress.get(MAIN, ())), default=0)
+        return max((state.epoch for state in self.main_progress), default=0)
 
     def history(self, start: int = 0) -> dict[str, list[float]]:
         """The main fit's epochs after `start`: the mean of its members, of which a stopped one keeps its last value."""
-        states, end = self.progress.get(MAIN, []), self.n_epochs
+        states, end = self.main_progress, self.n_epochs
         end = min([end, *(state.epoch for state in states if not state.ending)])
         if end <= start:
             return {}
@@ -118,8 +123,9 @@ class Trial:
         stage = next(self._stages, {})
         for name, fit in stage.items():
             self.fits[name] = fit
-            states = self.progress.setdefault(name, [Progress.of(member) for member in fit.members])
-            for member, state in zip(fit.members, states, strict=True):
+            if not any(state.epoch for state in self.progress.get(name, ())):
+                self.progress[name] = [Progress.of(member) for member in fit.members]
+            for member, state in zip(fit.members, self.progress[name], strict=True):
                 if state.weights.shape != member.start.shape:
                     raise DataError("The data no longer encodes as it did when this run began, so it cannot resume.")
                 if state.ending in (None, "epochs") or (state.ending == "time" and not self._out_of_time(name)):

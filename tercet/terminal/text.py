@@ -65,7 +65,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[i
 
 def labelled(label: str, text: str) -> str:
     indent = f"{label:<13}"
-    lines = textwrap.wrap(visible(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    width = min(WIDTH, max(60, shutil.get_terminal_size((WIDTH, 0)).columns)) - len(indent)
+    lines = textwrap.wrap(visible(text), width, break_long_words=False, break_on_hyphens=False)
     return indent + f"\n{' ' * len(indent)}".join(lines)
 
 

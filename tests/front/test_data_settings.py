@@ -111,7 +111,7 @@ def test_time_holds_out_the_latest_rows_and_a_random_split_is_checked_against_th
 
 def test_dates_give_trend_season_and_weekday(train):
     days = pd.date_range("2018-01-01", periods=1000)
-    y = np.arange(1000) / 100 + 5 * np.sin(2 * np.pi * days.dayofyear / 365.25) + 3 * (days.dayofweek == 5)
+    y = np.arange(1000) / 100 + 5 * np.sin(2 * np.pi * days.day_of_year / 365.25) + 3 * (days.day_of_week == 5)
     result = train(pd.DataFrame({"day": days, "y": y})).result
     assert result["metrics"]["test"]["r2"] > 0.999
     assert result["linear"]["coefficients"]["day:Saturday"] == approx(3, 0.01)
@@ -182,3 +182,14 @@ def test_files_as_people_saved_them(cli, train, name):
     predicted, own = pd.read_csv(Path("out.csv")), run.csv("predictions.csv")
     assert len(predicted) == expected["rows"]
     np.testing.assert_allclose(predicted.prediction[own.row - 1], own.prediction, rtol=1e-9)
+
+
+def test_the_users_own_choice_of_columns_beats_the_configs(train):
+    assert list(train("experiment=ozone", "data.drop=[wind]").result["linear"]["coefficients"]) == ["Solar.R", "Temp"]
+    assert list(train("data.features=[B]").result["linear"]["coefficients"]) == ["B"]
+
+
+def test_a_test_file_needs_no_groups(train):
+    mixed_table(20).to_csv("test.csv", index=False)
+    run = train(mixed_table().assign(site=np.arange(300) % 9), "data.group=site", "data.test_path=test.csv")
+    assert run.result["rows"]["test"] == 20

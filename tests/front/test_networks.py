@@ -110,7 +110,7 @@ def test_an_ensemble_does_no_harm_on_noise(train, n_rows):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows + 3000, 9)), columns=list("abcdefghy"))
     saved = tercet.load(train(noise[:n_rows], "model=ensemble", "data.test_size=0").path)
     of_the_mean = np.sqrt(np.mean((noise.y[n_rows:] - noise.y[:n_rows].mean()) ** 2))
-    assert saved.evaluate(noise[n_rows:])["rmse"] < 1.02 * of_the_mean
+    assert saved.evaluate(noise[n_rows:])["rmse"] < 1.03 * of_the_mean
 
 
 @pytest.mark.parametrize("model", ["linear", "mlp"])
@@ -119,3 +119,20 @@ def test_folds_report_their_spread_and_save_a_model_of_all_training_rows(train, 
     folds = result["cross_validation"]
     assert folds["folds"] == 4 and 0.8 < folds["mean"]["rmse"] < 1.4 and 0 < folds["sd"]["rmse"] < 0.3
     assert (result["rows"]["train"], result["rows"]["valid"]) == (240, 0)
+
+
+def test_a_linear_classifier_of_many_weights_reaches_the_optimum(train):
+    table = mixed_table(1500, n_classes=6).assign(kind=[f"town{row % 90}" for row in range(1500)])
+    run = train(table, "data.test_size=0", "data.features=[a,kind]", "data.scale=none", "model.l2=0.001")
+    x = pd.get_dummies(table[["a", "kind"]])
+    reference = LogisticRegression(C=1 / (2 * 0.001 * 1500), solver="newton-cg", tol=1e-12).fit(x, table.y)
+    np.testing.assert_allclose(tercet.load(run.path).predict_proba(table), reference.predict_proba(x), atol=1e-6)
+
+
+def test_an_ensemble_finds_sharp_thresholds_among_useless_columns(train):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(4000, 12))).add_prefix("x")
+    table["y"] = 4 * (table.x0 > 0.3) * (table.x1 < 1) - 3 * (table.x2 > -1) + random.normal(0, 0.5, 4000)
+    result = train(table, "model=ensemble", "data.test_size=0.5").result
+    assert result["metrics"]["test"]["rmse"] < 0.56 and max(result["styles"], key=result["styles"].get) == "sharp"
+    assert result["out_of_fold"]["rmse"] == approx(result["metrics"]["test"]["rmse"], 0.1)

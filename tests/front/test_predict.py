@@ -97,6 +97,7 @@ def test_neither_the_input_nor_its_columns_are_overwritten(train, cli):
     run = train(mixed_table())
     mixed_table(3).assign(prediction="=1+1", Notes="mine").to_csv("new.csv", index=False)
     assert "never overwritten" in cli("predict", run.path, "new.csv", "--output", "./new.csv", status=2).err
+    assert "belongs" in cli("predict", run.path, "new.csv", "--output", run.path / "predictions.csv", status=2).err
     cli("predict", run.path, "new.csv", "--output", "out.xlsx")
     header, first, *_ = openpyxl.load_workbook("out.xlsx").active.iter_rows()
     assert [cell.value for cell in header[-4:]] == ["prediction", "Notes", "prediction_2", "notes_2"]

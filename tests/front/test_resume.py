@@ -75,3 +75,18 @@ def test_a_saved_scheduler_is_not_contacted(train):
     config = run.path / "config.yaml"
     config.write_text(config.read_text().replace("cluster: null", "cluster: tcp://127.0.0.1:1"))
     assert "cluster: null" in train("--from", run.path, "--cfg", "job").out
+
+
+@pytest.mark.parametrize("model", ["linear", "mlp"])
+def test_a_run_with_folds_and_a_refit_extends(train, cli, model):
+    whole, short = (
+        train(f"model={model}", "trainer.folds=3", "trainer.refit=true", f"trainer.epochs={n}") for n in (12, 3)
+    )
+    cli("resume", short.path, "trainer.epochs=12")
+    assert short.weights == whole.weights and short.history.equals(whole.history)
+
+
+def test_a_run_of_no_epochs_extends(train, cli):
+    run = train(mixed_table().assign(twice=lambda table: 2 * table.a), "trainer.epochs=0")
+    cli("resume", run.path, "trainer.epochs=100")
+    assert run.result["stopped_by"] == "converged"

@@ -113,7 +113,9 @@ def test_dependent_columns_are_named(train):
     exact, reference = run.result["exact"], smf.ols("y ~ a + b + c + kind", table).fit()
     assert exact["dependent_columns"] == ["a", "b", "total"] and "not unique" in run.err
     assert exact["standard_errors"]["c"] == approx(reference.bse["c"], 1e-9) and "a" not in exact["standard_errors"]
+    assert exact["standard_errors"]["intercept"] == approx(reference.bse["Intercept"], 1e-9)
     assert run.result["metrics"]["train"]["sse"] == approx(reference.ssr, 1e-9)
+    assert "intercept" not in train(table.assign(total=table.a + 1)).result["exact"]["standard_errors"]
 
 
 def test_more_columns_than_rows(train):
@@ -123,8 +125,10 @@ def test_more_columns_than_rows(train):
     assert "more columns than rows" in run.err and run.result["exact"]["unique"] is False
 
 
-def test_cross_validation_from_summaries_is_that_from_rows(train):
-    quick, slow = (train("data=tips", *more).result["cross_validation"] for more in ([], ["trainer.folds=5"]))
+@pytest.mark.parametrize("outliers", ["data.outlier_z=null", "data.outlier_z=2"])
+def test_cross_validation_from_summaries_is_that_from_rows(train, outliers):
+    quick, slow = (train("data=tips", outliers, *more).result["cross_validation"] for more in ([], ["trainer.folds=5"]))
+    assert quick["mean"]["mse"] > 1.1  # the outliers are scored; without them it is 0.6
     for part in ("mean", "sd"):
         assert quick[part] == approx({name: slow[part][name] for name in ("mse", "rmse", "r2")}, 1e-8)
 

@@ -94,6 +94,21 @@ def test_a_sweep_extends(train, cli):
     short, whole = (train("-m", "optimizer.lr=0.01,0.02", f"trainer.epochs={epochs}") for epochs in (5, 9))
     cli("resume", short.path, "trainer.epochs=9")
     pd.testing.assert_frame_equal(short.csv("trials.csv"), whole.csv("trials.csv"))
+    assert "already" in cli("resume", short.path, "trainer.epochs=7", status=2).err
+    assert "differs" in cli("resume", train("-m", "trainer.epochs=2,3").path, "trainer.epochs=7", status=2).err
+
+
+def test_a_time_budget_never_cuts_the_fit_that_follows_the_folds(train):
+    search = train("model=mlp", "model.hidden=[8]", "trainer.folds=2", "tune.max_seconds=0.001", command="tune")
+    assert search.result["best"]["epochs"] > 5
+
+
+def test_a_fold_without_the_rare_class_leaves_the_auc_defined(train):
+    table = mixed_table(200).assign(y=lambda table: table.a > table.a.nlargest(5).min())
+    assert (
+        train(table, "-m", "model.l2=0.01,0.1", "trainer.folds=5", "trainer.monitor=auc").result["best"]["valid_auc"]
+        > 0.8
+    )
 
 
 def test_a_search_needs_no_space_prunes_and_extends(train, cli):
@@ -131,3 +146,11 @@ def test_a_killed_search_resumes(cli):
     cli("resume", "cut")
     trials = pd.read_csv("cut/trials.csv")
     assert len(trials) == 40 and set(trials.status) == {"finished", "pruned"}
+
+
+def test_a_trial_with_a_damaged_result_is_finished_again(train, cli):
+    sweep = train("-m", "optimizer.lr=0.01,0.02")
+    trials = sweep.csv("trials.csv")
+    (sweep.path / "1/result.json").write_text("{")
+    cli("resume", sweep.path)
+    assert sweep.csv("trials.csv").equals(trials)

@@ -8,9 +8,13 @@ from tercet.trainers.losses import loss_slopes, row_losses
 MAX_CELLS = 2**17
 # A style below this weight is not worth its place in the saved model.
 LEAST_WEIGHT = 0.04
+# Each member kept its best epoch on these very rows. On pure noise, that gains about this much χ² in each fold.
+CHANCE_PER_FOLD = 3.0
+# A few rows that happen to be separable must not make the model sure of itself.
+CAUTION, MOST_WEIGHT = 2.0, 1.1
 
 
-def blend(loss: str, outputs: Array, y: Array, weight: Array) -> tuple[Array, Array]:
+def blend(loss: str, outputs: Array, y: Array, weight: Array, n_folds: int) -> tuple[Array, Array]:
     """Gives a centre and weights ≥ 0 for centre + Σ weightₛ · (outputsₛ − centre), from outputs (styles, rows, d_out).
 
     The weights need not add up to 1. Where there is little to learn they add up to less, and the model falls back
@@ -18,20 +22,32 @@ def blend(loss: str, outputs: Array, y: Array, weight: Array) -> tuple[Array, Ar
     """
     from scipy.optimize import minimize
 
-    centre = np.average(outputs.mean(axis=0), axis=0, weights=weight)
+    classes = loss in ("logistic", "softmax")
+    centre = _log_shares(y, weight, outputs.shape[-1]) if classes else np.average(y, weights=weight, keepdims=True)
     step = -(-outputs[0].size // MAX_CELLS)
     spreads, y, shares = outputs[:, ::step] - centre, y[::step], weight[::step] / weight[::step].sum()
-    unit = shares @ row_losses(loss, centre + spreads.mean(axis=0), y) or 1.0
+    # In these units, a change of the loss is one of χ².
+    noise = 0.5 if classes else shares @ row_losses(loss, centre + spreads.mean(axis=0), y) or 1.0
+    shares = shares * len(y) / noise
 
     def objective(weights: Array) -> tuple[float, Array]:
         blended = centre + np.tensordot(weights, spreads, 1)
-        slopes = shares[:, None] * loss_slopes(loss, blended, y)
-        return shares @ row_losses(loss, blended, y) / unit, np.tensordot(spreads, slopes, 2) / unit
+        slopes = np.tensordot(spreads, shares[:, None] * loss_slopes(loss, blended, y), 2)
+        value = shares @ row_losses(loss, blended, y) + CAUTION * weights.sum() ** 2
+        return value, slopes + 2 * CAUTION * weights.sum()
 
     even = np.full(len(outputs), 1 / len(outputs))
-    weights = minimize(objective, even, jac=True, bounds=[(0, 1.2)] * len(even), tol=1e-10).x
-    if weights.any():
-        kept = np.where(weights >= min(LEAST_WEIGHT, weights.max()), weights, 0)
-        weights = kept * weights.sum() / kept.sum()
+    weights = minimize(objective, even, jac=True, bounds=[(0, None)] * len(even), tol=1e-12).x
+    chance = CHANCE_PER_FOLD * n_folds
+    gain = objective(0 * weights)[0] - objective(weights)[0]
+    if gain <= chance:
+        return centre, 0 * weights
+    kept = np.where(weights >= min(LEAST_WEIGHT, weights.max()), weights, 0)
+    total = min(weights.sum() * (1 - (chance / gain) ** 2), MOST_WEIGHT)
     # Rounded, the weights are the same on every backend.
-    return centre, weights.round(3)
+    return centre, (kept * total / kept.sum()).round(3)
+
+
+def _log_shares(y: Array, weight: Array, d_out: int) -> Array:
+    logs: Array = np.log(np.bincount(y.astype(np.intp), weight, max(d_out, 2)) / weight.mean() + 0.5)
+    return logs - logs.mean() if d_out > 1 else logs[1:] - logs[0]

@@ -88,7 +88,9 @@ class EnsembleFit(NetworkFit):
         by_style, n_styles = self._held_out_outputs(progress), len(self._styles)
         data, train = self.matrix.rows, self.matrix.train
         weight = np.ones(len(train)) if data.weight is None else data.weight[train]
-        centre, shares = blend(self.scorer.loss, by_style, data.y[train].astype(np.float64), weight)
+        centre, shares = blend(
+            self.scorer.loss, by_style, data.y[train].astype(np.float64), weight, self._row_folds.max() + 1
+        )
         self._shares = shares
         self._out_of_fold = self.encoding.of_target.undo(centre + np.tensordot(shares, by_style - centre, 1))
         used = np.flatnonzero(shares) if shares.any() else np.zeros(1, np.intp)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
-from tercet.data_modules.matrix import Matrix, fit_encoding, load_matrix
+from tercet.data_modules.matrix import Matrix, Rows, fit_encoding, load_matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.linear.matrices import spectral_norm
@@ -34,12 +34,12 @@ class GeneralLinearFit(LinearFit):
             and shape.n_weights <= MAX_STEERED_WEIGHTS
         )
         lr, newton = ADAM_RATE, None
+        rows, shares = _training_rows(dataset, matrix)
         if steered:
-            x, shares = _training_rows(dataset, matrix, intercept)
-            lr, newton = 1.0, Newton(loss, x, matrix.rows.y[matrix.train], shares, penalty, shape.d_out)
+            lr, newton = 1.0, Newton(loss, shape, rows, shares, penalty)
         elif optimizer.rule == "sgd" and optimizer.lr == "auto":
-            x, shares = _training_rows(dataset, matrix, intercept)
-            curvature = spectral_norm(x * np.sqrt(shares)[:, None]) ** 2 + batch_curvature(matrix, batch_size)
+            x = np.column_stack([rows.x, np.ones((len(shares), int(intercept)))]) * np.sqrt(shares)[:, None]
+            curvature = spectral_norm(x) ** 2 + batch_curvature(matrix, batch_size)
             lr = 1 / (BEND[loss] * curvature + 2 * l2)
         noisy = not steered and optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or loss == "mae")
         momentum = 0.0 if steered or batch_size else 0.95
@@ -55,9 +55,8 @@ class GeneralLinearFit(LinearFit):
 
 
 @per_dataset
-def _training_rows(dataset: Dataset, matrix: Matrix, intercept: bool) -> tuple[Array, Array]:
-    """In float64 and with the intercept's column, and each row's share of the loss."""
-    x = np.ones((len(matrix.train), matrix.rows.x.shape[1] + intercept))
-    x[:, : matrix.rows.x.shape[1]] = matrix.rows.x[matrix.train]
-    weight = np.ones(len(x)) if matrix.rows.weight is None else matrix.rows.weight[matrix.train]
-    return x, weight / weight.sum()
+def _training_rows(dataset: Dataset, matrix: Matrix) -> tuple[Rows, Array]:
+    """With each one's share of the loss."""
+    rows, train = matrix.rows, matrix.train if len(matrix.valid) else slice(None)
+    weight = np.ones(len(matrix.train)) if rows.weight is None else rows.weight[train]
+    return Rows(rows.x[train], rows.y[train]), weight / weight.sum()

@@ -63,7 +63,8 @@ def _fold_scores(dataset: Dataset, l2: float, intercept: bool) -> list[Metrics]:
 
 @per_dataset
 def _folds(dataset: Dataset) -> list[tuple[Summary, Summary]]:
-    rows = dataset.rows(TRAIN)
+    train = dataset.part == TRAIN
+    rows = dataset.rows_with_outliers(train)
     n_folds = min(N_FOLDS, dataset.splitter.n_units(rows) - (dataset.splitter.times is not None))
     if n_folds < 2:
         return []
@@ -71,5 +72,12 @@ def _folds(dataset: Dataset) -> list[tuple[Summary, Summary]]:
     block_of_row = np.full(len(dataset.part), -1, dtype=np.int8)
     block_of_row[rows] = blocks
     encoder = summarise_training_rows(dataset).encoder
-    summaries = [summarise(dataset, encoder, block_of_row == block) for block in range(blocks.max() + 1)]
-    return [(Summary.merge([summaries[block] for block in train]), summaries[held]) for train, held in folds]
+    masks = [block_of_row == block for block in range(blocks.max() + 1)]
+    scored = [summarise(dataset, encoder, mask) for mask in masks]
+    trained = dict(enumerate(scored))
+    if len(dataset.outliers):
+        trained = {
+            block: summarise(dataset, encoder, mask & train) for block, mask in enumerate(masks) if (mask & train).any()
+        }
+    pairs = [([trained[block] for block in own if block in trained], scored[held]) for own, held in folds]
+    return [(Summary.merge(parts), held) for parts, held in pairs if parts]

@@ -32,6 +32,7 @@ class Solution:
     whitener: Array
     free: Array  # false for reference levels, whose coefficient is 0
     determined: Array  # false for columns that are linear combinations of others
+    intercept_determined: bool
 
     @property
     def unique(self) -> bool:
@@ -61,7 +62,8 @@ def solve(summary: Summary, free: Array, scale: Array, l2: float, intercept: boo
     sizes[sizes == 0] = 1
     upper, response = system[:d, :-1] / sizes, system[:d, -1]
 
-    determined = np.ones(len(free), dtype=bool)
+    centre = summary.mean[:-1] * intercept
+    determined, intercept_determined = np.ones(len(free), dtype=bool), True
     inverse = invert_triangle(upper) if len(upper) == d and (np.abs(np.diag(upper)) > RANK_CUTOFF).all() else None
     if inverse is not None and np.linalg.norm(inverse) < 1 / RANK_CUTOFF:
         inverse /= sizes[:, None]
@@ -69,6 +71,8 @@ def solve(summary: Summary, free: Array, scale: Array, l2: float, intercept: boo
         left, singular, right = np.linalg.svd(upper, full_matrices=False)
         kept = singular > RANK_CUTOFF * max(1, singular[0])
         determined[columns] = np.square(right[kept]).sum(axis=0) > 1 - 1e-9
+        origin = centre[columns] / sizes * np.sqrt(summary.weight)
+        intercept_determined = bool(np.linalg.norm(origin - right[kept].T @ (right[kept] @ origin)) < 1e-7)
         response = left[:, kept].T @ response
         inverse = right[kept].T / singular[kept] / sizes[:, None]
         # Move to the optimum that is smallest in the scaled columns, as descent from zero would.
@@ -78,10 +82,9 @@ def solve(summary: Summary, free: Array, scale: Array, l2: float, intercept: boo
     whitener = np.zeros((len(free), inverse.shape[1]))
     whitener[columns] = inverse
     coefficients = whitener @ response
-    centre = summary.mean[:-1] * intercept
     offset = float(summary.mean[-1] * intercept - centre @ coefficients)
     error = float(summary.squared_error(coefficients, offset))
-    return Solution(coefficients, offset, error, centre, whitener, free, determined)
+    return Solution(coefficients, offset, error, centre, whitener, free, determined, intercept_determined)
 
 
 @per_dataset

@@ -81,7 +81,7 @@ def _coefficient_tests(
     from scipy.special import stdtr, stdtrit
 
     values, variances = solution.coefficients[shown], np.square(solution.whitener).sum(axis=1)[shown]
-    if intercept and solution.unique:
+    if intercept and solution.intercept_determined:
         at_zero = noise.centre_variance + np.square(solution.centre @ solution.whitener).sum()
         names, values, variances = ["intercept", *names], np.r_[solution.intercept, values], np.r_[at_zero, variances]
     errors = np.sqrt(noise.variance * variances)

@@ -1,0 +1,49 @@
+"""Every tercet command in the manual runs, in order, and every link leads somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEEDS_MORE_THAN_A_FOLDER = re.compile(r"cluster=(?!local\b)|--config-dir|--model-class")  # tested on their own
+
+
+def commands_of(page):
+    blocks = re.findall(r"^```(?:bash|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    lines = [line for block in blocks for line in block.replace("\\\n", " ").splitlines()]
+    own = [line for line in lines if line.startswith(("tercet ", "scripts/run "))]
+    return [shlex.split(line, comments=True)[1:] for line in own if not NEEDS_MORE_THAN_A_FOLDER.search(line)]
+
+
+@pytest.fixture
+def users_files(cli):
+    random = np.random.default_rng(0)
+    sales = pd.DataFrame({"Region": random.choice(["North", "South"], 80), "Price": random.uniform(5, 20, 80).round(2)})
+    sales["Visitors"] = random.integers(100, 500, 80)
+    sales[:5].to_csv("new.csv", index=False)
+    sales.assign(Revenue=sales.Price * sales.Visitors).to_excel("sales.xlsx", index=False)
+    budgets = pd.DataFrame(random.uniform(0, 50, (30, 3)), columns=["TV", "Radio", "Newspaper"])
+    budgets.assign(Sales=budgets.TV / 20 + random.normal(size=30)).to_csv("Advertising.csv")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=lambda page: page.name)
+def test_the_commands_run(cli, users_files, page):
+    for arguments in commands_of(page):
+        ended = cli(*arguments)
+        assert ended.out or ended.err, arguments
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / Path(file) if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
