@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
+from itertools import chain
 from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
@@ -26,12 +27,23 @@ class Tables:
 
     main: Table
     test: Table | None = None
+    _begun: dict[tuple[str, ...], Iterator[Chunk]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_rows(self) -> int:
         return self.main.n_rows + (self.test.n_rows if self.test else 0)
 
+    def peek(self, names: Sequence[str]) -> Chunk:
+        """The first chunk. The next pass over these columns goes on from it, because starting one is slow."""
+        chunks = self.chunks(names)
+        first = next(chunks)
+        self._begun[tuple(names)] = chain([first], chunks)
+        return first
+
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        return self._begun.pop(tuple(names), None) or self._read(names)
+
+    def _read(self, names: Sequence[str]) -> Iterator[Chunk]:
         yield from self.main.chunks(names)
         if self.test is not None:
             there = {name: find_column(name, self.test.types, "data.test_path") for name in names}

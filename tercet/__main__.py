@@ -1,6 +1,6 @@
 import sys
 
-from tercet.cli import main
+from tercet.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

@@ -47,6 +47,7 @@ class _Columnar(Source):
                 batch.validate(full=True)  # damaged offsets would crash the process
                 yield Batch(dict(zip(names, batch.columns, strict=True)), range(start, start + batch.num_rows))
                 start += batch.num_rows
+        pa.default_memory_pool().release_unused()  # Arrow would sit on the pass's buffers
         if start - 1 != self.n_rows:
             raise DataError(f"{self.label} is damaged: it has {start - 1:,} rows and says {self.n_rows:,}.")
 

@@ -1,17 +1,29 @@
 """The command line. Nothing heavy is imported until a command needs it."""
 
 import errno
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import tercet.process
 from tercet.cli.parser import parse_arguments
 from tercet.errors import TercetError
 from tercet.terminal.text import notice, silence
 
 INTERRUPTED = 130
+
+
+def program() -> int:
+    """`main` in a process of its own, where it may take liberties that save a fifth of a short run."""
+    # Imports make hundreds of thousands of objects that are never garbage, and exit would walk them all again.
+    gc.set_threshold(200_000)
+    tercet.process.hidden_from_keras = ("matplotlib", "sklearn", "scipy.signal")
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

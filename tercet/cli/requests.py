@@ -1,8 +1,8 @@
 """From the arguments of a command to a request for configs."""
 
+import os
 import re
 from argparse import Namespace
-from pathlib import Path
 
 from omegaconf import OmegaConf
 
@@ -11,10 +11,13 @@ from tercet.config.text import to_yaml
 from tercet.errors import ConfigError
 from tercet.runs.single import saved_config
 
+_OVERRIDE = re.compile(r"[+~]{0,2}[\w.@/-]+=|~[\w.]+$")
+
 
 def split_words(words: list[str]) -> tuple[str | None, list[str]]:
     """The file, if there is one, and the overrides. A path may hold `=`, as in year=2024/part.csv."""
-    files = [word for word in words if not re.match(r"[+~]{0,2}[\w.@/-]+=|~[\w.]+$", word) or Path(word).exists()]
+    # Path.exists would raise on an override that is longer than a file's name can be.
+    files = [word for word in words if not _OVERRIDE.match(word) or os.path.exists(word)]  # noqa: PTH110
     if len(files) > 1:
         raise ConfigError(
             f"{files[0]!r} and {files[1]!r} both look like files, and overrides are KEY=VALUE. "

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from tercet.runs.single import Audience
 from tercet.runs.trial import MAIN, Trial
 from tercet.terminal.data import describe_data
@@ -19,7 +17,7 @@ BAR = "{unit} {n_fmt}/{total_fmt} |{bar}| {elapsed}<{remaining}{postfix}"
 class Progress(Audience):
     def __init__(self) -> None:
         self.folder: Path | None = None
-        self._bar: tqdm[Any] | None = None
+        self._bar: Any = None
         self._single, self._n_seen = True, 0
 
     def began(self, folder: Path, result: dict[str, Any], n_trials: int | None) -> None:
@@ -27,6 +25,8 @@ class Progress(Audience):
         say(describe_data(result), end="\n\n")
         if sys.stderr.isatty():
             unit = "epoch" if self._single else "trial"
+            from tqdm import tqdm
+
             self._bar = tqdm(total=n_trials, unit=unit, bar_format=BAR, leave=False, delay=0.3)
 
     def stepped(self, trials: Sequence[Trial]) -> None:
@@ -46,7 +46,7 @@ class Progress(Audience):
         for index in range(n_new) if every else ():
             if (epoch := self._n_seen + index + 1) == 1 or epoch % (every or 1) == 0:
                 text = f"epoch {epoch:>6}  {line(index)}"
-                say(text, sys.stderr) if self._bar is None else tqdm.write(text, sys.stderr)
+                say(text, sys.stderr) if self._bar is None else self._bar.write(text, sys.stderr)
         self._n_seen += n_new
         if self._bar is not None and n_new:
             self._bar.total = trial.fits[MAIN].members[0].epochs

@@ -154,3 +154,7 @@ def test_a_trial_with_a_damaged_result_is_finished_again(train, cli):
     (sweep.path / "1/result.json").write_text("{")
     cli("resume", sweep.path)
     assert sweep.csv("trials.csv").equals(trials)
+
+
+def test_an_override_longer_than_a_file_name(train):
+    assert len(train("-m", "data=line", f"seed={','.join(str(10**9 + n) for n in range(30))}").result["trials"]) == 30

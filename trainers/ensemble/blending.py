@@ -50,4 +50,4 @@ def blend(loss: str, outputs: Array, y: Array, weight: Array, n_folds: int) -> t
 
 def _log_shares(y: Array, weight: Array, d_out: int) -> Array:
     logs: Array = np.log(np.bincount(y.astype(np.intp), weight, max(d_out, 2)) / weight.mean() + 0.5)
-    return logs - logs.mean() if d_out > 1 else logs[1:] - logs[0]
+    return np.asarray(logs - logs.mean() if d_out > 1 else logs[1:] - logs[0])

@@ -45,9 +45,13 @@ class Descent:
 
     def rows_of(self, summary: Summary) -> Rows:
         """A few rows that stand for all of the summary's."""
-        centre, spread = self.project(summary.mean[:-1] - self.offset), self.project(summary.spread[:, :-1])
-        y = summary.mean[-1] + np.concatenate([summary.spread[:, -1], -summary.spread[:, -1]])
-        return Rows(np.concatenate([centre + spread, centre - spread]), self.target.apply(y))
+        spread = summary.spread
+        centre, across = self.project(summary.mean[:-1] - self.offset), self.project(spread[:, :-1])
+        x = np.empty((2, *across.shape))
+        np.add(centre, across, out=x[0])
+        np.subtract(centre, across, out=x[1])
+        y = summary.mean[-1] + np.concatenate([spread[:, -1], -spread[:, -1]])
+        return Rows(x.reshape(len(y), -1), self.target.apply(y))
 
     @cached_property
     def rows(self) -> Rows:

@@ -27,15 +27,17 @@ def invert_triangle(upper: Array) -> Array:
     return inverse
 
 
-def spectral_norm(matrix: Array) -> float:
-    """The largest singular value."""
+def spectral_norm(matrix: Array, tolerance: float = 1e-3) -> float:
+    """The largest singular value; of a large matrix, to within the square of `tolerance`."""
     if min(matrix.shape) <= SMALL:
         return float(np.linalg.norm(matrix, 2)) if matrix.size else 0.0
     from scipy.sparse.linalg import svds
 
+    matrix = matrix if matrix.flags.forc else matrix.copy("K")  # BLAS would copy it for every product
     start = np.random.default_rng(0).standard_normal(min(matrix.shape))
-    return float(svds(matrix, k=1, v0=start, tol=1e-3, return_singular_vectors=False)[0])
+    return float(svds(matrix, k=1, v0=start, tol=tolerance, return_singular_vectors=False)[0])
 
 
 def condition_of_triangle(upper: Array) -> float:
-    return spectral_norm(upper) * spectral_norm(invert_triangle(upper))
+    """Roughly."""
+    return spectral_norm(upper, 0.3) * spectral_norm(invert_triangle(upper), 0.3)

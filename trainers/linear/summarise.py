@@ -87,7 +87,7 @@ def _guess_encoder(dataset: Dataset) -> Encoder | None:
     """From the first rows, if nothing in it depends on the means or quantiles of all rows."""
     if dataset.settings.scale == "quantile" or dataset.count(TRAIN) <= len(dataset.inputs):
         return None
-    chunk = next(dataset.tables.chunks(dataset.inputs))
+    chunk = dataset.tables.peek(dataset.inputs)
     rows = np.flatnonzero(dataset.part[: chunk.n_rows] == TRAIN)
     if not len(rows):
         return None
@@ -115,8 +115,6 @@ class _CrossProducts:
 
     def summary(self, encoder: Encoder) -> Summary | None:
         """By Cholesky factorisation, or None if that would cost digits."""
-        from scipy.linalg.lapack import dpotrf
-
         # The first column of a one-hot set follows from the others.
         free = np.delete(np.arange(len(self.mean)), [span.start for span in encoder.one_hot_spans])
         norms = np.sqrt(np.diag(self.products)[free])
@@ -125,9 +123,12 @@ class _CrossProducts:
         correlations = self.products[np.ix_(free, free)]
         correlations /= norms
         correlations /= norms[:, None]
-        factor, failed = dpotrf(correlations.T, overwrite_a=True)
+        try:
+            factor = np.linalg.cholesky(correlations).T
+        except np.linalg.LinAlgError:
+            return None
         # The target may be as well explained as it likes for the coefficients, but not for the residuals' size.
-        if failed or max(condition_of_triangle(factor[:-1, :-1]), 0.1 / factor[-1, -1]) ** 2 > MAX_SQUARED_CONDITION:
+        if max(condition_of_triangle(factor[:-1, :-1]), 0.1 / factor[-1, -1]) ** 2 > MAX_SQUARED_CONDITION:
             return None
         root = np.zeros((len(free), len(self.mean)))
         factor *= norms
