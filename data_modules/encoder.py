@@ -34,7 +34,7 @@ MIN_LEVEL_ROWS = 3
 MAX_REMEMBERED_LEVELS = 10_000
 QUANTILE_SAMPLE = 100_000
 N_KNOTS = 256
-MAX_VALUE_FLAGS = 64
+MAX_VALUE_FLAGS, MAX_ALL_VALUE_FLAGS = 64, 256
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,16 @@ def profile_training_rows(dataset: Dataset) -> Profile:
     return profile
 
 
-def fit_encoder(dataset: Dataset, profile: Profile, embed: bool = False) -> Encoder:
-    """With `embed`, each number with many values enters once more, at the end, as a Rank."""
+def fit_encoder(dataset: Dataset, profile: Profile, model: str = "linear") -> Encoder:
+    """Networks also get ValueFlags. For an ensemble, each number with many values enters again, last, as a Rank."""
     settings = dataset.settings
     names = [name for name in dataset.inputs if settings.features is not None or not profile.is_constant(name)]
     numbers = [name for name in names if name in profile.numbers]
     if len(numbers) * settings.degree > MAX_ENCODED_COLUMNS:
         raise _too_wide(len(numbers) * settings.degree)
-    samples = _sample(dataset, numbers) if embed or settings.scale == "quantile" else {}
+    samples = _sample(dataset, numbers) if model != "linear" or settings.scale == "quantile" else {}
     features: list[Feature] = []
+    flags: list[Feature] = []
     embedded: list[Feature] = []
     for name in names:
         if name in profile.spellings:
@@ -119,10 +120,14 @@ def fit_encoder(dataset: Dataset, profile: Profile, embed: bool = False) -> Enco
             features.append(Number(name, extent.mean, settings.degree))
         if extent.n_missing:
             features.append(MissingFlag(name))
-        if embed and name in samples and len(np.unique(samples[name])) > 2:
-            features += _value_flags(name, samples[name])
-            embedded.append(_rank(name, samples[name], 1))
-    encoder = Encoder((*features, *embedded), len(embedded))
+        if model != "linear" and name in samples:
+            values, counts = np.unique(samples[name], return_counts=True)
+            if len(values) > 2:
+                flags += _value_flags(name, values, counts)
+                embedded += [_rank(name, samples[name], 1)] if model == "ensemble" else []
+    if sum(len(feature.names) for feature in flags) > MAX_ALL_VALUE_FLAGS:  # sparse counts, not codes
+        flags = []
+    encoder = Encoder((*features, *flags, *embedded), len(embedded))
     if not features:
         raise DataError(
             "No column is left to predict from: all besides the target are ids, constants or dropped. "
@@ -188,10 +193,9 @@ def _rank(name: str, sample: Array, degree: int) -> Rank:
     return Rank(name, tuple(knots.tolist()), tuple(scores), degree)
 
 
-def _value_flags(name: str, sample: Array) -> list[Feature]:
+def _value_flags(name: str, values: Array, counts: Array) -> list[Feature]:
     """A number that is mostly one value is often a code in its other values too."""
-    values, counts = np.unique(sample, return_counts=True)
-    if counts.max() < len(sample) / 2:
+    if counts.max() < counts.sum() / 2:
         return []
     common = np.argsort(-counts, kind="stable")[:MAX_VALUE_FLAGS]
     return [ValueFlags(name, tuple(sorted(values[common[counts[common] >= min(10, counts.max())]].tolist())))]

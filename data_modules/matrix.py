@@ -77,9 +77,9 @@ def choose_scaling(
 
 
 @per_dataset
-def fit_encoding(dataset: Dataset, centre: bool, embed: bool) -> Encoding:
+def fit_encoding(dataset: Dataset, centre: bool, model: str) -> Encoding:
     profile = profile_training_rows(dataset)
-    encoder = fit_encoder(dataset, profile, embed)
+    encoder = fit_encoder(dataset, profile, model)
 
     def moments(block: Block) -> tuple[float, Array, Array]:
         encoded = encode_with_target(dataset, encoder, block)
@@ -92,13 +92,13 @@ def fit_encoding(dataset: Dataset, centre: bool, embed: bool) -> Encoding:
     totals, means, squares = map(np.array, zip(*blocks, strict=True))
     mean = totals @ means / totals.sum()
     deviation = np.sqrt((squares.sum(axis=0) + totals @ (means - mean) ** 2) / totals.sum())
-    soft_limit = SOFT_LIMIT if embed and dataset.settings.scale != "none" else None
+    soft_limit = SOFT_LIMIT if model == "ensemble" and dataset.settings.scale != "none" else None
     return Encoding(profile, encoder, choose_scaling(dataset, encoder, mean, deviation, centre, soft_limit))
 
 
 @per_dataset
-def load_matrix(dataset: Dataset, centre: bool, embed: bool, dtype: str) -> Matrix:
-    encoding = fit_encoding(dataset, centre, embed)
+def load_matrix(dataset: Dataset, centre: bool, model: str, dtype: str) -> Matrix:
+    encoding = fit_encoding(dataset, centre, model)
     encoder, scaling = encoding.encoder, encoding.of_features
     wanted = (dataset.part == TRAIN) | (dataset.part == VALID)
     source = np.flatnonzero(wanted)

@@ -60,7 +60,7 @@ def inspect_table(config: Config, library: Library) -> Inspection:
 def encoded_rows(config: Config, library: Library) -> tuple[Array, dict[str, Values]]:
     """The first and last training rows as the model sees them."""
     dataset, model = library.dataset(config), config.settings.model
-    encoding = fit_encoding(dataset, model.intercept, model.name == "ensemble")
+    encoding = fit_encoding(dataset, model.intercept, model.name)
     encoder, rows = encoding.encoder, _ends(dataset.rows(TRAIN))
     wanted = np.zeros(len(dataset.part), dtype=bool)
     wanted[rows] = True

@@ -19,7 +19,7 @@ def reading_and_predicting():
     table = inputs.mixed(1_000_000)
     table.to_csv("table.csv", index=False)
     config = Request(["data.path=table.csv", "data.target=y", "data.test_size=0"]).config()
-    ours = call(lambda: load_matrix(Library().dataset(config), True, False, "float64"), 5)
+    ours = call(lambda: load_matrix(Library().dataset(config), True, "linear", "float64"), 5)
     theirs = call(lambda: encoder().fit_transform(pd.read_csv("table.csv").drop(columns="y")), 5)
     report("read and encode", ours, "read_csv, ColumnTransformer", theirs)
 

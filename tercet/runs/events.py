@@ -3,6 +3,7 @@
 import struct
 import time
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tercet.data_modules.table import Array
 
 N_BUCKETS = 30
-_LENGTH, _CHECKSUM = struct.Struct("<Q").pack, struct.Struct("<I").pack
 
 
 def file_header() -> bytes:
@@ -26,17 +26,13 @@ def scalars(first_step: int, columns: Mapping[str, Sequence[float]]) -> bytes:
     """One record for each step, with a value for each tag."""
     event = Event(wall_time=time.time())
     slots = [event.summary.value.add(tag=tag) for tag in columns]
-    records: list[bytes] = []
-    header, length = b"", -1
+    messages = []
     for step, row in enumerate(zip(*columns.values(), strict=True), first_step):
         event.step = step
         for slot, value in zip(slots, row):  # noqa: B905  the check would double the time of this loop
             slot.simple_value = value
-        data = event.SerializeToString()
-        if len(data) != length:
-            length, header = len(data), _with_checksum(_LENGTH(len(data)))
-        records += (header, _with_checksum(data))
-    return b"".join(records)
+        messages.append(event.SerializeToString())
+    return _records(messages)
 
 
 def histograms(step: int, arrays: Mapping[str, Array]) -> bytes:
@@ -95,10 +91,22 @@ def hyperparameters(values: Mapping[str, Any]) -> bytes:
 
 
 def _record(event: Any) -> bytes:
-    data = event.SerializeToString()
-    return _with_checksum(_LENGTH(len(data))) + _with_checksum(data)
+    return _records([event.SerializeToString()])
 
 
-def _with_checksum(data: bytes) -> bytes:
-    crc = crc32c(data)
-    return data + _CHECKSUM(((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+def _records(messages: list[bytes]) -> bytes:
+    """Each message after its length, and each of the two followed by its checksum."""
+    pieces = [b""] * (3 * len(messages))
+    pieces[0::3], pieces[1::3], pieces[2::3] = map(_header, map(len, messages)), messages, _checksums(messages)
+    return b"".join(pieces)
+
+
+@lru_cache(maxsize=256)
+def _header(n_bytes: int) -> bytes:
+    length = struct.pack("<Q", n_bytes)
+    return length + _checksums([length])[0]
+
+
+def _checksums(messages: list[bytes]) -> list[bytes]:
+    crcs = np.fromiter(map(crc32c, messages), np.uint32, len(messages))
+    return list(((crcs >> 15 | crcs << 17) + 0xA282EAD8).astype("<u4").view("V4").tolist())

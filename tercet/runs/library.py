@@ -31,6 +31,11 @@ class Library:
         self._datasets: dict[Any, Dataset] = {}
         self._fingerprints: dict[Any, str] = {}
 
+    @property
+    def reads_by_itself(self) -> bool:
+        """Whether another process could do its work from the config alone."""
+        return self._given is None and self.cluster is None
+
     def table(self, config: Config) -> Table:
         return self._open(config)[0]
 

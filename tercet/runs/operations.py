@@ -13,6 +13,7 @@ from tercet.errors import ConfigError, DivergedError, StorageError
 from tercet.runs.cluster import connected
 from tercet.runs.folder import check_free, claim, locked, read_result
 from tercet.runs.library import Library
+from tercet.runs.processes import train_in_processes
 from tercet.runs.single import Audience, check_not_shortened, continue_run, run_name, saved_config
 from tercet.runs.sweep import Plan, Sweep, check_any_can_begin
 
@@ -39,7 +40,7 @@ def start_sweep(request: Request, library: Library, audience: Audience) -> Path:
                     launch(request, folder, sweep.unfinished(), partial(_train_one, folder.resolve()))
                     sweep.recall()
                 else:
-                    sweep.train(sweep.unfinished())
+                    train_in_processes(sweep, sweep.unfinished())
     return folder
 
 

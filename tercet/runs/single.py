@@ -24,7 +24,7 @@ class Audience(Watcher):
         """`result` describes the first trial's data. `n_trials` is None for a single run, and 0 if it is open."""
 
     def returned(self, n_trials: int) -> None:
-        """So many trials have ended on a cluster's workers."""
+        """So many trials have ended in other processes."""
 
 
 def start_run(config: Config, library: Library, audience: Audience) -> Path:

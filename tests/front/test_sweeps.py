@@ -1,4 +1,5 @@
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import tercet
 from support import BACKENDS, mixed_table, start_tercet, wait_until
-from tercet.runs import library, scheduler
+from tercet.runs import library, processes, scheduler
 
 SMALL_NETWORK = ["model=mlp", "model.hidden=[8]", "trainer.dtype=float64", "trainer.epochs=12"]
 
@@ -158,3 +159,22 @@ def test_a_trial_with_a_damaged_result_is_finished_again(train, cli):
 
 def test_an_override_longer_than_a_file_name(train):
     assert len(train("-m", "data=line", f"seed={','.join(str(10**9 + n) for n in range(30))}").result["trials"]) == 30
+
+
+@pytest.mark.parametrize("command", [None, ["false"]])
+def test_many_small_trials_are_shared_with_other_processes(train, monkeypatch, command):
+    """Where such a process fails, its trials are trained here."""
+    varied, started, start = (
+        ["-m", "data=line", "optimizer.lr=range(0.001,0.3005,0.001)", "trainer.epochs=3"],
+        [],
+        subprocess.Popen,
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(processes, "_count_processes", lambda *_: 1)
+        alone = train(*varied)
+    monkeypatch.setattr(processes, "_count_processes", lambda *_: 3)
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda own, **options: started.append(start(command or own, **options)) or started[-1]
+    )
+    pd.testing.assert_frame_equal(train(*varied).csv("trials.csv"), alone.csv("trials.csv"))
+    assert [process.returncode for process in started] == [int(bool(command))] * 2

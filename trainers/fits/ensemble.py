@@ -32,8 +32,6 @@ FORWARD_ROWS = 1024
 class EnsembleFit(NetworkFit):
     """Member k has style k % styles, and holds out fold (k // styles) % folds."""
 
-    embeds = True
-
     def network_shape(self) -> Shape:
         shape, n_embedded = super().network_shape(), self.encoding.encoder.n_embedded
         return replace(shape, d_in=shape.d_in + N_CUTS, n_embedded=n_embedded, n_waves=len(FREQUENCIES))

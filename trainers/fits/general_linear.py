@@ -22,8 +22,8 @@ MAX_STEERED_WEIGHTS = 3000
 class GeneralLinearFit(LinearFit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
         intercept, optimizer = settings.model.intercept, settings.optimizer
-        super().__init__(dataset, settings, fit_encoding(dataset, intercept, False))
-        matrix = load_matrix(dataset, intercept, False, settings.dtype)
+        super().__init__(dataset, settings, fit_encoding(dataset, intercept, "linear"))
+        matrix = load_matrix(dataset, intercept, "linear", settings.dtype)
         shape, batch_size, loss = self.shape, self.choose_batch_size(), self.scorer.loss
         l2 = float(settings.model.l2)
         penalty = l2 * shape.matrix_mask()

@@ -19,11 +19,9 @@ STEP_BUDGET = 20_000
 
 
 class NetworkFit(Fit):
-    embeds = False
-
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
-        super().__init__(dataset, settings, fit_encoding(dataset, True, self.embeds))
-        self.matrix = load_matrix(dataset, True, self.embeds, settings.dtype)
+        super().__init__(dataset, settings, fit_encoding(dataset, True, settings.model.name))
+        self.matrix = load_matrix(dataset, True, settings.model.name, settings.dtype)
         self.shape = self.network_shape()
         self.members = []
         self.stack_kind(self.shape, None)  # refuses a huge network before its weights are drawn

@@ -135,7 +135,7 @@ def descent_of(dataset: Dataset, l2: float, intercept: bool, columns: str) -> De
 def descent_rows(dataset: Dataset, descent: Descent, dtype: str, real_rows: bool) -> Matrix:
     """The rows for the backend: the summaries' stand-ins, or the `real_rows` that batches and metrics need."""
     if real_rows:
-        matrix = load_matrix(dataset, descent.intercept, False, "float64")
+        matrix = load_matrix(dataset, descent.intercept, "linear", "float64")
         x = summary_encoding(dataset, descent.intercept).of_features.undo(matrix.rows.x)
         rows = Rows(descent.project(x - descent.offset).astype(dtype), matrix.rows.y.astype(dtype), matrix.rows.weight)
         return Matrix(rows, matrix.source, matrix.train, matrix.valid)
