@@ -25,7 +25,7 @@ def stack_sizes(monkeypatch):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_trial_of_a_stack_is_its_config_run_alone(train, stack_sizes, backend):
     varied = ["optimizer.lr=0.003,0.3", "model.dropout=0,0.2", "data.test_size=0.2,0.5", "trainer.patience=2"]
-    sweep = train("-m", *SMALL_NETWORK, *varied, "trainer.batch_size=64", f"backend={backend}")
+    sweep = train(mixed_table(500), "-m", *SMALL_NETWORK, *varied, "trainer.batch_size=64", f"backend={backend}")
     assert stack_sizes == [8] and len({trial["epochs"] for trial in sweep.result["trials"]}) > 1
     for number in range(8):
         alone = train("--from", sweep.path / str(number), "backend=numpy")
