@@ -28,8 +28,9 @@ from tercet.trainers.settings import unless_auto
 STUDY = "study.jsonl"
 USUAL_TRIALS = {"linear": 32, "mlp": 64, "ensemble": 8, "own": 16}
 BATCH = 8
-# Trials are compared at this epoch and at each tripling of it, and the best third go on.
-FIRST_RUNG = 4
+# Trials are compared at this epoch and at each tripling of it, and the best third go on. Earlier, a slow start
+# says little about the end.
+FIRST_RUNG = 12
 REDUCTION = 3
 PRUNER = partial(optuna.pruners.SuccessiveHalvingPruner, FIRST_RUNG, REDUCTION)
 
