@@ -49,7 +49,8 @@ def model_summary(result: Result) -> str:
     how = "solved exactly"
     if "stopped_by" in result:
         how = f"{result['epochs']:,} epochs in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
-        how += f"; the best was epoch {result['best_epoch']:,})" if result["best_epoch"] < result["epochs"] else ")"
+        has_best = result["best_epoch"] < result["epochs"] and "styles" not in result  # each member has its own
+        how += f"; the best was epoch {result['best_epoch']:,})" if has_best else ")"
     return f"{result['model']} on {result['backend']} ({result['device']}), {how}"
 
 
@@ -66,9 +67,8 @@ def score_table(result: Result) -> Rows:
     if latest := result.get("latest"):
         rows.append((f"latest rows by {latest['column']}", latest["rows"], latest["metrics"]))
     if folds := result.get("cross_validation"):
-        rows.append(
-            (f"{folds['folds']}-fold CV{' of the exact fit' * ('of' in folds)}", counts["train"], folds["mean"])
-        )
+        n_folded = counts["train"] + counts["dropped"].get("outlier", 0)
+        rows.append((f"{folds['folds']}-fold CV{' of the exact fit' * ('of' in folds)}", n_folded, folds["mean"]))
         rows.append(("  ± SD over the folds", None, folds["sd"]))
     if refit := result.get("refit"):
         rows.append(("refit on all rows (saved)", refit["rows"], refit["metrics"]))
