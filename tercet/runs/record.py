@@ -38,10 +38,10 @@ class Record:
         with writing(folder):
             folder.mkdir(exist_ok=True)
         self._logbook = Logbook(folder, trial.checkpoint.log_position)
-        self._config_text = write_config(trial.config, folder)
+        config_text = write_config(trial.config, folder)
         self.write_result(describe(trial, "running"))
         if self._logbook.is_new:
-            self._logbook.add_events(events.text("config", self._config_text) + self._hyperparameters())
+            self._logbook.add_events(events.text("config", config_text) + self._hyperparameters())
 
     def log(self) -> None:
         if history := self.trial.history(self._logbook.n_epochs):

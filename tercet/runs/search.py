@@ -48,8 +48,7 @@ def plan_search(request: Request) -> tuple[Plan, list[Config]]:
         raise ConfigError(
             "There is nothing to search. Give a range, such as optimizer.lr='tag(log,interval(1e-4,1e-2))'."
         )
-    if not set(keys := [override.key for override in space]) <= request.groups.names:
-        check_keys({*base.values, *keys} - request.groups.names)
+    check_keys({*base.values, *(override.key for override in space)} - request.groups.names)
     # A group that is searched replaces its whole section, so the user's own values are set again each time.
     fixed = {
         key: escaped(base.values[key])

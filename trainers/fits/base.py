@@ -26,6 +26,11 @@ COSINE_WARMUP = 0.05
 MAX_WEIGHTS = 2 * 10**8
 
 
+def check_size(shape: Shape, n_members: int) -> None:
+    if shape.n_weights * n_members > MAX_WEIGHTS:
+        raise ConfigError(f"The model has more than {MAX_WEIGHTS:,} weights. Lower model.hidden or model.members.")
+
+
 class Fit(ABC):
     """One model on one dataset. A subclass's constructor sets `kind` and `members`."""
 
@@ -77,8 +82,7 @@ class Fit(ABC):
 
     def stack_kind(self, shape: Shape, batch_size: int | None, steered: bool = False) -> StackKind:
         settings = self.settings
-        if shape.n_weights * max(len(self.members), 1) > MAX_WEIGHTS:
-            raise ConfigError(f"The model has more than {MAX_WEIGHTS:,} weights. Lower model.hidden or model.members.")
+        check_size(shape, max(len(self.members), 1))
         work = sum(3.0 * len(member.train) * shape.n_weights * member.epochs for member in self.members)
         device = choose_device(settings.backend.name, settings.device, work)
         device = self.chosen["device"] = device if self.members else "cpu"

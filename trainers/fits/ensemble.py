@@ -49,7 +49,9 @@ class EnsembleFit(NetworkFit):
         self._member_folds = np.arange(n_members) // len(self._styles) % n_folds
         scouted = self._scout(n_folds)
         d_plain = self.matrix.rows.x.shape[1] - self.shape.n_embedded
-        views = {found: found.view(self._styles[1]) for found in scouted} if len(self._styles) > 1 else {}
+        views = (
+            {found: found.view(self._styles[1]) for found in dict.fromkeys(scouted)} if len(self._styles) > 1 else {}
+        )
         plain, data = View.plain(d_plain), self.matrix.rows
         rows = {view: Rows(view.rows(data.x), data.y, data.weight) for view in (plain, *views.values())}
         penalties = {

@@ -8,7 +8,7 @@ import numpy as np
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.matrix import fit_encoding, load_matrix
 from tercet.data_modules.table import Array
-from tercet.trainers.fits.base import Fit
+from tercet.trainers.fits.base import Fit, check_size
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.settings import TrainSettings
@@ -23,8 +23,7 @@ class NetworkFit(Fit):
         super().__init__(dataset, settings, fit_encoding(dataset, True, settings.model.name))
         self.matrix = load_matrix(dataset, True, settings.model.name, settings.dtype)
         self.shape = self.network_shape()
-        self.members = []
-        self.stack_kind(self.shape, None)  # refuses a huge network before its weights are drawn
+        check_size(self.shape, 1)  # before its weights are drawn
         l2 = float(settings.model.l2)
         self.penalty = l2 * self.shape.matrix_mask() if l2 else None
         self.members = self.create_members()
