@@ -11,9 +11,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tercet.data_modules import writing
 from tercet.data_modules.table import Labels
-from tercet.data_modules.writing import arrow_column, write_table
+from tercet.data_modules.writing import arrow_column, workbook, write_table
 from tercet.errors import DataError, StorageError
 
 TABLE = pa.table(
@@ -98,7 +97,7 @@ def test_what_cannot_be_written_is_a_storage_error(tmp_path, monkeypatch):
         write_table([TABLE], tmp_path / "out.doc")
     with pytest.raises(StorageError, match="Row 2 has a text longer"):
         write_table([pa.table({"a": ["a" * 40_000]})], tmp_path / "out.xlsx")
-    monkeypatch.setattr(writing, "SHEET_ROWS", 3)
+    monkeypatch.setattr(workbook, "SHEET_ROWS", 3)
     with pytest.raises(StorageError, match="at most 2 rows"):
         write_table([TABLE], tmp_path / "out.xlsx")
 
