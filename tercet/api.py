@@ -12,9 +12,10 @@ from tercet.config.overrides import checked_lines, key_of
 from tercet.errors import ConfigError
 from tercet.results import Run, Sweep, open_run
 from tercet.runs import operations
+from tercet.runs.config_file import saved_config
 from tercet.runs.folder import read_result
 from tercet.runs.library import IN_MEMORY, Library
-from tercet.runs.single import Audience, saved_config, start_run
+from tercet.runs.single import Audience, start_run
 
 Place = str | os.PathLike[str]
 
@@ -65,7 +66,7 @@ def resume(
 ) -> Run | Sweep:
     """Finishes or extends a run, a sweep or a search. One that began on a table in memory needs that table again."""
     folder = Path(path).expanduser()
-    read_result(folder)
+    operations.kind_of(folder)
     if table is not None and (_is_path(table) or saved_config(folder).get("data.name") != IN_MEMORY):
         raise ConfigError("resume takes a table only if the run began on a table in memory, and then that same table.")
     operations.resume(folder, Request(checked_lines(overrides), groups=_groups(config_dir)), Library(table), Audience())

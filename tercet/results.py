@@ -12,6 +12,7 @@ import pandas as pd
 from tercet.errors import ConfigError
 from tercet.model import Model, load
 from tercet.runs.folder import HISTORY, read_result, reading
+from tercet.runs.logbook import read_history
 from tercet.terminal.text import number, visible
 
 SHOWN_TRIALS = 15
@@ -54,7 +55,7 @@ class _Folder(ABC):
 class Run(_Folder):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.history = _read_history(self.path / HISTORY)  # a row for each epoch
+        self.history = _history(self.path)  # a row for each epoch
 
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
@@ -109,9 +110,8 @@ def open_run(path: str | os.PathLike[str]) -> Run | Sweep:
     return Run(folder) if kind == "run" else Sweep(folder)
 
 
-def _read_history(file: Path) -> pd.DataFrame:
-    if not file.is_file() or not file.stat().st_size:  # a trial that never began
+def _history(folder: Path) -> pd.DataFrame:
+    if not (folder / HISTORY).is_file() or not (folder / HISTORY).stat().st_size:  # a trial that never began
         return pd.DataFrame()
-    with reading(file):
-        # By way of text, because older pandas parses the last digit wrongly.
-        return pd.read_csv(file, dtype=object).astype(float).astype({"epoch": int})
+    with reading(folder / HISTORY):
+        return pd.DataFrame(read_history(folder)).astype({"epoch": int})

@@ -21,6 +21,8 @@ def program() -> int:
     # Imports make hundreds of thousands of objects that are never garbage, and exit would walk them all again.
     gc.set_threshold(200_000)
     tercet.process.hidden_from_keras = ("matplotlib", "sklearn", "scipy.signal")
+    if _address_limit():  # Arrow's own allocator reserves a gigabyte before it is needed
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = main()
     gc.freeze()
     return status
@@ -40,18 +42,40 @@ def main(argv: Sequence[str] | None = None) -> int:
     except TercetError as error:
         notice(f"tercet: {error}")
         return error.exit_status
-    except MemoryError:
-        notice("tercet: Out of memory. Use fewer rows or columns, a smaller model or a smaller trainer.batch_size.")
-        return TercetError.exit_status
     except KeyboardInterrupt:
         notice("tercet: Interrupted.")
         return INTERRUPTED
     except BrokenPipeError:  # as in `tercet predict ... | head`
         silence(sys.stdout)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+    except Exception as error:
+        if not (message := _blame_machine(error)):
             raise
-        silence(sys.stdout)
-        notice(f"tercet: The output could not be written: {error.strerror}.")
+        notice(f"tercet: {message}")
         return TercetError.exit_status
     return 0
+
+
+def _blame_machine(error: Exception) -> str | None:
+    """What to tell the user, unless the error may be a fault of tercet's."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        silence(sys.stdout)
+        return f"The output could not be written: {error.strerror}."
+    if isinstance(error, PermissionError):
+        return f"Cannot use {error.filename}: {error.strerror}."
+    if limit := _address_limit():  # libraries then fail in many ways: to load, to start a thread, to allocate
+        return (
+            f"Out of memory, it seems ({type(error).__name__}: {str(error)[:100]}). "
+            f"This process may use {limit / 1e9:.1f} GB of address space; raise that with ulimit -v."
+        )
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns, a smaller model or a smaller trainer.batch_size."
+    return None
+
+
+def _address_limit() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit

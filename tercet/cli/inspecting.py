@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from tercet.cli.requests import print_config, request_of
+from tercet.cli.requests import request_of
 from tercet.errors import ConfigError
 from tercet.inspection import encoded_rows, inspect_table
 from tercet.runs.folder import to_json
@@ -15,9 +15,6 @@ from tercet.terminal.text import visible
 
 def inspect(arguments: Namespace) -> None:
     request = request_of(arguments)
-    if arguments.cfg:
-        print_config(request, arguments)
-        return
     if arguments.output and arguments.output.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--output writes a page, so {str(arguments.output)!r} must end in .html.")
     config, library = request.config(), Library()

@@ -35,7 +35,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         command = commands.add_parser(
             name, help=summary, description=summary, formatter_class=style, allow_abbrev=False
         )
-        command.set_defaults(command=name, module=module)
+        command.set_defaults(command=name, module=module, multirun=False, cfg=None)
         if run:
             command.add_argument("run", metavar="RUN", type=lambda text: Path(text).expanduser(), help="a run's folder")
         if config:
@@ -49,7 +49,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     train = add("train", "training", "train one run, or with -m a sweep", config=True)
     train.add_argument("-m", "--multirun", action="store_true", help="a trial for each combination of the values given")
     add("compare", "training", "train the same run on every installed backend", config=True)
-    add("tune", "training", "search for good settings", config=True)
+    add("tune", "training", "search for good settings", config=True).set_defaults(multirun=True)
     resume = add("resume", "training", "finish or extend a run, a sweep or a search", run=True)
     add_words(resume, "OVERRIDE", "such as trainer.epochs=2000 or backend=torch")
     resume.add_argument("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="if the run needed it")
@@ -83,7 +83,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         parser.exit(2)
     if argv[0] not in commands.choices:
         return parser.parse_args(argv)
-    return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    arguments = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    if arguments.cfg:
+        arguments.module, arguments.command = "requests", "print_config"
+    return arguments
 
 
 def _add_config_arguments(command: argparse.ArgumentParser) -> None:

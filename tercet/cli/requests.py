@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from tercet.config.compose import Groups, Request
 from tercet.config.text import to_yaml
 from tercet.errors import ConfigError
-from tercet.runs.single import saved_config
+from tercet.runs.config_file import saved_config
 
 _OVERRIDE = re.compile(r"[+~]{0,2}[\w.@/-]+=|~[\w.]+$")
 
@@ -26,15 +26,16 @@ def split_words(words: list[str]) -> tuple[str | None, list[str]]:
     return (files[0] if files else None), [word for word in words if word not in files]
 
 
-def request_of(arguments: Namespace, sweeping: bool = False) -> Request:
+def request_of(arguments: Namespace) -> Request:
     file, lines = split_words(arguments.words)
     given = {key: value for key, value in (("data.path", file), ("data.target", arguments.target)) if value is not None}
     earlier = saved_config(arguments.earlier.expanduser()) if arguments.earlier else None
-    return Request(lines, given, Groups(arguments.config_dir, arguments.config_name), earlier, sweeping)
+    return Request(lines, given, Groups(arguments.config_dir, arguments.config_name), earlier, arguments.multirun)
 
 
-def print_config(request: Request, arguments: Namespace) -> None:
+def print_config(arguments: Namespace) -> None:
     """As Hydra's --cfg does."""
+    request = request_of(arguments)
     if arguments.cfg != "job":
         print(OmegaConf.to_yaml(OmegaConf.masked_copy(request.hydra_config, "hydra")), end="")
     if arguments.cfg != "hydra":

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tercet.cli.requests import print_config, request_of
+from tercet.cli.requests import request_of
 from tercet.config.compose import Groups, Request
 from tercet.data_modules.scanning import SHOWS_BAR
 from tercet.errors import DivergedError
 from tercet.runs import operations
 from tercet.runs.compare import compare_backends
+from tercet.runs.config_file import saved_config
 from tercet.runs.folder import read_result
 from tercet.runs.library import Library
-from tercet.runs.single import saved_config, start_run
+from tercet.runs.single import start_run
 from tercet.terminal.progress import Progress
 from tercet.terminal.results import describe_result
 from tercet.terminal.text import command, notice, say, visible
@@ -22,10 +23,7 @@ MAX_ERRORS = 3
 
 
 def train(arguments: Namespace) -> None:
-    request = request_of(arguments, arguments.multirun)
-    if arguments.cfg:
-        print_config(request, arguments)
-        return
+    request = request_of(arguments)
     with _progress() as progress:
         if request.sweeping:
             folder = operations.start_sweep(request, Library(), progress)
@@ -35,10 +33,7 @@ def train(arguments: Namespace) -> None:
 
 
 def tune(arguments: Namespace) -> None:
-    request = request_of(arguments, sweeping=True)
-    if arguments.cfg:
-        print_config(request, arguments)
-        return
+    request = request_of(arguments)
     with _progress() as progress:
         folder = operations.start_search(request, Library(), progress)
     _present(folder)
@@ -46,9 +41,6 @@ def tune(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     request = request_of(arguments)
-    if arguments.cfg:
-        print_config(request, arguments)
-        return
     _present(compare_backends(request.config(), arguments.config_dir, lambda name: notice(f"Training on {name}...")))
 
 

@@ -10,9 +10,9 @@ from tercet.report.data_section import about
 from tercet.report.page import Block, Facts, Gallery, Page, Picture, Table
 from tercet.report.pictures.curves import curves_together
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
-from tercet.runs.compare import read_history
+from tercet.runs.config_file import saved_config
 from tercet.runs.folder import read_result
-from tercet.runs.single import saved_config
+from tercet.runs.logbook import read_history
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import DIFFERENCE, Result, backend_table
 

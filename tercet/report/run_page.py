@@ -17,9 +17,9 @@ from tercet.report.pictures.curves import loss_curve
 from tercet.report.pictures.table import importance_bars
 from tercet.report.saved_run import SavedRun
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
-from tercet.runs.compare import read_history
+from tercet.runs.config_file import saved_config
+from tercet.runs.logbook import read_history
 from tercet.runs.row_files import load_sample, load_scaled_rows
-from tercet.runs.single import saved_config
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, coefficient_table, exact_facts, model_summary, score_table
 

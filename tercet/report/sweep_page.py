@@ -13,10 +13,10 @@ from tercet.report.page import Block, Facts, Gallery, Page, Picture, Table
 from tercet.report.pictures.curves import curves_together, setting_effect
 from tercet.report.pictures.marks import MAX_DOTS
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
-from tercet.runs.compare import read_history
+from tercet.runs.config_file import saved_config
 from tercet.runs.folder import TRIALS, read_result
+from tercet.runs.logbook import read_history
 from tercet.runs.ranking import setting_text
-from tercet.runs.single import saved_config
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, score_table, trial_counts, trial_table
 from tercet.terminal.text import number

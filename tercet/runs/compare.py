@@ -1,6 +1,5 @@
 """One config on every installed backend, each in its own process, because the frameworks do not share one well."""
 
-import csv
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -12,9 +11,10 @@ import numpy as np
 from tercet.config.settings import Config
 from tercet.config.text import as_override, escaped
 from tercet.data_modules.table import Array
-from tercet.runs.folder import FORMAT, HISTORY, RESULT, check_free, claim, read_result, reading, to_json, write_file
+from tercet.runs.config_file import write_config
+from tercet.runs.folder import FORMAT, RESULT, check_free, claim, read_result, to_json, write_file
 from tercet.runs.library import Library
-from tercet.runs.record import write_config
+from tercet.runs.logbook import read_history
 from tercet.runs.single import run_name
 from tercet.trainers import backends
 
@@ -38,12 +38,6 @@ def compare_backends(config: Config, config_folders: Sequence[str], announce: Ca
         status = next(status for status in ("diverged", "finished", "failed") if status in statuses)
         write_file(folder / RESULT, to_json({"format": FORMAT, "kind": "compare", "status": status, "backends": rows}))
     return folder
-
-
-def read_history(folder: Path) -> dict[str, Array]:
-    with reading(folder / HISTORY), (folder / HISTORY).open() as file:
-        names, *rows = csv.reader(file)
-        return {name: np.array([row[place] or "nan" for row in rows], dtype=float) for place, name in enumerate(names)}
 
 
 def _run_on(backend: str, folder: Path, config_folders: Sequence[str]) -> dict[str, Any]:

@@ -18,14 +18,17 @@ from safetensors import SafetensorError
 from tercet.errors import StorageError
 
 FORMAT = 1
-CONFIG, RESULT, MODEL = "config.yaml", "result.json", "model"
+CONFIG, RESULT, MODEL, PLAN = "config.yaml", "result.json", "model", "sweep.json"
 HISTORY, PREDICTIONS, TRIALS = "history.csv", "predictions.csv", "trials.csv"
 
 
 def check_free(out: str | None) -> None:
     """Before any work, so that a mistake costs no time."""
-    if out is not None and (path := Path(out).expanduser()).exists() and (path.is_file() or any(path.iterdir())):
-        raise StorageError(f"out={out} already holds files, and is never overwritten. Choose another folder.")
+    if out is None:
+        return
+    with writing(path := Path(out).expanduser()):
+        if path.exists() and (path.is_file() or any(path.iterdir())):
+            raise StorageError(f"out={out} already holds files, and is never overwritten. Choose another folder.")
 
 
 @contextmanager
@@ -93,10 +96,11 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise StorageError(f"{path} does not exist.") from None
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror or error}.") from error
     except KeyError as error:
         raise StorageError(f"{path} is damaged: it has no {error}.") from error
     except (
-        OSError,
         ValueError,
         TypeError,
         AttributeError,
@@ -106,7 +110,7 @@ def reading(path: Path) -> Iterator[None]:
         SafetensorError,
         yaml.YAMLError,
     ) as error:
-        raise StorageError(f"{path} is damaged: {error}.") from error
+        raise StorageError(f"{path} is damaged: {' '.join(str(error).split())}.") from error
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -136,9 +140,11 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_result(folder: Path) -> dict[str, Any]:
-    if not (folder / RESULT).is_file():
-        raise StorageError(f"{folder} is not the folder of a run: it has no {RESULT}.")
-    result = read_json(folder / RESULT)
     with reading(folder / RESULT):
+        if not (folder / RESULT).is_file():
+            if (folder / PLAN).is_file():
+                raise StorageError(f"{folder} has lost its {RESULT}. To write it again: tercet resume {folder}")
+            raise StorageError(f"{folder} is not the folder of a run: it has no {RESULT}.")
+        result = read_json(folder / RESULT)
         result["status"], result["kind"]
     return result

@@ -1,14 +1,17 @@
 """The files that grow while a run trains: history.csv and the TensorBoard events."""
 
+import csv
 import os
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import orjson
 
+from tercet.data_modules.table import Array
 from tercet.runs import events
-from tercet.runs.folder import HISTORY, writing
+from tercet.runs.folder import HISTORY, reading, writing
 
 COLUMNS = ("train_loss", "valid_loss", "lr")
 TAGS = {"train_loss": "loss/train", "valid_loss": "loss/valid", "lr": "lr"}
@@ -53,6 +56,12 @@ class Logbook:
 
     def add_events(self, records: bytes) -> None:
         append(self._events, records)
+
+
+def read_history(folder: Path) -> dict[str, Array]:
+    with reading(folder / HISTORY), (folder / HISTORY).open() as file:
+        names, *rows = csv.reader(file)
+        return {name: np.array([row[place] or "nan" for row in rows], dtype=float) for place, name in enumerate(names)}
 
 
 def events_file(folder: Path) -> Path:

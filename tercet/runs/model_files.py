@@ -14,7 +14,18 @@ from tercet.data_modules.scaling import Scaling
 from tercet.data_modules.table import Array, ColumnType, Labels, Values
 from tercet.data_modules.target import Target
 from tercet.errors import StorageError
-from tercet.runs.folder import FORMAT, MODEL, RESULT, read_json, read_result, reading, to_json, write_file, writing
+from tercet.runs.folder import (
+    FORMAT,
+    MODEL,
+    PLAN,
+    RESULT,
+    read_json,
+    read_result,
+    reading,
+    to_json,
+    write_file,
+    writing,
+)
 from tercet.trainers.intervals import ClassicalInterval, ConformalInterval
 from tercet.trainers.metrics import Scorer
 from tercet.trainers.own.blueprint import Blueprint, Factory
@@ -81,14 +92,16 @@ def save_model(predictor: Predictor, folder: Path) -> None:
 
 def find_model(path: Path) -> Path:
     """The model folder of a run, or of a sweep's best trial, or `path` if it is one."""
-    for folder in (path / MODEL, path, path.parent if path.name == DESCRIPTION else path):
-        if (folder / DESCRIPTION).is_file():
-            return folder
-    if not (path / RESULT).is_file():
+    with reading(path):
+        for folder in (path / MODEL, path, path.parent if path.name == DESCRIPTION else path):
+            if (folder / DESCRIPTION).is_file():
+                return folder
+    if not ((path / RESULT).is_file() or (path / PLAN).is_file()):
         raise StorageError(f"{path} is not a run or a saved model: there is no {DESCRIPTION} in it.")
     result = read_result(path)
     if result["kind"] == "run":
-        raise StorageError(f"{path} has no {MODEL}/{DESCRIPTION}; the run's status is {result['status']}.")
+        fix = "" if result["status"] == "diverged" else f" To get one: tercet resume {path}"
+        raise StorageError(f"{path} has no {MODEL}/{DESCRIPTION}; the run's status is {result['status']}.{fix}")
     if not result.get("best"):
         raise StorageError(f"{path} has no best trial. Name one of its folders.")
     with reading(path / RESULT):

@@ -56,6 +56,8 @@ def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
         yield f"The fit is not unique, because {cause}. This is the one with the smallest weights; try model.l2=auto."
     if exact["gap"] > FAR_FROM_OPTIMUM and result["epochs"]:
         yield f"Training ended {exact['gap']:.2%} above the optimum. optimizer.lr=auto or optimizer=exact reaches it."
+    if settings.optimizer.name == "exact" and settings.optimizer.weight_decay not in (0, "auto"):
+        yield "optimizer=exact takes no steps, so optimizer.weight_decay has no effect. For a penalty, set model.l2."
     if exact["l2"]:
         yield "A ridge fit is biased on purpose, so it has no classical standard errors or p-values."
     if settings.data.target_transform:

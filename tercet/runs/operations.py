@@ -11,10 +11,11 @@ from tercet.config.launcher import has_launcher, launch
 from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError, DivergedError, StorageError
 from tercet.runs.cluster import connected
-from tercet.runs.folder import check_free, claim, locked, read_result
+from tercet.runs.config_file import saved_config
+from tercet.runs.folder import PLAN, check_free, claim, locked, read_result, reading
 from tercet.runs.library import Library
 from tercet.runs.processes import train_in_processes
-from tercet.runs.single import Audience, check_not_shortened, continue_run, run_name, saved_config
+from tercet.runs.single import Audience, check_not_shortened, continue_run, run_name
 from tercet.runs.sweep import Plan, Sweep, check_any_can_begin
 
 RESUME_KEYS = ("trainer.epochs", "trainer.max_seconds", "trainer.print_every", "backend", "device", "report", "cluster")
@@ -65,7 +66,7 @@ def start_search(request: Request, library: Library, audience: Audience) -> Path
 
 def resume(folder: Path, request: Request, library: Library, audience: Audience) -> None:
     """Finishes a run, a sweep or a search, or extends it to the request's `trainer.epochs` or `tune.trials`."""
-    kind = read_result(folder)["kind"]
+    kind = kind_of(folder)
     if kind == "compare":
         raise ConfigError(f"{folder} is a comparison. Resume one of its runs, such as {folder / 'numpy'}.")
     allowed = RESUME_KEYS + SEARCH_KEYS * (kind == "search")
@@ -102,6 +103,12 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
 
                 plan.search["trials"] = changes.get("tune.trials", plan.search["trials"])
                 run_search(sweep, request)
+
+
+def kind_of(folder: Path) -> str:
+    """A sweep's own result follows from its trials', so it can be resumed without it."""
+    with reading(folder):
+        return Plan.load(folder).kind if (folder / PLAN).exists() else str(read_result(folder)["kind"])
 
 
 def errors_of(result: Mapping[str, Any]) -> list[str]:

@@ -38,16 +38,21 @@ def _digest(dataset: Dataset, folded: bool) -> str:
 
 
 def summarise_trial(result: Mapping[str, Any]) -> dict[str, Any]:
-    """What a sweep keeps of a trial's result."""
+    """What a sweep keeps of a trial's result. One that is damaged fails here, and not in the ranking."""
     metrics, folds = result.get("metrics", {}), result.get("cross_validation", {})
     by_folds = folds and "of" not in folds
     valid = folds["mean"] if by_folds else metrics.get("valid", {})
-    row = {"status": result["status"], "valid_loss": valid.get("loss")}
+    scores = {"valid_loss": valid.get("loss")}
     if by_folds:
-        row["valid_loss_sd"] = folds["sd"]["loss"]
-    row |= {f"valid_{name}": valid[name] for name in _SCORES if name in valid}
-    row |= {"train_loss": metrics.get("train", {}).get("loss"), "epochs": result.get("epochs")}
-    return row | {key: result[key] for key in ("error", "comparison", "fingerprint") if key in result}
+        scores["valid_loss_sd"] = folds["sd"]["loss"]
+    scores |= {f"valid_{name}": valid[name] for name in _SCORES if name in valid}
+    scores["train_loss"] = metrics.get("train", {}).get("loss")
+    row: dict[str, Any] = {"status": str(result["status"])}
+    row |= {name: None if score is None else float(score) for name, score in scores.items()}
+    row["epochs"] = int(np.int64(result["epochs"])) if "epochs" in result else None
+    if result["status"] == "finished":
+        row["comparison"] = {key: str(result["comparison"][key]) for key in ("rows", "loss")}
+    return row | {key: str(result[key]) for key in ("error", "fingerprint") if key in result}
 
 
 def rank_trials(points: Sequence[Values], rows: Mapping[int, Mapping[str, Any]], monitor: str) -> dict[str, Any]:

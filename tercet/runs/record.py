@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tercet.config.settings import Config
-from tercet.config.text import to_yaml
 from tercet.config.validation import known_keys
 from tercet.errors import StorageError, TercetError
 from tercet.runs import events
-from tercet.runs.folder import CONFIG, MODEL, RESULT, to_json, write_file, writing
+from tercet.runs.config_file import write_config
+from tercet.runs.folder import MODEL, RESULT, to_json, write_file, writing
 from tercet.runs.logbook import Logbook
 from tercet.runs.model_files import save_model
 from tercet.runs.result import conclude, describe
@@ -142,9 +141,3 @@ class Recorder(Watcher):
                     record.fail(cause)
             except StorageError:
                 return
-
-
-def write_config(config: Config, folder: Path) -> str:
-    text = to_yaml({key: value for key, value in config.values.items() if key != "out"})
-    write_file(folder / CONFIG, text)
-    return text

@@ -3,16 +3,13 @@
 import itertools
 import math
 import time
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, get_args
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.storages.journal import JournalFileBackend, JournalStorage
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from tercet.config.compose import Request
 from tercet.config.overrides import parse_override
@@ -21,11 +18,11 @@ from tercet.config.text import escaped
 from tercet.config.validation import MAX_TRIALS, check_keys, known_keys
 from tercet.errors import ConfigError
 from tercet.runs.ranking import score_to_minimise, setting_text
+from tercet.runs.study import open_study
 from tercet.runs.sweep import Judge, Plan, Sweep
 from tercet.runs.trial import Trial
 from tercet.trainers.settings import unless_auto
 
-STUDY = "study.jsonl"
 USUAL_TRIALS = {"linear": 32, "mlp": 64, "ensemble": 8, "own": 16}
 BATCH = 8
 # Trials are compared at this epoch and at each tripling of it, and the best third go on. Earlier, a slow start
@@ -83,7 +80,10 @@ def run_search(sweep: Sweep, request: Request) -> None:
     n_points = math.prod(math.inf if isinstance(range_, dict) else len(range_) for range_ in space.values())
     plan.search["trials"] = min(plan.search["trials"], n_points)
 
-    with _study(sweep) as study:
+    with open_study(sweep.folder, PRUNER()) as study:
+        for point in plan.points[len(study.get_trials(deepcopy=False)) :]:  # what a damaged journal lost
+            params = {key: of if isinstance(space[key], dict) else setting_text(of) for key, of in point.items()}
+            study.add_trial(create_trial(state=TrialState.RUNNING, params=params, distributions=distributions))
         asked: dict[int | None, optuna.Trial] = {}
         while True:
             known = [of for of in study.get_trials(deepcopy=False) if of.state != TrialState.WAITING]
@@ -111,7 +111,7 @@ def run_search(sweep: Sweep, request: Request) -> None:
             if n_points == plan.search["trials"]:  # so few that each is tried, and none twice
                 every_point = itertools.product(*(map(setting_text, values) for values in space.values()))
                 for texts in itertools.islice(every_point, len(plan.points), len(plan.points) + n_more):
-                    study.enqueue_trial(dict(zip(space, texts, strict=True)))
+                    study.enqueue_trial(dict(zip(space, texts, strict=True)), skip_if_exists=True)
             asked = {(trial := study.ask(distributions)).number: trial for _ in range(n_more)}
 
 
@@ -159,26 +159,6 @@ def _deputy(known: list[FrozenTrial], numbers: list[int], monitor: str, seconds_
     study.add_trials(known)
     asked: dict[int | None, optuna.Trial] = {number: optuna.Trial(study, number) for number in numbers}
     return _Pruner(study, asked, monitor, time.perf_counter() + seconds_left)
-
-
-@contextmanager
-def _study(sweep: Sweep) -> Iterator[optuna.Study]:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    file = sweep.folder / STUDY
-    # The folder's own lock already keeps others out, and one of Optuna's would outlive a kill.
-    file.with_name(f"{STUDY}.lock").unlink(missing_ok=True)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            yield optuna.create_study(
-                storage=JournalStorage(JournalFileBackend(str(file))),
-                study_name="tercet",
-                pruner=PRUNER(),
-                load_if_exists=True,
-            )
-    finally:
-        optuna.logging.set_verbosity(verbosity)
 
 
 def _tell(study: optuna.Study, number: int, row: Mapping[str, Any], monitor: str) -> None:

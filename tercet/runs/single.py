@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tercet.config.settings import Config, Values
-from tercet.config.text import read_yaml
+from tercet.config.settings import Config
 from tercet.errors import ConfigError, DataError, DivergedError
 from tercet.runs.checkpoint import Checkpoint
 from tercet.runs.cluster import connected
-from tercet.runs.folder import CONFIG, check_free, claim, locked, read_result, reading
+from tercet.runs.folder import check_free, claim, locked, read_result
 from tercet.runs.library import Library
 from tercet.runs.record import Record, Recorder
 from tercet.runs.scheduler import Watcher, train_trials
-from tercet.runs.trial import Trial
+from tercet.runs.trial import MAIN, Trial
 
 
 class Audience(Watcher):
@@ -43,15 +42,16 @@ def continue_run(folder: Path, config: Config, library: Library, audience: Audie
     with locked(folder), connected(config, library):
         facts = unchanged_data(folder, config, library)
         trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
-        check_not_shortened(folder, config, read_result(folder).get("epochs", 0))
+        check_not_shortened(folder, config, max((state.epoch for state in trial.progress.get(MAIN, ())), default=0))
         _train(Record(trial, folder, facts, started), audience)
 
 
 def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, Any]:
-    facts = {"fingerprint": library.fingerprint(config)}
-    if read_result(folder).get("fingerprint", facts["fingerprint"]) != facts["fingerprint"]:
+    """The facts about it that the result goes on stating."""
+    earlier, fingerprint = read_result(folder), library.fingerprint(config)
+    if earlier.get("fingerprint", fingerprint) != fingerprint:
         raise DataError(f"The data has changed since {folder} began. For a new run: tercet train --from {folder}")
-    return facts
+    return {"fingerprint": fingerprint} | ({"comparison": earlier["comparison"]} if "comparison" in earlier else {})
 
 
 def check_not_shortened(folder: Path, config: Config, n_epochs_run: int) -> None:
@@ -66,12 +66,6 @@ def train_records(records: Sequence[Record], watchers: Sequence[Watcher]) -> Non
     except BaseException as cause:
         recorder.abandon(cause)
         raise
-
-
-def saved_config(folder: Path) -> Values:
-    file = folder if folder.is_file() else folder / CONFIG
-    with reading(file):
-        return read_yaml(file)
 
 
 def run_name(config: Config) -> str:

@@ -1,10 +1,11 @@
 """Many trials in one folder. Each table is read once, and trials of one shape train as one stack."""
 
+import hashlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,15 @@ from tercet.config.settings import Config, Values
 from tercet.config.validation import MAX_TRIALS, validate
 from tercet.errors import StorageError, TercetError
 from tercet.runs.checkpoint import Checkpoint
-from tercet.runs.folder import FORMAT, RESULT, read_json, read_result, reading, to_json, write_file, writing
+from tercet.runs.config_file import write_config
+from tercet.runs.folder import FORMAT, PLAN, RESULT, read_json, read_result, reading, to_json, write_file, writing
 from tercet.runs.library import Library, usual_valid_share
 from tercet.runs.ranking import comparison_key, rank_trials, summarise_trial, write_trials
-from tercet.runs.record import Record, write_config
+from tercet.runs.record import Record
 from tercet.runs.scheduler import Watcher
 from tercet.runs.single import Audience, train_records, unchanged_data
 from tercet.runs.trial import Trial
 
-PLAN = "sweep.json"
 DONE = ("finished", "diverged", "pruned")
 # Trials are prepared and trained in batches of at most this many, with at most this many cells in their datasets.
 BATCH_TRIALS = 256
@@ -49,16 +50,19 @@ class Plan:
         return validate({key: value for key, value in values.items() if key not in self.removed[number]})
 
     def save(self, folder: Path) -> None:
-        write_file(folder / PLAN, to_json({"format": FORMAT, **vars(self)}))
+        write_file(folder / PLAN, to_json({"format": FORMAT, **vars(self), "sha256": self._digest()}))
 
     @staticmethod
     def load(folder: Path) -> "Plan":
         content = read_json(folder / PLAN)
         with reading(folder / PLAN):
-            plan = Plan(**{key: value for key, value in content.items() if key != "format"})
-            if not len(plan.points) == len(plan.changes) == len(plan.removed):
-                raise ValueError("its lists differ in length")
+            plan = Plan(**{name: content[name] for name in Plan.__dataclass_fields__})
+            if "sha256" in content and content["sha256"] != plan._digest():
+                raise ValueError("its checksum is wrong")
         return plan
+
+    def _digest(self) -> str:
+        return hashlib.sha256(to_json(vars(self)).encode()).hexdigest()
 
 
 class Judge(Watcher, ABC):
@@ -89,8 +93,9 @@ class Sweep:
     def recall(self, numbers: Sequence[int] | None = None) -> None:
         """Reads the results that are in the folder."""
         for number in range(len(self.plan.points)) if numbers is None else numbers:
-            with suppress(StorageError):  # a trial whose result is absent or damaged goes on from its checkpoint
-                self.rows[number] = summarise_trial(read_result(self.folder / str(number)))
+            # A trial whose result is absent or damaged goes on from its checkpoint.
+            with suppress(StorageError), reading(folder := self.folder / str(number)):
+                self.rows[number] = summarise_trial(read_result(folder))
 
     def check_data(self) -> None:
         """Refuses to go on if the data has changed since any trial began."""
@@ -173,7 +178,9 @@ def with_validation(config: Config, library: Library) -> Config:
     """Trials are ranked on validation rows. The share goes into each config, so that it gives the same run alone."""
     if config.settings.data.valid_size != "auto" or config.settings.trainer.folds:
         return config
-    return validate({**config.values, "data.valid_size": usual_valid_share(library.table(config).n_rows)})
+    settings, share = config.settings, usual_valid_share(library.table(config).n_rows)
+    pinned = replace(settings, data=replace(settings.data, valid_size=share))
+    return Config({**config.values, "data.valid_size": share}, pinned)
 
 
 def rehearse(config: Config, library: Library) -> Trial:

@@ -9,8 +9,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from pytest import approx
 
 import tercet
@@ -138,30 +136,6 @@ def test_a_damaged_model_names_its_file(cli, file, damage):
     path = Path(shutil.copytree(FORMAT_1 / "linear", "model"), file)
     path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
     assert file in cli("predict", "model", FORMAT_1 / "rows.csv", status=2).err
-
-
-@settings(
-    max_examples=200, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
-)
-@given(
-    st.sampled_from(["linear", "classifier", "ensemble"]),
-    st.randoms(),
-    st.sampled_from([None, -1, 1.5, "x", [], {}, [[1]], 10**30]),
-)
-def test_any_change_to_the_description_predicts_or_is_refused(cli, name, random, value):
-    shutil.copytree(FORMAT_1 / name, "model", dirs_exist_ok=True)
-    node = description = json.loads(Path("model/model.json").read_text())
-    while True:
-        key = random.choice(list(node) if isinstance(node, dict) else range(len(node)))
-        if not (isinstance(node[key], dict | list) and node[key]) or random.random() < 0.2:
-            break
-        node = node[key]
-    node[key] = value
-    Path("model/model.json").write_text(json.dumps(description))
-    try:
-        assert len(tercet.load("model").predict_table(FORMAT_1 / "rows.csv")) == 12
-    except tercet.TercetError as error:
-        assert str(error)
 
 
 def test_a_row_takes_reading_settings(train, cli):

@@ -1,4 +1,5 @@
 import errno
+import sys
 import time
 from pathlib import Path
 
@@ -68,3 +69,41 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(cli, train, monkeypatch,
 def test_an_output_folder_that_cannot_be_made(cli):
     Path("file").write_text("")
     assert "Cannot write" in cli("train", "out=file/run", status=2).err
+
+
+@pytest.mark.parametrize(
+    "command", ["train out=locked/new", "train --from locked/run", "resume locked/run", "evaluate locked/run a.csv"]
+)
+def test_a_folder_that_the_user_may_not_enter(cli, monkeypatch, command):
+    stat = Path.stat
+
+    def refuse(path, **options):  # real permissions would not hold for root
+        if "locked" in path.parts:
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return stat(path, **options)
+
+    cli("train", "data=line", "report=false", "out=locked/run")
+    monkeypatch.setattr(Path, "stat", refuse)
+    assert "Permission denied" in cli(*command.split(), status=2).err
+
+
+def test_twenty_runs_at_once_keep_apart(cli):
+    processes = [start_tercet("train", "data=line", "report=false", f"seed={seed}") for seed in range(16)]
+    rivals = [start_tercet("train", "data=line", "report=false", "out=one") for _ in range(4)]
+    for process in processes + rivals:
+        process.communicate()
+    seeds = [yaml.safe_load(file.read_text())["seed"] for file in Path("runs").glob("*/config.yaml")]
+    assert sorted(seeds) == list(range(16)) and not any(process.returncode for process in processes)
+    assert sorted(process.returncode for process in rivals) == [0, 2, 2, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+def test_a_cap_on_memory_is_named(cli):
+    import resource
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (4 * 10**9, 4 * 10**9))
+
+    process = start_tercet("train", "data=synthetic", "data.rows=100000000", "data.columns=9", preexec_fn=cap)
+    message = process.communicate()[1]
+    assert process.returncode == 2 and "4.0 GB" in message and "Traceback" not in message

@@ -13,7 +13,7 @@ import pytest
 
 from support import mixed_table, wait_until
 from tercet.cli import main
-from tercet.runs.single import saved_config
+from tercet.runs.config_file import saved_config
 
 TARGET = "<script>alert(1)</script> $x^$ *평균*"
 RUNS = {
