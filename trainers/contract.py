@@ -7,7 +7,7 @@ One step of one member, with its batch's rows, their shares s, and the step's ra
 
     loss = Σ sᵢ · row_loss(output(xᵢ), yᵢ)          with dropout after each hidden activation
     g = ∂loss/∂w + 2 · penalty · w
-    g = preconditioner @ g
+    g = heading · (heading · g)                     a preconditioner of rank one
     g = g · min(1, clip / (‖g‖ + 1e-6))
     w = w · (1 − rate · decay)                      on weight matrices only
     sgd:   m = momentum · m + g;  w = w − rate · m
@@ -75,7 +75,7 @@ class Plan:
     rates: Array  # (E, K, S) float64
     n_steps: Array  # (E, K) int64: a member takes only its first n_steps; the others change nothing of it
     noise_starts: Array  # (E, K, S) int64
-    preconditioner: Array | None = None  # (K, P, P) in the job's dtype; only for linear models
+    heading: Array | None = None  # (K, P) in the job's dtype; only for linear models
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from tercet.data_modules.table import Array
 
 
 def row_losses(loss: str, outputs: Array, y: Array) -> Array:
-    """Losses (..., n) of outputs (..., n, d_out) against y (..., n). Leading axes broadcast."""
+    """Losses (..., n) of outputs (..., n, d_out) against y (..., n). The leading axes of y broadcast."""
     losses: Array
     if loss == "softmax":
         shifted = outputs - outputs.max(axis=-1, keepdims=True)
-        chosen = np.where(_one_hot(y, outputs.shape[-1]), shifted, 0).sum(axis=-1)
-        losses = np.log(np.exp(shifted).sum(axis=-1)) - chosen
+        chosen = np.take_along_axis(shifted, _places(y, outputs), axis=-1)[..., 0]
+        losses = np.log(np.exp(shifted, out=shifted).sum(axis=-1)) - chosen
     else:
         losses = ONE_OUTPUT[loss][0](outputs[..., 0], y)
     return losses
@@ -27,16 +27,16 @@ def loss_slopes(loss: str, outputs: Array, y: Array) -> Array:
     """The derivative (..., n, d_out) of each row's loss by its outputs."""
     slopes: Array
     if loss == "softmax":
-        odds = np.exp(outputs - outputs.max(axis=-1, keepdims=True))
-        slopes = odds / odds.sum(axis=-1, keepdims=True) - _one_hot(y, outputs.shape[-1])
+        slopes, places = outputs - outputs.max(axis=-1, keepdims=True), _places(y, outputs)
+        slopes /= np.exp(slopes, out=slopes).sum(axis=-1, keepdims=True)
+        np.put_along_axis(slopes, places, np.take_along_axis(slopes, places, axis=-1) - 1, axis=-1)
     else:
         slopes = ONE_OUTPUT[loss][1](outputs, y[..., None])
     return slopes
 
 
-def _one_hot(y: Array, n_classes: int) -> Array:
-    hot: Array = y[..., None] == np.arange(n_classes, dtype=y.dtype)
-    return hot
+def _places(y: Array, outputs: Array) -> Array:
+    return np.broadcast_to(y.astype(np.intp), outputs.shape[:-1])[..., None]
 
 
 def mse(output: Any, y: Any) -> Any:

@@ -29,10 +29,10 @@ class StackKind:
 
 @dataclass(frozen=True)
 class Steering:
-    """One epoch's rate and preconditioner, chosen from the weights before it."""
+    """One epoch's rate and heading, chosen from the weights before it."""
 
     rate: float
-    preconditioner: Array
+    heading: Array
     arrived: bool  # after this epoch, nothing is left to gain
 
 

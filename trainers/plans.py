@@ -69,7 +69,7 @@ class Planner:
                 if shuffled:
                     self._fill(batches, epoch, k, random.permutation(member.train) if steps > 1 else member.train)
         rows, shares, batch_shares = batches
-        return Plan(rows, shares, rates, n_steps, noise_starts, self._preconditioners(steering)), batch_shares
+        return Plan(rows, shares, rates, n_steps, noise_starts, self._headings(steering)), batch_shares
 
     def _empty_batches(self, n_epochs: int) -> tuple[Array, Array, Array]:
         size = (n_epochs, len(self._members), self.n_steps, self.batch_size)
@@ -87,8 +87,8 @@ class Planner:
         shares /= np.where(totals > 0, totals, 1).astype(shares.dtype)[:, None]
         batch_shares[:] = totals / totals.sum()
 
-    def _preconditioners(self, steering: Sequence[Steering | None]) -> Array | None:
+    def _headings(self, steering: Sequence[Steering | None]) -> Array | None:
         if not self._kind.steered:
             return None
-        idle = np.zeros((self._kind.shape.n_weights,) * 2)
-        return np.array([steered.preconditioner if steered else idle for steered in steering], dtype=self._kind.dtype)
+        idle = np.zeros(self._kind.shape.n_weights)
+        return np.array([steered.heading if steered else idle for steered in steering], dtype=self._kind.dtype)

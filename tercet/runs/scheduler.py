@@ -99,9 +99,10 @@ def _stacks(seats: list[Seat]) -> Iterator[tuple[StackKind, list[Seat]]]:
         by_kind.setdefault(seat.trial.fits[seat.fit].kind, {}).setdefault((seat.trial, seat.fit), []).append(seat)
     for kind, fits in by_kind.items():
         n_rows = max(len(own[0].member.train) for own in fits.values())
-        size = kind.shape.n_weights ** (2 if kind.steered else 1)
         room = min(
-            MAX_MEMBERS["network" if kind.shape.hidden else "linear"], MAX_WEIGHTS // size, MAX_PLANNED_ROWS // n_rows
+            MAX_MEMBERS["network" if kind.shape.hidden else "linear"],
+            MAX_WEIGHTS // kind.shape.n_weights,
+            MAX_PLANNED_ROWS // n_rows,
         )
         stack: list[Seat] = []
         sizes: dict[object, int] = {}

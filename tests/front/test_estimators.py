@@ -28,7 +28,7 @@ def expected_failures(estimator):
     if estimator.model:
         reason = "repeated rows change the batches and the validation rows"
     elif isinstance(estimator, tercet.Classifier) and not estimator.l2:
-        reason = "the classes are separable, so without a penalty there is no optimum to agree on"
+        reason = "the classes are separable, and the penalty that they then get follows the number of rows"
     else:
         return {}
     return {"check_sample_weight_equivalence_on_dense_data": reason}

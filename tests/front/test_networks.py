@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import tercet
 from support import BACKENDS, mixed_table, read_scalars
+from tercet.trainers.linear import curvature
 
 
 def wavy_table(n_rows, seed=0):
@@ -30,6 +31,33 @@ def test_logistic_regression_reaches_scikit_learns_optimum(train, backend, n_cla
     )
     np.testing.assert_allclose(tercet.load(run.path).predict_proba(table), reference.predict_proba(x), atol=1e-7)
     assert run.result["epochs"] < 20
+
+
+@pytest.mark.parametrize(("n_columns", "n_classes"), [(150, 2), (40, 12)])
+def test_wide_classifiers_reach_the_optimum_alike_on_each_backend(train, monkeypatch, n_columns, n_classes):
+    monkeypatch.setattr(curvature, "CHEAP_WORK", 0)
+    random = np.random.default_rng(0)
+    x = random.normal(size=(3000, n_columns)) @ (np.eye(n_columns) + random.normal(0, 0.3, (n_columns, n_columns)))
+    y = (x[:, :n_classes] + random.gumbel(size=(3000, n_classes))).argmax(axis=1)
+    table = pd.DataFrame(x).add_prefix("x").assign(y=[f"class {label:02}" for label in y])
+    first, *others = (train(table, "data.test_size=0", "model.l2=1e-4", f"backend={name}") for name in BACKENDS)
+    x = StandardScaler().fit_transform(x)
+    reference = LogisticRegression(C=1 / (2e-4 * len(x)), solver="newton-cholesky", tol=1e-13).fit(x, y)
+    np.testing.assert_allclose(tercet.load(first.path).predict_proba(table), reference.predict_proba(x), atol=1e-6)
+    for other in others:
+        np.testing.assert_allclose(other.history, first.history, rtol=1e-9)
+
+
+@pytest.mark.parametrize("by", ["a level", "a line"])
+def test_separable_classes_get_a_slight_penalty(train, by):
+    table = mixed_table(600 if by == "a level" else 60, n_classes=2)
+    table["y"] = table.y.where(table.kind != "west", "q") if by == "a level" else table.a + table.b / 50 > 20
+    run = train(table, "data.test_size=0")
+    numbers = StandardScaler().fit_transform(table[["a", "b", "c"]])
+    x = np.column_stack([numbers, pd.get_dummies(table.kind)])
+    reference = LogisticRegression(C=10, solver="newton-cg", tol=1e-12).fit(x, table.y)
+    np.testing.assert_allclose(tercet.load(run.path).predict_proba(table), reference.predict_proba(x), atol=1e-6)
+    assert run.result["separable"]["l2"] == approx(1 / (20 * len(table))) and "no optimum" in run.err
 
 
 def test_the_median_line_is_scikit_learns(train):

@@ -42,6 +42,7 @@ def test_float32_approximations_are_right_to_rounding():
 @pytest.mark.parametrize(("loss", "outputs"), [("logistic", [[1e4], [-1e4]]), ("softmax", [[0, 1e4], [1e4, 0]])])
 def test_losses_of_huge_logits_are_finite(loss, outputs):
     y = np.array([[0.0, 1.0], [1.0, 0.0]])
+    outputs = [outputs, outputs]
     assert row_losses(loss, np.array(outputs), y).tolist() == [[1e4, 1e4], [0, 0]]
     assert loss_slopes(loss, np.array(outputs), y)[..., -1].tolist() == [[1, -1], [0, 0]]
 

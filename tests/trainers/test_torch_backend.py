@@ -68,14 +68,14 @@ def test_replayed_steps_match_autograd(case, chosen):
 
 
 @pytest.mark.usefixtures("graphs_on_the_cpu")
-def test_a_replayed_step_follows_a_changing_preconditioner():
+def test_a_replayed_step_follows_a_changing_heading():
     case, ends = CASES["linear_softmax"], []
     rates, state, plan = inputs(case)
     for backend in ("torch", "numpy"):
         running = new_engine(backend, case)
         running.load(rates, state)
-        for preconditioner in (None, plan.preconditioner, plan.preconditioner / 2, None):
-            running.run(replace(epochs(plan, 0, 2), preconditioner=preconditioner))
+        for heading in (None, plan.heading, plan.heading / 2, None):
+            running.run(replace(epochs(plan, 0, 2), heading=heading))
         ends.append(vars(running.state()))
     assert_agree(*ends, 1e-12)
 

@@ -28,7 +28,9 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
         ("model.l2=auto", settings.model.l2 == "auto"),
     ):
         if needs:
-            hint = " If the target is a number, set data.task=regression." if dataset.target.classes else ""
+            hint = " For other linear models, tercet tune finds model.l2." * (key == "model.l2=auto")
+            if dataset.target.classes and dataset.tables.main.types[dataset.target.column].kind == "number":
+                hint += " If the target is a number, set data.task=regression."
             raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
     if settings.model.name == "linear":
         return GeneralLinearFit(dataset, settings)

@@ -1,6 +1,7 @@
 """Linear models with no closed form: logistic and softmax regression, and regression by MAE or Huber's loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,18 @@ from tercet.data_modules.table import Array
 from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.linear.matrices import spectral_norm
 from tercet.trainers.linear.newton import Newton
+from tercet.trainers.linear.separation import is_separable
 from tercet.trainers.member import Progress
 from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import Scores
 from tercet.trainers.settings import TrainSettings
+from tercet.trainers.shape import Shape
 
 # The most that each loss bends. MAE has no curvature, and relies on its schedule.
 BEND = {"logistic": 0.25, "softmax": 0.5, "huber": 1.0, "mae": 1.0}
-MAX_STEERED_WEIGHTS = 3000
+MAX_STEERED_COLUMNS = 3000
+# Where classes are separable, each weight of the scaled columns gets a normal prior with this variance.
+PRIOR_VARIANCE = 10
 
 
 class GeneralLinearFit(LinearFit):
@@ -25,18 +31,19 @@ class GeneralLinearFit(LinearFit):
         super().__init__(dataset, settings, fit_encoding(dataset, intercept, "linear"))
         matrix = load_matrix(dataset, intercept, "linear", settings.dtype)
         shape, batch_size, loss = self.shape, self.choose_batch_size(), self.scorer.loss
-        l2 = float(settings.model.l2)
-        penalty = l2 * shape.matrix_mask()
         steered = (
             self.free_to_steer
             and optimizer.momentum == optimizer.schedule == "auto"
             and batch_size is None
-            and shape.n_weights <= MAX_STEERED_WEIGHTS
+            and shape.d_in <= MAX_STEERED_COLUMNS
         )
         lr, newton = ADAM_RATE, None
         rows, shares = _training_rows(dataset, matrix)
+        l2, self._separable_l2 = float(settings.model.l2), 0.0
+        if steered and not l2 and dataset.target.classes and _is_separable(dataset, matrix, loss, shape):
+            l2 = self._separable_l2 = 1 / (2 * PRIOR_VARIANCE * len(shares))
         if steered:
-            lr, newton = 1.0, Newton(loss, shape, rows, shares, penalty)
+            lr, newton = 1.0, Newton(loss, shape, rows, shares, l2)
         elif optimizer.rule == "sgd" and optimizer.lr == "auto":
             x = np.column_stack([rows.x, np.ones((len(shares), int(intercept)))]) * np.sqrt(shares)[:, None]
             curvature = spectral_norm(x) ** 2 + batch_curvature(matrix, batch_size)
@@ -44,14 +51,22 @@ class GeneralLinearFit(LinearFit):
         noisy = not steered and optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or loss == "mae")
         momentum = 0.0 if steered or batch_size else 0.95
         schedule = "cosine" if noisy else "constant"
-        self.members = [
-            self.member(matrix, self.start(), lr, momentum, schedule, penalty=penalty if l2 else None, steer=newton)
-        ]
+        penalty = l2 * shape.matrix_mask() if l2 else None
+        self.members = [self.member(matrix, self.start(), lr, momentum, schedule, penalty=penalty, steer=newton)]
         self.chosen["preconditioned"] = steered
         self.kind = self.stack_kind(shape, batch_size, steered)
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         return self.line(*self.in_table_units(progress[0].kept))
+
+    def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
+        separable = {"separable": {"l2": self._separable_l2}} if self._separable_l2 else {}
+        return super().findings(predictor, scores, progress) | separable
+
+
+@per_dataset
+def _is_separable(dataset: Dataset, matrix: Matrix, loss: str, shape: Shape) -> bool:
+    return is_separable(loss, shape, *_training_rows(dataset, matrix))
 
 
 @per_dataset

@@ -1,5 +1,7 @@
 """Steers linear models whose curvature changes as they train: classifiers, and regression by MAE or Huber's loss."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,97 +11,100 @@ from tercet.data_modules.matrix import Rows
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
+from tercet.trainers.linear.curvature import Block, Curvature, Design
 from tercet.trainers.losses import loss_slopes, row_losses
 from tercet.trainers.member import Steering
-from tercet.trainers.metrics import probabilities
-from tercet.trainers.shape import Shape, forward
+from tercet.trainers.shape import Shape
 
-# An epoch that gains less than this share of the starting loss is the last.
-LEAST_GAIN = 1e-10
-# Curvatures below this share of the largest are left alone: one-hot sets and softmax have directions with none.
-FLAT = 1e-11
+# An epoch that gains less than this share of the starting loss is the last. A classifier's would next gain its square.
+LEAST_GAIN = {"logistic": 1e-9, "softmax": 1e-9, "huber": 1e-10, "mae": 1e-10}
+ROUNDING = 1e-17
+MIN_RATE, MAX_RATE = 1e-6, 3
 SMALLEST_RESIDUAL = 1e-7
-MAX_DECOMPOSED = 500
-DAMPING = 1e-9
 
 
 @dataclass(frozen=True)
-class _Block:
-    x: Array
-    y: Array
-    shares: Array  # of the whole loss
+class Step:
+    direction: Array  # to be subtracted from the weights, `rate` times
+    slope: float  # how fast the objective falls along it
+    rate: float
+    arrived: bool
+    largest_change: float  # of any row's output, at rate 1
 
 
 class Newton:
-    """Preconditions by the inverse curvature, and halves the rate until the objective falls.
+    """Finds Newton's direction from the weights alone, and a rate at which the objective falls.
 
     For MAE and Huber's loss, the curvature is that of a parabola above the loss: reweighted least squares.
     """
 
-    def __init__(self, loss: str, shape: Shape, rows: Rows, shares: Array, penalty: Array) -> None:
-        self._loss, self._shape, self._penalty = loss, shape, penalty
-        step = block_rows(4 * shape.n_weights)
-        spans = (slice(start, start + step) for start in range(0, len(shares), step))
-        self._blocks = [_Block(rows.x[span], rows.y[span], shares[span]) for span in spans]
-        squares = np.append(np.einsum("n,nd,nd->d", shares, rows.x, rows.x), [1.0] * shape.intercept)
-        sizes = np.sqrt(np.repeat(np.where(squares > 0, squares, 1), shape.d_out) + penalty)
-        self._sizes = np.outer(sizes, sizes)
-        level = np.full((1, shape.d_out), shares @ rows.y if loss in ("mae", "huber") else 0.0)
-        self._least_gain = LEAST_GAIN * float(shares @ row_losses(loss, level, rows.y))
+    def __init__(self, loss: str, shape: Shape, rows: Rows, shares: Array, l2: float) -> None:
+        self._loss, self._d_out = loss, shape.d_out
+        size = block_rows(4 * shape.d_in)
+        spans = (slice(start, start + size) for start in range(0, len(shares), size))
+        blocks = [Block(rows.x[span], rows.y[span], shares[span], shape.intercept) for span in spans]
+        self._design = Design(blocks, l2 * shape.matrix_mask().reshape(-1, shape.d_out)[:, :1])
+        if loss in ("mae", "huber"):
+            self._unit = float(shares @ row_losses(loss, np.array([[shares @ rows.y]]), rows.y))
+        else:
+            self._unit = math.log(max(shape.d_out, 2))
 
     def __call__(self, weights: Array) -> Steering:
-        weights = weights.astype(np.float64)
-        before, gradient = self._penalty @ weights**2, 2 * self._penalty * weights
-        curvature = np.diag(2 * self._penalty)
-        for loss, slopes, bends in in_threads(partial(self._derivatives, weights), self._blocks):
-            before, gradient, curvature = before + loss, gradient + slopes, curvature + bends
-        inverse = _invert(curvature / self._sizes) / self._sizes
-        for rate in 0.5 ** np.arange(20):
-            after = weights - rate * (inverse @ gradient)
-            gain = before - self._penalty @ after**2 - sum(in_threads(partial(self._loss_of, after), self._blocks))
-            if gain > -1e-14 * before:
-                return Steering(float(rate), inverse, gain < self._least_gain)
-        return Steering(0.0, inverse, True)
+        step = self.step(weights)
+        return Steering(step.rate, step.direction / math.sqrt(step.slope or math.inf), step.arrived)
 
-    def _loss_of(self, weights: Array, block: _Block) -> float:
-        return float(block.shares @ row_losses(self._loss, forward(self._shape, weights, block.x), block.y))
+    def step(self, weights: Array) -> Step:
+        design, weights = self._design, weights.astype(np.float64).reshape(-1, self._d_out)
+        outputs, losses, gradients, bends = zip(
+            *in_threads(partial(self._derivatives, weights), design.blocks), strict=True
+        )
+        before = sum(losses) + np.sum(design.penalty * weights**2)
+        gradient = sum(gradients) + 2 * design.penalty * weights
+        direction = Curvature(design, bends).solve(gradient, self._tolerance)
+        slope = max(float(np.vdot(gradient, direction)), 0.0)
+        changes = list(in_threads(lambda block: block.outputs(direction), design.blocks))
 
-    def _derivatives(self, weights: Array, block: _Block) -> tuple[float, Array, Array]:
-        """The block's part of the loss, its gradient and its curvature."""
-        shape, outputs = self._shape, forward(self._shape, weights, block.x)
-        slopes = block.shares[:, None] * loss_slopes(self._loss, outputs, block.y)
-        gradient = np.append(block.x.T @ slopes, slopes.sum(axis=0))[: shape.n_weights]
+        def gain_at(rate: float) -> float:
+            losses = in_threads(partial(self._loss_after, rate), zip(design.blocks, outputs, changes, strict=True))
+            return float(before - sum(losses) - np.sum(design.penalty * (weights - rate * direction) ** 2))
+
+        rate, gain = _choose_rate(gain_at, slope, 1e-14 * before)
+        arrived, largest = gain < LEAST_GAIN[self._loss] * self._unit, max(np.abs(change).max() for change in changes)
+        return Step(direction.ravel(), slope, rate, arrived, largest)
+
+    def _tolerance(self, gain: float) -> float:
+        """Far from the optimum, a rough step is as good as an exact one."""
+        return max(gain * min(0.02, gain / self._unit), ROUNDING * self._unit)
+
+    def _loss_after(self, rate: float, piece: tuple[Block, Array, Array]) -> float:
+        block, outputs, change = piece
+        return float(block.shares @ row_losses(self._loss, outputs - rate * change, block.y))
+
+    def _derivatives(self, weights: Array, block: Block) -> tuple[Array, float, Array, Array]:
+        """The block's outputs, its part of the loss and of the gradient, and its bends."""
+        outputs = block.outputs(weights)
+        slopes = loss_slopes(self._loss, outputs, block.y)
         if self._loss == "logistic":
-            odds = np.exp(-np.abs(outputs[:, 0]))
-            bend = odds / (1 + odds) ** 2
+            bends = np.abs(slopes) * (1 - np.abs(slopes))
         elif self._loss == "softmax":
-            bend = 1
+            bends = slopes.copy("K")
+            bends[np.arange(len(bends)), block.y.astype(np.intp)] += 1
         else:
-            bend = 1 / np.maximum(np.abs(outputs[:, 0] - block.y), 1 if self._loss == "huber" else SMALLEST_RESIDUAL)
-        # With the intercept's column last, the columns match the layout of the weights.
-        x, root = np.empty((len(block.y), shape.d_in + shape.intercept)), np.sqrt(block.shares * bend)[:, None]
-        np.multiply(block.x, root, out=x[:, : shape.d_in])
-        x[:, shape.d_in :] = root
-        curvature = _softmax_curvature(x, probabilities(outputs)) if self._loss == "softmax" else x.T @ x
-        return float(block.shares @ row_losses(self._loss, outputs, block.y)), gradient, curvature
+            bends = 1 / np.maximum(
+                np.abs(outputs - block.y[:, None]), 1 if self._loss == "huber" else SMALLEST_RESIDUAL
+            )
+        loss = float(block.shares @ row_losses(self._loss, outputs, block.y))
+        return outputs, loss, block.gradient(block.shares[:, None] * slopes), bends
 
 
-def _invert(curvature: Array) -> Array:
-    """Where it is not flat. A large one is damped instead, which is less exact and twenty times faster."""
-    if len(curvature) <= MAX_DECOMPOSED:
-        values, vectors = np.linalg.eigh(curvature)
-        return np.asarray(vectors * (np.abs(values) / (values**2 + (FLAT * values[-1]) ** 2)) @ vectors.T)
-    from scipy.linalg import inv
-
-    curvature[np.diag_indices_from(curvature)] += DAMPING * curvature.diagonal().max()
-    return np.asarray(inv(curvature, overwrite_a=True, check_finite=False))
-
-
-def _softmax_curvature(x: Array, shares: Array) -> Array:
-    d, n_classes = x.shape[1], shares.shape[1]
-    spread = (x[:, :, None] * shares[:, None, :]).reshape(len(x), d * n_classes)
-    curvature: Array = -(spread.T @ spread)
-    within = (spread.T @ x).reshape(d, n_classes, d)
-    for index in range(n_classes):
-        curvature[index::n_classes, index::n_classes] += within[:, index]
-    return curvature
+def _choose_rate(gain_at: Callable[[float], float], slope: float, rounding: float) -> tuple[float, float]:
+    """And its gain. On a parabola, rate 1 gains half the slope; where it gains more, the floor lies further on."""
+    rate, gain = 1.0, gain_at(1.0)
+    if gain > 0.54 * slope + 1e6 * rounding:
+        while rate < MAX_RATE and (more := gain_at(1.5 * rate)) > gain:
+            rate, gain = 1.5 * rate, more
+    while not gain > -rounding:
+        if (rate := rate / 2) < MIN_RATE:
+            return 0.0, 0.0
+        gain = gain_at(rate)
+    return rate, gain

@@ -1,6 +1,6 @@
 """Linear models in plain NumPy, all members at once. It imports nothing that is slow to load.
 
-A member's weights are a (D, d_out) matrix whose last row is the intercept, and its rows end in a 1 to match.
+A member's weights are a (D, d_out) matrix whose last row is the intercept.
 A step of a small model costs only its number of NumPy calls, so all that can be is done for a block of T steps at once.
 """
 
@@ -48,6 +48,7 @@ class LinearEngine:
         rows, shares, rates = map(_by_step, (plan.rows, plan.shares, plan.rates))
         active = _by_step(np.arange(n_slots) < plan.n_steps[..., None])  # (E * S, K)
         repeated = self._repeated_features(rows) if len(plan.rows) == 1 else None
+        heading = None if plan.heading is None else self._as_matrices(plan.heading)
         d_row = self._matrix[1] + (self._matrix[0] if repeated is None else 0)
         block = max(1, BLOCK_SIZE // (rows[0].size * d_row + self._weights.size))
         losses = np.empty(rates.shape, self._job.x.dtype)
@@ -61,7 +62,7 @@ class LinearEngine:
                 slots = np.arange(start, start + min(block, len(rates) - start, block if n_slots > 1 else 1)) % n_slots
                 batches, x = slots, [repeated[slot] for slot in slots]
             y = self._job.y[rows[batches]]
-            outputs, visited = self._take_steps(x, y, shares[batches], rates[steps], active[steps], plan.preconditioner)
+            outputs, visited = self._take_steps(x, y, shares[batches], rates[steps], active[steps], heading)
             losses[steps] = (row_losses(self._job.loss, outputs, y) * shares[batches]).sum(axis=-1)
             weights += visited[(-start - 1) % n_slots :: n_slots]
         return Trace(
@@ -80,12 +81,13 @@ class LinearEngine:
         return outputs
 
     def _take_steps(
-        self, x: list[Array], y: Array, shares: Array, rates: Array, active: Array, preconditioner: Array | None
+        self, x: list[Array], y: Array, shares: Array, rates: Array, active: Array, heading: Array | None
     ) -> tuple[Array, list[Array]]:
         """Take T steps, going round the batches. Gives outputs (T, K, B, d_out) before and weights after each."""
         job, weights, first, second = self._job, self._weights, self._first, self._second
         counts = self._steps + active.cumsum(axis=0)
-        outputs = np.empty((*rates.shape, y.shape[-1], job.shape.d_out), job.x.dtype)
+        # In column order, NumPy is many times quicker to sum over classes.
+        outputs = np.empty((*rates.shape, job.shape.d_out, y.shape[-1]), job.x.dtype).mT
         # NumPy is quickest on operands of one shape.
         full_rates = np.empty((len(rates), *weights.shape), job.x.dtype)
         full_rates[...] = rates[..., None, None]
@@ -97,12 +99,17 @@ class LinearEngine:
         for step, (output, rate, n_idle) in enumerate(zip(outputs, full_rates, (~active).sum(axis=1), strict=True)):
             features, transposed, targets, share = next(batches)
             before = weights, first, second
-            np.matmul(features, weights, output)
-            gradient = transposed @ (loss_slopes(job.loss, output, targets) * share)
+            if features.shape[-1] == self._matrix[0]:
+                np.matmul(features, weights, output)
+                gradient = transposed @ (loss_slopes(job.loss, output, targets) * share)
+            else:
+                np.add(np.matmul(features, weights[:, :-1], output), weights[:, -1:], output)
+                slopes = loss_slopes(job.loss, output, targets) * share
+                gradient = np.concatenate([transposed @ slopes, slopes.sum(axis=1, keepdims=True)], axis=1)
             if self._penalty_slope is not None:
                 gradient += self._penalty_slope * weights
-            if preconditioner is not None:
-                gradient = (preconditioner @ gradient.reshape(len(gradient), -1, 1)).reshape(gradient.shape)
+            if heading is not None:
+                gradient = heading * (heading * gradient).sum(axis=(1, 2), keepdims=True)
             if self._clip is not None:
                 gradient *= clip_factor(np.linalg.norm(gradient, axis=(1, 2), keepdims=True), self._clip)
             if self._decay is not None:
@@ -121,14 +128,23 @@ class LinearEngine:
         return flat.reshape(len(flat), *self._matrix).astype(self._job.x.dtype)
 
     def _features(self, rows: Array) -> Array:
+        """Each ends in a 1 for the intercept, which saves calls."""
         features = np.empty((*rows.shape, self._matrix[0]), self._job.x.dtype)
         features[..., : self._job.shape.d_in] = self._job.x.take(rows, axis=0)
         features[..., self._job.shape.d_in :] = 1
         return features
 
     def _repeated_features(self, rows: Array) -> Array:
+        """Many rows go without the 1, so that they need not be copied."""
         if self._repeated is None or not np.array_equal(self._repeated[0], rows):
-            self._repeated = rows.copy(), self._features(_once_if_shared(rows))
+            x, own = self._job.x, _once_if_shared(rows)
+            if own.size * x.shape[1] <= BLOCK_SIZE:
+                features = self._features(own)
+            elif np.array_equal(own.ravel(), np.arange(len(x))):
+                features = x.reshape(*own.shape, -1)
+            else:
+                features = x.take(own, axis=0)
+            self._repeated = rows.copy(), features
         return self._repeated[1]
 
 

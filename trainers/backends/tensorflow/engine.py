@@ -43,7 +43,7 @@ class TensorFlowEngine:
 
     def run(self, plan: Plan) -> Trace:
         n_epochs, n_members, n_slots = plan.rates.shape
-        constants = self._constants._replace(preconditioner=self._by_member(plan.preconditioner))
+        constants = self._constants._replace(heading=self._by_member(plan.heading))
         rows, shares = (np.broadcast_to(a, (n_epochs, *a.shape[1:])) for a in (plan.rows, plan.shares))
         tables = [_squeezed(a.swapaxes(1, 2), axis=2) for a in (rows, shares, plan.noise_starts.astype(np.int32))]
         tables.append(_squeezed(step_coefficients(self._job, self._rates, self._steps, plan), axis=3))

@@ -55,7 +55,7 @@ class TorchEngine:
 
     def _run(self, plan: Plan) -> Trace:
         stack, (n_epochs, n_members, n_slots) = self._stack, plan.rates.shape
-        self._set_preconditioner(plan.preconditioner)
+        self._set_heading(plan.heading)
         rows, shares = (
             array.swapaxes(1, 2).reshape(len(array), n_slots, *stack.members, -1) for array in (plan.rows, plan.shares)
         )
@@ -95,12 +95,12 @@ class TorchEngine:
         step = self._stack.step
         self._step: Callable[..., Tensor] = Replayed(step) if self._replayed else step
 
-    def _set_preconditioner(self, array: Array | None) -> None:
+    def _set_heading(self, array: Array | None) -> None:
         stack = self._stack
-        if array is not None and stack.preconditioner is not None:
-            stack.preconditioner.copy_(stack.by_member(array))  # a captured graph goes on reading the same memory
-        elif array is not None or stack.preconditioner is not None:
-            stack.preconditioner = None if array is None else stack.by_member(array)
+        if array is not None and stack.heading is not None:
+            stack.heading.copy_(stack.by_member(array))  # a captured graph goes on reading the same memory
+        elif array is not None or stack.heading is not None:
+            stack.heading = None if array is None else stack.by_member(array)
             self._prepare_step()
 
     def _noise_windows(self, starts: Array, batch_shape: torch.Size) -> tuple[Tensor, ...]:

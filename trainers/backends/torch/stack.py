@@ -23,7 +23,7 @@ class Stack:
         self.weights, self.first, self.second = map(
             self.by_member, (state.weights, state.first_moment, state.second_moment)
         )
-        self.preconditioner: Tensor | None = None
+        self.heading: Tensor | None = None
         self._network = network or Network(job.shape, self.weights)
         self._parameters = list(self._network.parameters())
         self._gradient = self.weights.grad = torch.zeros_like(self.weights)
@@ -60,8 +60,8 @@ class Stack:
         )
         if self._penalty is not None:
             gradient.addcmul_(self._penalty, self.weights, value=2)
-        if self.preconditioner is not None:
-            gradient.copy_(torch.linalg.vecdot(self.preconditioner, gradient.unsqueeze(-2)))
+        if self.heading is not None:
+            torch.mul(self.heading, torch.linalg.vecdot(self.heading, gradient).unsqueeze(-1), out=gradient)
         if self._clip is not None:
             norm = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
             gradient.mul_((self._clip / (norm + CLIP_EPSILON)).clamp_(max=1))
