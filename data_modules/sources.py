@@ -1,6 +1,7 @@
 """Where a table comes from: a built-in file, a generator, the user's files, or an object in memory."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,10 +30,10 @@ def open_test_table(settings: DataSettings, main: Table) -> Table | None:
     return read_table(settings.test_path, replace(settings.read_options, sheet=None), main.types)
 
 
-def fingerprint(settings: DataSettings) -> str:
+def fingerprint(sources: Iterable[str | None]) -> str:
     """Changes when the files do. A file too large to hash on every run is known by its size and time."""
     digest = hashlib.sha256()
-    for source in filter(None, (settings.path, settings.test_path)):
+    for source in filter(None, sources):
         for file in files_of(source):
             status = file.stat()
             if status.st_size > MAX_HASHED_BYTES:

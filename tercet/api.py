@@ -81,6 +81,10 @@ def _prepare(
     config_dir: Place | None,
     sweeping: bool = True,
 ) -> tuple[Request, Library]:
+    if hasattr(target, "__len__") and not isinstance(target, str):
+        raise ConfigError(
+            "target is the name of a column of the table. For X and y apart, use tercet.Regressor or Classifier."
+        )
     given = {} if target is None else {"data.target": str(target)}
     if out is not None:
         given["out"] = os.fspath(out)

@@ -28,10 +28,14 @@ class DivergedError(TercetError):
     exit_status = 3
 
 
+def nearest(name: str, choices: Iterable[str]) -> str | None:
+    by_lower = {choice.lower(): choice for choice in choices}
+    return next((by_lower[alike] for alike in difflib.get_close_matches(name.lower(), by_lower, n=1)), None)
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or lists the valid ones."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    if nearest := difflib.get_close_matches(name.lower(), by_lower, n=1):
-        return f"Did you mean {by_lower[nearest[0]]!r}?"
-    shown = ", ".join(list(by_lower.values())[:20])
-    return f"Choose from: {shown}{', ...' if len(by_lower) > 20 else '.'}"
+    choices = list(dict.fromkeys(choices))
+    if alike := nearest(name, choices):
+        return f"Did you mean {alike!r}?"
+    return f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else '.'}"

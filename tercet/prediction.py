@@ -13,7 +13,7 @@ from tercet.data_modules.reading import read_table
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array, Chunk, Labels, ReadOptions, Table, Values, is_missing, match_column
 from tercet.data_modules.threads import in_threads
-from tercet.errors import ConfigError, DataError, suggest
+from tercet.errors import ConfigError, DataError, nearest
 from tercet.runs.row_files import prediction_columns
 from tercet.trainers.metrics import Metrics, Piece
 from tercet.trainers.predictor import Predictor
@@ -128,7 +128,8 @@ class Prediction:
         if absent := [name for name, there in found.items() if there is None]:
             others = [name for name in present if name not in found.values()]
             listed = ", ".join(map(repr, absent[:20]))
-            fix = suggest(absent[0], others) if others else "Add what is lacking; a cell may be empty."
+            alike = nearest(absent[0], others)
+            fix = f"If it is {alike!r}, rename that." if alike else "Add what is lacking; a cell may be empty."
             raise DataError(f"The table lacks {listed}, which the model needs. {fix}")
         return {name: there for name, there in found.items() if there is not None}
 

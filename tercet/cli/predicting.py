@@ -2,18 +2,20 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from tercet.data_modules.reading import files_of
+from tercet.data_modules.sources import fingerprint
 from tercet.data_modules.table import ReadOptions, fold
 from tercet.data_modules.writing import write_table
-from tercet.errors import ConfigError
+from tercet.errors import ConfigError, StorageError
 from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
-from tercet.runs.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, to_json
+from tercet.runs.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
 from tercet.runs.model_files import find_model, load_model
 from tercet.runs.row_files import as_arrow
 from tercet.terminal.text import notice, table
@@ -50,6 +52,8 @@ def evaluate(arguments: Namespace) -> None:
     else:
         print(table(["rows", *metrics], [[rows["scored"], *metrics.values()]], left=(), digits=7))
     _note_doubts(prediction, "`tercet predict` names their columns.")
+    if _was_trained_on(arguments.run, arguments.words[0]):
+        notice("Note: The model was trained on this table, so these scores flatter it. Trust its run's test scores.")
     if left_out := [f"{count:,} with {why}" for why, count in rows.items() if why not in ("read", "scored")]:
         notice(f"Note: Of {rows['read']:,} rows, these were not scored: {', '.join(left_out)}.")
 
@@ -57,6 +61,13 @@ def evaluate(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     Model(load_model(find_model(arguments.run))).export(arguments.output)
     notice(f"Wrote {arguments.output}")
+
+
+def _was_trained_on(run: Path, source: str) -> bool:
+    folder = find_model(run).parent
+    with suppress(StorageError):  # a model may have been moved out of its run
+        return bool(read_result(folder).get("fingerprint") == fingerprint([source]))
+    return False
 
 
 def _note_doubts(prediction: Prediction, where: str) -> None:

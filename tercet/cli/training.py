@@ -16,7 +16,7 @@ from tercet.runs.folder import read_result
 from tercet.runs.library import Library
 from tercet.runs.single import start_run
 from tercet.terminal.progress import Progress
-from tercet.terminal.results import describe_result
+from tercet.terminal.results import ENDINGS, describe_result
 from tercet.terminal.text import command, notice, say, visible
 
 MAX_ERRORS = 3
@@ -50,6 +50,12 @@ def resume(arguments: Namespace) -> None:
             arguments.run, Request(arguments.words, groups=Groups(arguments.config_dir)), Library(), progress
         )
     _present(arguments.run)
+    ending = read_result(arguments.run).get("stopped_by")
+    if ending in ("patience", "converged") and any(word.startswith("trainer.epochs=") for word in arguments.words):
+        notice(
+            f"Note: This run {ENDINGS[ending]}, so it takes no more epochs. To train regardless: "
+            + command("tercet", "train", "--from", arguments.run, "trainer.early_stop=false", *arguments.words)
+        )
 
 
 @contextmanager

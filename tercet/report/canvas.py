@@ -21,7 +21,7 @@ PALETTE = (BLUE, ORANGE, GREEN, "#9256b8", "#c7a016", "#d1497f", "#35aecb", "#7d
 FONT_SIZE = 9
 # In points: the size of a picture, and its margins.
 SIZES = {"small": (176, 176), "panel": (300, 224), "square": (400, 380)}
-LEFT, BOTTOM, RIGHT, TOP = 52, 36, 14, 22
+LEFT, BOTTOM, RIGHT, TOP = 58, 36, 12, 22
 DPI = 160
 BOARD_DPI = 110  # TensorBoard shrinks a picture by dropping pixels, which breaks up the text of a larger one
 # TensorBoard gets pixels, so its pictures need one of these for Korean, Chinese or Japanese names.

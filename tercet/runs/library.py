@@ -58,7 +58,7 @@ class Library:
         """Changes when the data does."""
         data, own_digest = config.settings.data, self._open(config)[1]
         if (key := (data.path, data.test_path)) not in self._fingerprints:
-            self._fingerprints[key] = fingerprint(data) + ("" if self._given is None else _digest(self._given))
+            self._fingerprints[key] = fingerprint(key) + ("" if self._given is None else _digest(self._given))
         return self._fingerprints[key] + own_digest
 
     def _open(self, config: Config) -> tuple[Table, str]:

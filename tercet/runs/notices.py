@@ -3,14 +3,46 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from tercet.config.settings import Settings
+from tercet.data_modules.dataset import DROPPED
+from tercet.data_modules.sample import Sample
+from tercet.data_modules.table import Array
+from tercet.trainers.metrics import predicted_classes
 
 NEAR_PERFECT = 0.999
 FAR_FROM_OPTIMUM = 1e-3
+ENOUGH_ROWS = 10
 
 
-def notices(result: dict[str, Any], settings: Settings) -> list[str]:
-    return [*_about_scores(result, settings), *_about_fit(result, settings)]
+def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[str]:
+    about_target = _about_classes if result["classes"] else _about_values
+    kept = sample.part != DROPPED
+    return [
+        *_about_scores(result, settings),
+        *about_target(result, settings, sample.y[kept], sample.outputs[kept]),
+        *_about_fit(result, settings),
+    ]
+
+
+def _about_classes(result: dict[str, Any], settings: Settings, y: Array, outputs: Array) -> Iterator[str]:
+    if len(result["classes"]) != 2 or settings.data.class_weight:
+        return
+    rare = int(y.mean() < 0.5)
+    if (rows := y == rare).sum() >= ENOUGH_ROWS and (found := np.mean(predicted_classes(outputs[rows]) == rare)) < 0.1:
+        yield (
+            f"The model finds only {found:.0%} of the rows of {result['classes'][rare]!r}, whatever its accuracy. "
+            "Judge it by auc and rank rows by their probability, or set data.class_weight=balanced."
+        )
+
+
+def _about_values(result: dict[str, Any], settings: Settings, y: Array, outputs: Array) -> Iterator[str]:
+    data, target = settings.data, result["target"]
+    if y.min() > 0 and not data.target_transform and (share := np.mean(outputs < 0)) > 0.05:
+        yield f"{target!r} is positive, but {share:.0%} of the predictions are not. Try data.target_transform=log."
+    if data.task == "auto" and np.ptp(y) < min(10, len(y) / ENOUGH_ROWS) and (y == y.round()).all():
+        yield f"{target!r} holds a few whole numbers. If they name classes, set data.task=classification."
 
 
 def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
@@ -22,9 +54,12 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             f"The fit is near perfect ({label} {own[key]:.4f}). Check that no column gives the target away; "
             "data.drop leaves one out."
         )
-    if part != "train" and own["loss"] > baseline["loss"]:
+    if part != "train" and (worse := [name for name in ("loss", "rmse") if own.get(name, 0) > baseline.get(name, 0)]):
         guess = "the classes' shares" if result["classes"] else "the mean"
-        yield f"On the {part} rows, the model's loss is worse than that of always predicting {guess}."
+        cause = " data.class_weight shifts the probabilities on purpose; judge by auc." * bool(
+            settings.data.class_weight
+        )
+        yield f"On the {part} rows, the model's {worse[0]} is worse than that of always predicting {guess}.{cause}"
     if n_duplicates := result.get("duplicate_test_rows"):
         yield (
             f"{n_duplicates:,} of the {result['rows']['test']:,} test rows duplicate a training row, which can flatter "
@@ -44,7 +79,12 @@ def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     if exact is None:
         if settings.cluster:
             yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
-        if result["model"] == "linear" and result["classes"] and result["metrics"]["train"]["loss"] < 1e-6:
+        if separable := result.get("separable"):
+            yield (
+                "A line separates some class from others, as a level without it does, so model.l2=0 has no optimum. "
+                f"This fit has the slight penalty model.l2={separable['l2']:.3g}; tercet tune looks for the best."
+            )
+        elif result["model"] == "linear" and result["classes"] and result["metrics"]["train"]["loss"] < 1e-6:
             yield "The classes are perfectly separable, so the probabilities are overconfident. Set model.l2=0.001."
         return
     if dependent := exact["dependent_columns"]:

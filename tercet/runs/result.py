@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import PARTS, TEST, TRAIN, Dataset, per_dataset
+from tercet.data_modules.features import Levels
 from tercet.data_modules.matrix import Encoding
 from tercet.data_modules.sample import sample_mask
 from tercet.runs.folder import FORMAT
@@ -76,7 +77,8 @@ def conclude(trial: Trial, status: str) -> Outcome:
         result |= {key: findings[key] for key in ("linear", "exact") if key in findings}
         result["refit"] = {"rows": refit.dataset.count(TRAIN), "metrics": refit_scores.metrics["train"]}
         interval = refit.interval(predictor, refit_scores) or interval
-    result["notices"] = notices(result, trial.config.settings)
+    assert scores.sample
+    result["notices"] = notices(result, trial.config.settings, scores.sample)
     return Outcome(result, scores, replace(predictor, interval=interval))
 
 
@@ -96,10 +98,13 @@ def _describe_columns(dataset: Dataset, encoding: Encoding) -> dict[str, dict[st
     """Counts and ranges are of the training rows."""
     profile, used = encoding.profile, set(encoding.encoder.columns)
     columns: dict[str, dict[str, Any]] = {name: {"role": role} for name, role in dataset.roles.items()}
+    n_kept = {of.column: len(of.levels) for of in encoding.encoder.features if isinstance(of, Levels)}
     for name in dataset.inputs:
         columns[name] |= {"missing": profile.n_missing(name)} | ({} if name in used else {"role": "constant"})
         if name in profile.spellings:
             columns[name]["levels"] = len(profile.levels[name])
+            if n_pooled := len(profile.levels[name]) - n_kept.get(name, len(profile.levels[name])):
+                columns[name]["pooled"] = n_pooled
         elif name in profile.numbers and (number := profile.numbers[name]).n_present:
             columns[name] |= {"mean": number.mean, "min": float(number.low), "max": float(number.high)}
     return columns

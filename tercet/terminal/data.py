@@ -33,12 +33,13 @@ def data_facts(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     dropped = "".join(f"; {count:,} dropped ({reason})" for reason, count in rows["dropped"].items())
     parts = ", ".join(f"{rows[part]:,} {part}" for part in ("train", "valid", "test") if rows[part])
     task = f"{len(classes)} classes: {_listed(classes)}" if classes else "regression"
+    task += f"; f1 is that of {classes[1]}" if len(classes) == 2 else ""
     yield from _reading(result["reading"], rows["skipped_lines"])
     yield "Rows", f"{rows['read']:,} read{dropped}; {parts}"
     yield "Target", f"{result['target']} ({task})"
     by_role: dict[str, list[str]] = {}
     for name, column in result["columns"].items():
-        details = [f"{column[key]:,} {key}" for key in ("levels", "missing") if column.get(key)]
+        details = [f"{column[key]:,} {key}" for key in ("levels", "pooled", "missing") if column.get(key)]
         shown = f"{name} ({', '.join(details)})" if details and column["role"] in ROLE_LABELS else name
         by_role.setdefault(column["role"], []).append(shown)
     yield from ((label, _listed(by_role[role])) for role, label in ROLE_LABELS.items() if role in by_role)

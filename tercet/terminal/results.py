@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tercet.runs.folder import read_result
 from tercet.runs.ranking import setting_text
 from tercet.terminal.text import command, labelled, number, table, visible
+from tercet.trainers.backends import NAMES
 
 MAX_COEFFICIENTS = 40
 MAX_TRIALS = 15
@@ -147,6 +149,9 @@ def _sweep(result: Result, folder: Path) -> Iterator[str]:
         lines.append(
             labelled("Best", f"trial {best['trial']}, {result['ranked_by']} {number(best[result['ranked_by']])}")
         )
+        if test := read_result(folder / str(best["trial"]))["metrics"]["test"]:
+            shown = {name: of for name, of in test.items() if name not in ("mse", "sse")}
+            lines.append(labelled("Its test", _pairs(shown)))
         lines.append(f"{'Repeat it':<13}{command('tercet', 'train', '--from', folder / str(best['trial']))}")
     yield "\n".join(lines)
 
@@ -154,6 +159,8 @@ def _sweep(result: Result, folder: Path) -> Iterator[str]:
 def _comparison(result: Result, folder: Path) -> Iterator[str]:
     yield table(*backend_table(result), digits=12)
     yield DIFFERENCE
+    if absent := [name for name in NAMES if name not in result["backends"]]:
+        yield f'Not installed: {", ".join(absent)}. In the tercet checkout, run: pip install ".[{",".join(absent)}]"'
 
 
 def backend_table(result: Result) -> Rows:

@@ -16,9 +16,10 @@ MAX_CELL = 44
 
 
 def visible(text: str) -> str:
-    """Users' text must not steer the terminal, so control characters are spelt out."""
+    """Users' text must not steer the terminal, so control characters are spelt out. A wrapped name gets a space."""
     if text.isprintable():
         return text
+    text = text.replace("\r\n", " ").replace("\n", " ")
     return "".join(repr(sign)[1:-1] if unicodedata.category(sign) in ("Cc", "Cf", "Cs") else sign for sign in text)
 
 

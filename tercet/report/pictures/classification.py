@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tercet.data_modules.table import Array, Labels, Values
-from tercet.report.canvas import BLUE, MUTED, ORANGE, PALETTE
+from tercet.report.canvas import BLUE, FAINT, MUTED, ORANGE, PALETTE
 from tercet.report.columns import groups_of
 from tercet.report.pictures.marks import GUIDE, along, fitted, label, legend
 from tercet.report.pictures.table import heat_map
@@ -27,13 +27,14 @@ def confusion_matrix(axes: Axes, classes: Sequence[str], actual: Array, shares: 
 
 
 def roc_curves(axes: Axes, classes: Sequence[str], actual: Array, shares: Array) -> None:
-    named = len(classes) <= len(PALETTE)
     scored = [1] if len(classes) == 2 else _most_common(actual, len(classes)).tolist()
-    for place, index in enumerate(scored):
+    common = [index for index in np.argsort(-np.bincount(actual), kind="stable").tolist() if index in scored]
+    colours = dict(zip(sorted(common[: len(PALETTE)]), PALETTE, strict=False))
+    for index in scored:
         if (positive := actual == index).any() and not positive.all():
             false, true = roc_curve(shares[:, index], positive, np.ones(len(actual)))
             title = f"class {fitted(classes[index])}, AUC {np.trapezoid(true, false):.3f}"
-            style = {"color": PALETTE[place], "label": title} if named else {"color": BLUE, "linewidth": 0.6}
+            style = {"color": colours[index], "label": title} if index in colours else {"color": FAINT, "zorder": 1}
             axes.plot(false, true, **style)
     axes.plot([0, 1], [0, 1], **GUIDE)
     label(axes, "false positive rate", "true positive rate")
