@@ -100,3 +100,12 @@ class Profile:
 def _add(totals: dict[str, NumberProfile], more: Mapping[str, NumberProfile]) -> None:
     for name, profile in more.items():
         totals[name] = totals[name] + profile if name in totals else profile
+
+
+def five_numbers(values: Array) -> dict[str, float]:
+    """The extremes and the quartiles. It sorts `values`, which is faster than partitioning at five places."""
+    values.sort()
+    places = np.linspace(0, len(values) - 1, 5)
+    below, above = values[np.floor(places).astype(int)], values[np.ceil(places).astype(int)]
+    quantiles = np.where(above == below, below, below + (above - below) * (places % 1))
+    return dict(zip(("min", "q1", "median", "q3", "max"), quantiles.tolist(), strict=True))

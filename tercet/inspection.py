@@ -1,5 +1,6 @@
 """What tercet understands of a table, without training on it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,11 @@ from tercet.data_modules.dataset import TRAIN, Tables
 from tercet.data_modules.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.matrix import encode_with_target, fit_encoding
 from tercet.data_modules.preparation import choose_columns, named_columns
+from tercet.data_modules.profile import five_numbers
 from tercet.data_modules.roles import decide_roles
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
 from tercet.data_modules.table import Array, Labels, Table, Values, concatenate, is_missing
+from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
 from tercet.runs.library import Library
 
@@ -36,17 +39,28 @@ def inspect_table(config: Config, library: Library) -> Inspection:
     uses, inputs = choose_columns(table, data, named)
     wanted = np.ones(table.n_rows, dtype=bool)
     rows = np.union1d(spread_rows(wanted, ROWS_PER_PART), _ends(np.flatnonzero(wanted)))
-    columns, sample = {}, {}
-    for name, values in _whole_columns(table):
-        if isinstance(values, DataError):
-            if uses[name] != "dropped":
-                raise values
-            columns[name] = {"role": "categorical", "used": False, "missing": 0, "problem": str(values)}
-            continue
-        role = uses[name] if name in inputs or uses[name] == "id" else decide_roles(table, [name])[name]
-        role = "numeric" if name == named.get("target") and table.types[name].kind == "number" else role
-        columns[name], sample[name] = describe_column(values, role), values[rows]
-        columns[name]["used"] = name in inputs and (columns[name]["role"] != "constant" or data.features is not None)
+    columns: dict[str, dict[str, Any]] = {name: {} for name in table.types}
+    sample: dict[str, Values] = {}
+
+    def readable() -> Iterator[tuple[str, Values, str]]:
+        for name, values in _whole_columns(table):
+            if isinstance(values, DataError):
+                if uses[name] != "dropped":
+                    raise values
+                columns[name] = {"role": "categorical", "used": False, "missing": 0, "problem": str(values)}
+                continue
+            role = uses[name] if name in inputs or uses[name] == "id" else decide_roles(table, [name])[name]
+            sample[name] = values[rows]
+            yield (
+                name,
+                values,
+                "numeric" if name == named.get("target") and table.types[name].kind == "number" else role,
+            )
+
+    for name, column in in_threads(lambda of: (of[0], describe_column(*of[1:])), readable()):
+        columns[name] = column | {
+            "used": name in inputs and (column["role"] != "constant" or data.features is not None)
+        }
     facts = {
         "rows": table.n_rows,
         "target": named.get("target"),
@@ -74,7 +88,7 @@ def _ends(rows: Array) -> Array:
     return np.union1d(rows[:N_SHOWN_ROWS], rows[-N_SHOWN_ROWS:])
 
 
-def _whole_columns(table: Table) -> Any:
+def _whole_columns(table: Table) -> Iterator[tuple[str, Values | DataError]]:
     """Each column's name with its values, or with the reason it cannot be read. A few are in memory at a time."""
     names, step = list(table.types), max(1, GROUP_CELLS // max(table.n_rows, 1))
     for group in (names[start : start + step] for start in range(0, len(names), step)):
@@ -103,10 +117,8 @@ def describe_column(values: Values, role: str) -> dict[str, Any]:
         varies = facts["min"] != facts["max"]
     else:
         with np.errstate(all="ignore"):
-            quantiles = np.quantile(present, [0.25, 0.5, 0.75]).tolist()
             facts |= {"mean": float(present.mean()), "sd": float(present.std(ddof=len(present) > 1))}
-            facts |= {"min": float(present.min()), **dict(zip(("q1", "median", "q3"), quantiles, strict=True))}
-            facts |= {"max": float(present.max()), "sum": float(present.sum())}
+            facts |= {"sum": float(present.sum()), **five_numbers(present)}
         varies = facts["min"] != facts["max"]
     return facts if varies or missing.any() else facts | {"role": "constant"}
 

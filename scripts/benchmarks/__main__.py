@@ -4,11 +4,12 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, epochs, growth, linear, sweeps, tables
+from benchmarks import accuracy, calls, commands, epochs, growth, linear, sweeps, tables
 
 BENCHMARKS = {
     "recipe": linear.recipe,
-    "commands": linear.commands,
+    "commands": commands.each_command,
+    "calls": calls.each_call,
     "large": linear.large,
     "estimators": linear.estimators,
     "tables": tables.reading_and_predicting,

@@ -15,6 +15,9 @@ def tenfold():
     for factor in (1, 10):
         train(f"{300_000 * factor:,} rows", inputs.mixed(300_000 * factor))
         train(f"{300_000 * factor:,} rows, mlp", inputs.mixed(300_000 * factor), *network, "trainer.epochs=2")
+        classes = inputs.mixed(50_000, 30)
+        classes["y"] = "class " + (classes.y.rank() * 3 * factor // 50_001).astype(str)
+        train(f"{3 * factor} classes", classes)
         train(f"{100 * factor:,} columns", inputs.mixed(20_000, 100 * factor))
         train(f"{2 * factor} categories of 50 levels", inputs.mixed(50_000, 8, 2 * factor, 50))
         train(f"{1000 * factor:,} levels", inputs.mixed(200_000, 8, 2, 1000 * factor))

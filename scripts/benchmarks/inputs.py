@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+PENALTIES = [2.0**-power for power in range(16)]
 ROW_GROUP = 2**20  # as pandas writes them
 
 
@@ -12,6 +13,14 @@ def numbers(n_rows, n_columns, seed=0, dtype=np.float64):
     random = np.random.default_rng(seed)
     x = random.standard_normal((n_rows, n_columns), dtype)
     return x, (x @ np.random.default_rng(0).standard_normal(n_columns) + random.standard_normal(n_rows)).astype(dtype)
+
+
+def correlated_classes(n_rows, n_columns, n_classes):
+    """Standardised columns that share five factors, as measurements of one thing do."""
+    random = np.random.default_rng(3)
+    x = random.standard_normal((n_rows, 5)) @ random.standard_normal((5, n_columns)) + numbers(n_rows, n_columns)[0]
+    x /= x.std(axis=0)
+    return x, (x @ random.normal(0, 0.3, (n_columns, n_classes)) + random.gumbel(size=(n_rows, n_classes))).argmax(1)
 
 
 def write_parquet(path, n_rows, n_columns):

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Timing, call, peer, report, tercet
+from benchmarks.measure import BACKENDS, Timing, call, peer, report, tercet
 
-BACKENDS = ("numpy", "torch", "tensorflow")
 BOSTON = Path(__file__).parents[2] / "data_modules" / "tables" / "boston.csv"
 
 
@@ -21,44 +20,6 @@ def recipe():
         tercet("train", *settings, "report=false", f"out=rows{n_rows}", repeats=1)
         seconds = json.loads(Path(f"rows{n_rows}/result.json").read_text())["seconds"]["train"]
         report(f"1,000 full-batch epochs on {n_rows:,} rows", Timing(seconds / 100))
-
-
-def commands():
-    """each command on a small and a large CSV file, whole process"""
-    report("--help", tercet("--help"))
-    tercet("train", "model=mlp", "trainer.epochs=1", repeats=1)  # compiles
-    for n_rows in (1000, 1_000_000):
-        table, file, run = inputs.mixed(n_rows), f"{n_rows}.csv", f"run{n_rows}"
-        table.to_csv(file, index=False)
-        table.assign(y=table.y > 0).to_csv(f"classes{file}", index=False)
-        train, rows = ["train", file, "--target", "y"], f"{n_rows:,} rows"
-        tercet(*train, f"out={run}", repeats=1)
-        report(
-            f"train, {rows}", tercet(*train, "report=false"), "pandas, scikit-learn", peer("pipeline", file, "linear")
-        )
-        ours = tercet("train", f"classes{file}", "--target", "y", "report=false")
-        report(
-            f"train a classifier, {rows}", ours, "pandas, scikit-learn", peer("pipeline", f"classes{file}", "logistic")
-        )
-        ours = tercet(*train, "model=mlp", "trainer.epochs=5", "trainer.batch_size=256", "report=false", repeats=2)
-        report(
-            f"train model=mlp for 5 epochs, {rows}",
-            ours,
-            "pandas, scikit-learn",
-            peer("pipeline", file, "mlp", repeats=2),
-        )
-        report(f"train with the report, {rows}", tercet(*train))
-        report(f"inspect, {rows}", tercet("inspect", file), "pandas", peer("pipeline", file, "describe"))
-        report(
-            f"predict, {rows}",
-            tercet("predict", run, file, "--output", "out.csv"),
-            "pandas, scikit-learn",
-            peer("pipeline", file, "predict"),
-        )
-        report(f"evaluate, {rows}", tercet("evaluate", run, file))
-        report(f"export, {rows}", tercet("export", run, "--output", "model.onnx"))
-        report(f"compare, {rows}", tercet("compare", *train[1:], "report=false", repeats=1))
-        report(f"tune, {rows}", tercet("tune", *train[1:], "report=false", repeats=1))
 
 
 def large():
@@ -97,6 +58,8 @@ def estimators():
     x, y = inputs.numbers(2_000_000, 50)
     side_by_side("fit on 2,000,000 x 50", Regressor(), LinearRegression(), x, y)
     side_by_side("fit classes on 500,000 x 50", Classifier(), LogisticRegression(), x[:500_000], y[:500_000] > 0)
+    x, y = inputs.correlated_classes(100_000, 50, 10)
+    side_by_side("fit 10 classes on correlated 100,000 x 50", Classifier(), LogisticRegression(), x, y)
     ours = Regressor("mlp", hidden=(64, 64), epochs=20, batch_size=256, overrides=["trainer.early_stop=false"])
     theirs = MLPRegressor(hidden_layer_sizes=(64, 64), max_iter=20, batch_size=256, n_iter_no_change=20)
     side_by_side("fit model=mlp, 51,200 x 32, 20 epochs", ours, theirs, *inputs.numbers(51_200, 32, dtype="float32"))

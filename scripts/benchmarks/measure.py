@@ -8,6 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+BACKENDS = ("numpy", "torch", "tensorflow")
 PEERS = Path(__file__).parent / "peers"
 # A child's peak memory starts at its parent's, so a small process in between starts and measures it.
 MEASURE = """

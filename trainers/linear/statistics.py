@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
+from tercet.data_modules.profile import five_numbers
 from tercet.data_modules.table import Array
 from tercet.trainers.intervals import ClassicalInterval
 from tercet.trainers.linear.matrices import spectral_norm
@@ -68,11 +69,7 @@ def residual_summary(dataset: Dataset, outputs: Array) -> dict[str, float]:
         filled += len(rows)
     mean = float(residuals.mean())
     deviation = math.sqrt(max(float(residuals @ residuals) - filled * mean**2, 0) / (filled - 1))
-    residuals.sort()  # faster than partitioning at five places, and needs no copy
-    places = np.linspace(0, filled - 1, 5)
-    below, above = residuals[np.floor(places).astype(int)], residuals[np.ceil(places).astype(int)]
-    quantiles = (below + (above - below) * (places % 1)).tolist()
-    return {"mean": mean, "sd": deviation, **dict(zip(("min", "q1", "median", "q3", "max"), quantiles, strict=True))}
+    return {"mean": mean, "sd": deviation, **five_numbers(residuals)}
 
 
 def _coefficient_tests(

@@ -20,25 +20,54 @@ def encoder():
     )
 
 
-def main(file, work):
-    table = pd.read_csv(file)
-    if work == "describe":
-        print(table.describe(include="all"))
-        return
+def with_encoder(kind):
     from sklearn.linear_model import LinearRegression, LogisticRegression
-    from sklearn.model_selection import train_test_split
     from sklearn.neural_network import MLPRegressor
     from sklearn.pipeline import make_pipeline
 
-    x, y = table.drop(columns="y"), table.y
-    if work == "predict":  # fitting a few rows stands in for loading a model
-        model = make_pipeline(encoder(), LinearRegression()).fit(x[:200], y[:200])
-        table.assign(prediction=model.predict(x)).to_csv("out.csv", index=False)
-        return
     network = MLPRegressor(hidden_layer_sizes=(128, 128), max_iter=5, batch_size=256, early_stopping=True)
-    model = {"linear": LinearRegression(), "logistic": LogisticRegression(), "mlp": network}[work]
+    return make_pipeline(
+        encoder(), {"linear": LinearRegression(), "logistic": LogisticRegression(), "mlp": network}[kind]
+    )
+
+
+def train(x, y, kind):
+    """With a held-out fifth. A sweep or a search encodes once, and scores each ridge fit on validation rows."""
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import train_test_split
+
     x, test_x, y, test_y = train_test_split(x, y, test_size=0.2, random_state=42)
-    print(make_pipeline(encoder(), model).fit(x, y).score(test_x, test_y))
+    if kind not in ("sweep", "tune"):
+        return with_encoder(kind).fit(x, y).score(test_x, test_y)
+    x, valid_x, y, valid_y = train_test_split(encoder().fit_transform(x), y, test_size=0.1)
+
+    def score(l2):
+        return Ridge(l2 * len(x), solver="cholesky").fit(x, y).score(valid_x, valid_y)
+
+    if kind == "sweep":
+        return max(score(2.0**-power) for power in range(16))
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize")
+    study.optimize(lambda trial: score(trial.suggest_float("l2", 1e-6, 10, log=True)), 32)
+    return study.best_value
+
+
+def main(file, work):
+    table = pd.read_csv(file)
+    if work == "inspect":
+        print(table.describe(include="all"))
+        return
+    x, y = table.drop(columns="y"), table.y
+    if work not in ("predict", "evaluate"):
+        print(train(x, y, work))
+        return
+    model = with_encoder("linear").fit(x[:200], y[:200])  # stands in for loading a model
+    if work == "evaluate":
+        print(model.score(x, y))
+    else:
+        table.assign(prediction=model.predict(x)).to_csv("out.csv", index=False)
 
 
 if __name__ == "__main__":
