@@ -2,6 +2,9 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv="$root/.venv"
+# Without links in the checkout, the three folders reach the package only through a real install.
+install=(--editable "$root")
+[ -L "$root/tercet/conf" ] || install=("$root")
 
 find_python() {
     for candidate in ${PYTHON:-} python3 python3.13 python3.12 python3.11 python; do
@@ -15,9 +18,7 @@ find_python() {
 }
 
 prepare() {
-    local name wanted python install=(--editable "$root")
-    # Without links in the checkout, the three folders reach the package only through a real install.
-    [ -L "$root/tercet/conf" ] || install=("$root")
+    local name wanted python
     for name in "$@"; do
         wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/requirements/$name.txt"; } | cksum)
         [ "$(cat "$venv/installed-$name" 2>/dev/null)" = "$wanted" ] && continue
