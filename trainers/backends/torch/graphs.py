@@ -41,6 +41,7 @@ class Replayed:
     def __call__(self, *inputs: Tensor) -> Tensor:
         if not self._inputs or inputs[0].shape != self._inputs[0].shape:
             self._inputs = [torch.empty_like(tensor, memory_format=torch.contiguous_format) for tensor in inputs]
+            # Graphs must not share a stream: freeing one frees the stream's cuBLAS workspace under the others.
             self._stream = torch.cuda.Stream(inputs[0].device)  # type: ignore[no-untyped-call]
             self._n_calls = 0
         for static, tensor in zip(self._inputs, inputs, strict=True):
