@@ -17,6 +17,11 @@ find_python() {
     return 1
 }
 
+# As pip does for other packages. Where Python is told to keep no bytecode, each start would compile the source again.
+compile() {
+    "$venv/bin/python" -m compileall -q "$root"/{tercet,data_modules,trainers} >&2
+}
+
 prepare() {
     local name wanted python
     for name in "$@"; do
@@ -29,6 +34,7 @@ prepare() {
         fi
         "$venv/bin/python" -m pip install --quiet --constraint "$root/requirements/run.txt" \
             --requirement "$root/requirements/$name.txt" "${install[@]}" >&2
+        compile
         echo "$wanted" >"$venv/installed-$name"
     done
 }

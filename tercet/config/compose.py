@@ -1,7 +1,7 @@
 """The one way to a config, for every entry point.
 
 Hydra composes the groups. It takes tens of milliseconds, so each choice of groups is composed once, and values are
-then set on plain dictionaries. No global state of Hydra is used, so this also works inside a user's own Hydra program.
+then set on plain dictionaries. Hydra is never initialised, so this also works inside a user's own Hydra program.
 """
 
 import copy

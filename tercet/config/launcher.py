@@ -27,7 +27,8 @@ def launch(request: Request, folder: Path, numbers: Sequence[int], train: Callab
     """Calls `train` of each number wherever the launcher runs its jobs. Hydra's own files go to `.hydra`."""
     own = as_override("hydra.sweep.dir", escaped(str(folder.resolve() / ".hydra")))
     quiet = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.job.name=tercet"]
-    overrides = [*request.hydra_lines, *quiet, own]
+    # Without a version_base, Hydra would run each job in its own folder, where the user's relative paths fail.
+    overrides = ["hydra.job.chdir=false", *request.hydra_lines, *quiet, own]
     config = request.groups.loader.load_configuration(request.groups.primary, overrides, RunMode.MULTIRUN)
     context = HydraContext(request.groups.loader, Callbacks(config))
     launcher = Plugins.instance().instantiate_launcher(context, partial(_job, train), config)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 
 from tercet.errors import StorageError
 from tercet.runs.folder import reading, writing
@@ -34,7 +34,7 @@ def _storage(file: Path) -> JournalStorage:
         file.with_name(f"{STUDY}.lock").unlink(missing_ok=True)
         if file.exists():  # Optuna would append to the half line that a full disk leaves
             os.truncate(file, file.read_bytes().rfind(b"\n") + 1)
-        backend = JournalFileBackend(str(file))
+        backend = JournalFileBackend(str(file), JournalFileOpenLock(str(file)))  # Windows may refuse the usual link
     try:
         with reading(file):
             return JournalStorage(backend)

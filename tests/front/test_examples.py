@@ -92,6 +92,11 @@ def test_own_data_trains_repeats_and_resumes(shop, monkeypatch, cli):
     assert tercet.open_run("moved").metrics == tercet.open_run("../first").metrics
 
 
+def test_a_launchers_jobs_find_relative_paths(shop, train):
+    sweep = train(*shop, "-m", "data=shop", "data.query='SELECT * FROM orders'", "seed=0,1", "hydra/launcher=joblib")
+    assert [trial["status"] for trial in sweep.result["trials"]] == ["finished"] * 2
+
+
 def test_own_data_from_python_and_its_refusals(shop):
     overrides, folder = ["data=shop", "report=false"], shop[1]
     sweep = tercet.sweep(overrides=[*overrides, "model.l2=0,1"], config_dir=folder)

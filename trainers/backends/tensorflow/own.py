@@ -53,12 +53,12 @@ class Network:
         """The outputs, the sum of the model's own penalties, and the flat weights and the streams after the call."""
         model = self._model
         given = dict(zip(map(id, [*self._variables, *self._streams]), [*self._split(flat), *streams], strict=False))
-        trained, others = (
-            [given.get(id(variable), variable.value) for variable in variables]
-            for variables in (model.trainable_variables, model.non_trainable_variables)
-        )
-        outputs, others, penalties = model.stateless_call(trained, others, x, training=training, return_losses=True)
-        given.update(zip(map(id, model.non_trainable_variables), others, strict=True))
+        variables = [*model.trainable_variables, *model.non_trainable_variables]
+        values = [(variable, given.get(id(variable), variable.value)) for variable in variables]
+        # Before Keras 3.16, `stateless_call` does not hand `training` on to the inner layers.
+        with keras.StatelessScope(values, collect_losses=True) as scope:
+            outputs, penalties = model(x, training=training), model.losses
+        given.update((id(variable), scope.get_current_value(variable)) for variable in model.non_trainable_variables)
         return (
             tf.cast(tf.reshape(outputs, [-1, self._blueprint.d_out]), x.dtype),
             sum(tf.cast(tf.reduce_sum(penalty), x.dtype) for penalty in penalties),

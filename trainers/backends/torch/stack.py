@@ -61,7 +61,7 @@ class Stack:
         if self._penalty is not None:
             gradient.addcmul_(self._penalty, self.weights, value=2)
         if self.heading is not None:
-            torch.mul(self.heading, torch.linalg.vecdot(self.heading, gradient).unsqueeze(-1), out=gradient)
+            torch.mul(self.heading, (self.heading * gradient).sum(-1, keepdim=True), out=gradient)
         if self._clip is not None:
             norm = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
             gradient.mul_((self._clip / (norm + CLIP_EPSILON)).clamp_(max=1))
@@ -71,7 +71,8 @@ class Stack:
             self._rule.step(gradient, self.rate)
         else:
             self._rule.step(gradient, coefficients.unbind())
-        batch_losses: Tensor = torch.linalg.vecdot(losses, shares)
+        # For one member, `vecdot` needs a kernel that older PyTorch lacks on `mps`.
+        batch_losses: Tensor = torch.linalg.vecdot(losses, shares) if self.members else losses.dot(shares)
         return batch_losses
 
     def _masks(self, noise: Tensor) -> tuple[Tensor, ...]:
