@@ -53,10 +53,21 @@ def arrow_owned(data: bytes | memoryview) -> Any:
 
 def from_strings(texts: Sequence[str]) -> Arrow:
     encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    )
+    return from_bytes(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
+
+
+def from_bytes(data: Array, offsets: Array) -> Arrow:
+    """The texts that lie between the offsets in UTF-8 data."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def bytes_of(texts: Arrow) -> tuple[Array, Array]:
+    """The reverse of `from_bytes`."""
+    if not len(texts):
+        return np.empty(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, data = texts.buffers()
+    return np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
 
 
 def from_objects(values: Sequence[Any]) -> Arrow:

@@ -69,7 +69,7 @@ class Evidence:
             self.units[unit] += int(count)
         self.decimals["."] += int(weights[~found.fits_comma].sum())
         self.decimals[","] += int(weights[~found.fits_point].sum())
-        self.signs["hundreds"] += int(weights[matches(found.digits, r"^\d{3}$")].sum())
+        self.signs["hundreds"] += int(weights[found.digits_match(r"^\d{3}$")].sum())
         _add_few(self.numbers, texts, found.positions[weights > 0])
         return {mark: found.positions[found.ambiguous(mark)] for mark in ".,"}
 
