@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tercet.data_modules.table import Array
 
 Arrow = Any  # an Arrow array; pyarrow ships no types
+Raw = Array | Arrow  # a column as its source holds it
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -42,6 +43,10 @@ def from_numpy(values: Array, present: Array | None = None) -> Arrow:
     validity = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
     buffers = [validity, pa.py_buffer(data.view(np.uint8))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def as_arrow(column: Raw) -> Arrow:
+    return from_numpy(column, ~np.isnan(column)) if isinstance(column, np.ndarray) else column
 
 
 def arrow_owned(data: bytes | memoryview) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from tercet.data_modules.reading.source import Raw
+from tercet.data_modules.reading.arrays import Raw
 from tercet.data_modules.table import Chunk
 
 

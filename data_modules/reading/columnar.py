@@ -11,7 +11,8 @@ import pyarrow as pa
 from tercet.data_modules.reading.ahead import read_ahead
 from tercet.data_modules.reading.arrays import arrow_owned
 from tercet.data_modules.reading.files import faults, seekable
-from tercet.data_modules.reading.source import Batch, Source, stated_kind
+from tercet.data_modules.reading.native import stated_kind
+from tercet.data_modules.reading.source import Batch, Source
 from tercet.errors import DataError
 
 _READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups

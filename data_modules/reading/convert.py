@@ -4,25 +4,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tercet.data_modules.reading.arrays import Arrow, distinct_texts, from_numpy, spread, to_numpy
+from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, distinct_texts, from_numpy, spread, to_numpy
 from tercet.data_modules.reading.dates import NAT, find_dates
 from tercet.data_modules.reading.evidence import normalized
 from tercet.data_modules.reading.marks import MISSING_TEXT, MISSING_VALUE, is_mark
+from tercet.data_modules.reading.native import native_dates, native_kind, native_numbers
 from tercet.data_modules.reading.numbers import find_numbers
-from tercet.data_modules.reading.source import Raw, native_kind
 from tercet.data_modules.reading.spelling import plain_unit
 from tercet.data_modules.table import Array, ColumnType, Labels
-
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def convert(column: Raw, type_: ColumnType) -> tuple[Raw, Array | None]:
     """The values, and a mask of the unreadable cells. Text stays an Arrow dictionary until `to_labels`."""
     if native_kind(column) == type_.kind:
-        return _native_numbers(column) if type_.kind == "number" else _native_dates(column), None
-    if isinstance(column, np.ndarray):
-        column = from_numpy(column, ~np.isnan(column))
-    texts, codes = distinct_texts(column)
+        return native_numbers(column) if type_.kind == "number" else native_dates(column), None
+    texts, codes = distinct_texts(as_arrow(column))
     if type_.kind == "text":
         return _levels(texts, codes, type_), None
     missing = np.nan if type_.kind == "number" else NAT
@@ -38,25 +34,6 @@ def to_labels(column: Arrow) -> Labels:
     """With just the levels that occur, in the order in which they first do."""
     used = column.indices.dictionary_encode()
     return Labels(to_numpy(used.indices, np.int32, -1), column.dictionary.take(used.dictionary).to_pylist())
-
-
-def _native_numbers(column: Raw) -> Array:
-    if isinstance(column, np.ndarray):
-        return np.ascontiguousarray(column, np.float64)
-    if pa.types.is_duration(column.type):
-        return _native_numbers(column.cast(pa.int64())) / float(_PER_SECOND[column.type.unit])
-    if pa.types.is_decimal(column.type):  # only the cast from text rounds correctly
-        column = column.cast(pa.string())
-    return to_numpy(
-        column if column.type == pa.float64() else column.cast(pa.float64(), safe=False), np.float64, np.nan
-    )
-
-
-def _native_dates(column: Raw) -> Array:
-    if not isinstance(column, np.ndarray):
-        column = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
-        column = to_numpy(column, f"datetime64[{column.type.unit}]", NAT)
-    return np.asarray(column, "datetime64[s]")
 
 
 def _parse_numbers(texts: Arrow, type_: ColumnType, values: Array) -> None:

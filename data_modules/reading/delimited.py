@@ -17,16 +17,16 @@ import pyarrow.csv
 
 from tercet.data_modules.reading.ahead import read_ahead
 from tercet.data_modules.reading.arrays import TEXT, Arrow, arrow_owned, distinct_texts, from_strings, spread, to_mask
-from tercet.data_modules.reading.convert import convert
 from tercet.data_modules.reading.dialect import WHITESPACE, find_dialect
 from tercet.data_modules.reading.layout import FOOT_ROWS, HEAD_ROWS, find_layout
 from tercet.data_modules.reading.limits import Allowance, check_columns
 from tercet.data_modules.reading.marks import MISSING_VALUE
+from tercet.data_modules.reading.native import native_kind, native_numbers
 from tercet.data_modules.reading.numbers import proven_marks
 from tercet.data_modules.reading.shapes import WORD, Row, filled, shape_of, usual_shape
-from tercet.data_modules.reading.source import Batch, Request, Source, native_kind
+from tercet.data_modules.reading.source import Batch, Request, Source
 from tercet.data_modules.reading.text import TextFile, count_byte
-from tercet.data_modules.table import Array, ColumnType, fold
+from tercet.data_modules.table import Array, fold
 from tercet.errors import DataError
 
 _HEAD_BYTES = 200_000
@@ -261,7 +261,7 @@ def _batch(table: Any, lines: Sequence[int]) -> Batch:
 
 def _is_blank_or(name: str, cells: Arrow) -> Array:
     if native_kind(cells) == "number" and name.isdecimal():
-        return ~(np.abs(convert(cells, ColumnType("number"))[0] - float(name)) > 0)
+        return ~(np.abs(native_numbers(cells) - float(name)) > 0)
     if native_kind(cells):
         return to_mask(cells.is_null())
     texts, codes = distinct_texts(cells)

@@ -8,11 +8,11 @@ from itertools import combinations
 import numpy as np
 import pyarrow.compute as pc
 
-from tercet.data_modules.reading.arrays import Arrow, distinct_texts, from_numpy, matches, to_mask
+from tercet.data_modules.reading.arrays import Arrow, Raw, distinct_texts, from_numpy, matches, to_mask
 from tercet.data_modules.reading.dates import ORDERS, find_dates
 from tercet.data_modules.reading.marks import MISSING_VALUE, is_mark
+from tercet.data_modules.reading.native import native_kind
 from tercet.data_modules.reading.numbers import find_numbers
-from tercet.data_modules.reading.source import Raw, native_kind
 from tercet.data_modules.table import Array
 
 MANY = 13  # distinct values are counted no further

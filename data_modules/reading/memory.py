@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from tercet.data_modules.reading.arrays import from_numpy, from_objects
-from tercet.data_modules.reading.source import Batch, Raw, Source, native_kind, stated_kind
+from tercet.data_modules.reading.arrays import Raw, as_arrow, from_numpy, from_objects
+from tercet.data_modules.reading.native import stated_kind
+from tercet.data_modules.reading.source import Batch, Source
 from tercet.data_modules.table import Array
 from tercet.errors import DataError
 
@@ -24,7 +25,7 @@ class Columns(Source):
         super().__init__(label, names, len(lines))
         self._columns, self._lines = dict(zip(self.names, columns, strict=True)), lines
         for name, column in self._columns.items():
-            if kind := native_kind(column) if isinstance(column, np.ndarray) else stated_kind(column.type):
+            if kind := "number" if isinstance(column, np.ndarray) else stated_kind(column.type):
                 self.kinds[name] = kind
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[Batch]:
@@ -37,11 +38,7 @@ class Columns(Source):
 
     def cells(self, n_rows: int) -> Iterator[Batch]:
         for batch in self.batches(self.names, n_rows):
-            columns = {
-                name: from_numpy(column, ~np.isnan(column)) if isinstance(column, np.ndarray) else column
-                for name, column in batch.columns.items()
-            }
-            yield Batch(columns, batch.lines)
+            yield Batch({name: as_arrow(column) for name, column in batch.columns.items()}, batch.lines)
 
 
 class _RowMajor(Columns):

@@ -5,14 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-
-from tercet.data_modules.reading.arrays import Arrow
+from tercet.data_modules.reading.arrays import Raw
 from tercet.data_modules.reading.limits import check_columns
-from tercet.data_modules.table import Array, ColumnType, Kind, ReadOptions, match_column
-
-Raw = Array | Arrow
+from tercet.data_modules.table import ColumnType, Kind, ReadOptions, match_column
 
 
 @dataclass(frozen=True)
@@ -82,22 +77,3 @@ def unique_names(written: Iterable[object]) -> list[str]:
             taken.add(names[position])
         repeats[name] += 1
     return names
-
-
-def native_kind(column: Raw) -> Kind | None:
-    if isinstance(column, np.ndarray):
-        return "date" if column.dtype.kind == "M" else "number"
-    return kind_of_type(column.type)
-
-
-def kind_of_type(type_: pa.DataType) -> Kind | None:
-    """Number or date for the types that need no parsing."""
-    types = pa.types
-    if types.is_floating(type_) or types.is_integer(type_) or types.is_decimal(type_) or types.is_duration(type_):
-        return "number"
-    return "date" if types.is_timestamp(type_) or types.is_date(type_) else None
-
-
-def stated_kind(type_: pa.DataType) -> Kind | None:
-    """The kind that a stored type stands for. Plain strings may hold anything."""
-    return "text" if pa.types.is_boolean(type_) or pa.types.is_dictionary(type_) else kind_of_type(type_)

@@ -166,7 +166,9 @@ def test_numbers(read, separator, cells, numbers):
     assert not next(table.chunks(["x"])).unreadable
 
 
-@pytest.mark.parametrize("cells", [["1", "about 2", "3"], ["5 kg", "300 g", "7 kg"], ["1", "2O", "3"], ["1", "infe5", "3"]])
+@pytest.mark.parametrize(
+    "cells", [["1", "about 2", "3"], ["5 kg", "300 g", "7 kg"], ["1", "2O", "3"], ["1", "infe5", "3"]]
+)
 def test_a_stray_cell_is_flagged_and_the_column_stays_numeric(read, cells):
     chunk = next(read(one_column(cells)).chunks(["x"]))
     assert chunk.unreadable["x"].tolist() == np.isnan(chunk.columns["x"]).tolist() == [False, True, False]
