@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, distinct_texts, from_numpy, spread, to_numpy
-from tercet.data_modules.reading.dates import NAT, find_dates
+from tercet.data_modules.reading.dates import NAT, dates_of_numbers, find_dates
 from tercet.data_modules.reading.evidence import normalized
 from tercet.data_modules.reading.marks import MISSING_TEXT, MISSING_VALUE, is_mark
 from tercet.data_modules.reading.native import native_dates, native_kind, native_numbers
@@ -18,6 +18,10 @@ def convert(column: Raw, type_: ColumnType) -> tuple[Raw, Array | None]:
     """The values, and a mask of the unreadable cells. Text stays an Arrow dictionary until `to_labels`."""
     if native_kind(column) == type_.kind:
         return native_numbers(column) if type_.kind == "number" else native_dates(column), None
+    if (native_kind(column), type_.kind) == ("number", "date"):
+        numbers = native_numbers(column)
+        dates = dates_of_numbers(numbers)
+        return dates, np.isnat(dates) & ~np.isnan(numbers)
     texts, codes = distinct_texts(as_arrow(column))
     if type_.kind == "text":
         return _levels(texts, codes, type_), None
@@ -46,6 +50,9 @@ def _parse_numbers(texts: Arrow, type_: ColumnType, values: Array) -> None:
 def _parse_dates(texts: Arrow, type_: ColumnType, values: Array) -> None:
     found = find_dates(texts)
     values[found.positions] = found.values(type_.spelling.get("order", "dmy"))
+    others = np.flatnonzero(np.isnat(values))
+    numbers = find_numbers(texts.take(from_numpy(others)))
+    values[others[numbers.positions]] = np.where(numbers.are_bare(), dates_of_numbers(numbers.values(".")), NAT)
 
 
 def _levels(texts: Arrow, codes: Array, type_: ColumnType) -> Arrow:

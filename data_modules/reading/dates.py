@@ -37,6 +37,8 @@ DATE = (
     r" ?(?:z|utc|gmt)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)?$"
 )
 _NAME, _ABSENT = -1, 0  # in place of a part's count of digits
+_SERIAL_ZERO = np.datetime64("1899-12-30", "s")
+_SERIALS = 10_000, 73_051  # 1927 to 2099. Smaller numbers are rather years or counts.
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,32 @@ class Dates:
         padded = (month_digits == 2) & (day_digits == 2)
         # 10-12 is a range and 1.2.10 a version: a short year needs more to go by.
         valid = (year_digits == 4) | ((year_digits == 2) & (named | padded | ~(two_parts | self.dotted)))
-        valid &= (month >= 1) & (month <= 12) & (month_digits < 4) & (day_digits >= 0) & (day_digits < 4)
+        valid &= (month_digits < 4) & (day_digits >= 0) & (day_digits < 4)
         valid &= (named | ~(two_parts & self.dotted)) & ~np.isnan(self.seconds)
         year = np.where(year_digits == 2, year + np.where(year < 69, 2000, 1900), year)
-        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (day - 1)
-        valid &= (days.astype("datetime64[M]") == months) & (year >= 1500) & (year < 2500)
-        moments = days.astype("datetime64[s]") + np.nan_to_num(self.seconds).astype(np.int64)
+        moments = _midnights(year, month, day) + np.nan_to_num(self.seconds).astype(np.int64)
         return np.where(valid, moments, NAT)
+
+
+def _midnights(year: Array, month: Array, day: Array) -> Array:
+    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    valid = (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months) & (year >= 1500) & (year < 2500)
+    return np.where(valid, days.astype("datetime64[s]"), NAT)
+
+
+def has_compact_size(numbers: Array) -> Array:
+    """Which numbers are as large as 20240304 and other dates of this century and the last."""
+    sized: Array = (numbers > 19_000_000) & (numbers < 21_000_000)
+    return sized
+
+
+def dates_of_numbers(numbers: Array) -> Array:
+    """Of 20240304, and of a spreadsheet's serial numbers. Any other number is NaT."""
+    digits = np.where((np.abs(numbers) < 1e8) & (numbers == np.floor(numbers)), numbers, 0).astype(np.int64)
+    is_serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
+    serials = _SERIAL_ZERO + np.round(np.where(is_serial, numbers, 0) * 86_400).astype(np.int64)
+    return np.where(is_serial, serials, _midnights(digits // 10_000, digits // 100 % 100, digits % 100))
 
 
 def find_dates(texts: Arrow) -> Dates:

@@ -8,14 +8,15 @@ from itertools import combinations
 import numpy as np
 import pyarrow.compute as pc
 
-from tercet.data_modules.reading.arrays import Arrow, Raw, distinct_texts, from_numpy, matches, to_mask
-from tercet.data_modules.reading.dates import ORDERS, find_dates
+from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, distinct_texts, from_numpy, matches, to_mask
+from tercet.data_modules.reading.dates import ORDERS, dates_of_numbers, find_dates, has_compact_size
 from tercet.data_modules.reading.marks import MISSING_VALUE, is_mark
-from tercet.data_modules.reading.native import native_kind
+from tercet.data_modules.reading.native import native_kind, native_numbers
 from tercet.data_modules.reading.numbers import find_numbers
 from tercet.data_modules.table import Array
 
 MANY = 13  # distinct values are counted no further
+GLANCE = 200  # the rows that show whether stored numbers need a closer look
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Evidence:
 
     def add(self, column: Raw, lines: Sequence[int]) -> None:
         if kind := native_kind(column):
-            self._add_native(column, kind)
+            self._add_native(as_arrow(column), kind)
             return
         texts, codes = distinct_texts(column)
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
@@ -58,8 +59,16 @@ class Evidence:
             self.orders.update(dict.fromkeys(ORDERS, n_filled))
             return
         self.units[""] += n_filled
+        first = native_numbers(column[:GLANCE])
         if len(self.numbers) < MANY:
-            self.numbers.update(map(str, column[:200].drop_null().unique()[:MANY].to_pylist()))
+            self.numbers.update(map(str, np.unique(first[~np.isnan(first)])[:MANY].tolist()))
+        if may_be_dates(first):
+            self._add_compact_dates(native_numbers(column), np.ones(len(column), np.int64))
+
+    def _add_compact_dates(self, numbers: Array, weights: Array) -> None:
+        sized = has_compact_size(numbers)
+        n_dates = int(weights[sized][~np.isnat(dates_of_numbers(numbers[sized]))].sum())
+        self.orders.update(dict.fromkeys(ORDERS, n_dates))
 
     def _add_numbers(self, texts: Arrow, counts: Array, is_word: Array) -> dict[str, Array]:
         found = find_numbers(texts)
@@ -70,6 +79,8 @@ class Evidence:
         self.decimals["."] += int(weights[~found.fits_comma].sum())
         self.decimals[","] += int(weights[~found.fits_point].sum())
         self.signs["hundreds"] += int(weights[found.digits_match(r"^\d{3}$")].sum())
+        if (is_compact := found.digits_match(r"^\d{8}([.,]\d)?$") & found.are_bare()).any():
+            self._add_compact_dates(found.values("."), weights * is_compact)
         _add_few(self.numbers, texts, found.positions[weights > 0])
         return {mark: found.positions[found.ambiguous(mark)] for mark in ".,"}
 
@@ -104,6 +115,11 @@ def merged(parts: Iterable[Evidence]) -> Evidence:
         for order, years in part.years.items():
             whole.years.setdefault(order, set()).update(years)
     return whole
+
+
+def may_be_dates(first: Array) -> bool:
+    """Whether a column that starts with these numbers could be dates such as 20240304."""
+    return bool(has_compact_size(first).any() or np.isnan(first).all())
 
 
 def normalized(texts: Arrow) -> Arrow:

@@ -64,6 +64,11 @@ class Numbers:
         both: Array = self.fits_point & self.fits_comma & self.digits_match(re.escape(mark))
         return both
 
+    def are_bare(self) -> Array:
+        """Those without a unit."""
+        bare: Array = np.array([not unit for unit in self.units], bool)[self.unit_codes]
+        return bare
+
     def values(self, decimal: str) -> Array:
         """`decimal` settles only what could be read both ways."""
         by_comma = self.fits_comma if decimal == "," else ~self.fits_point

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tercet.data_modules.reading import spelling
 from tercet.data_modules.reading.convert import convert
-from tercet.data_modules.reading.evidence import Evidence
+from tercet.data_modules.reading.evidence import GLANCE, Evidence, may_be_dates
+from tercet.data_modules.reading.native import native_numbers
 from tercet.data_modules.reading.source import Batch, Request, Source
 from tercet.data_modules.table import Chunk, ColumnType, Kind
 
@@ -13,10 +14,19 @@ class Part:
     def __init__(self, source: Source, request: Request, chunk_rows: int) -> None:
         self.source, self._options, self._chunk_rows = source, request.options, chunk_rows
         self.expected = request.expected(source.names)
+        self.stated = self._stated_kinds()
         self.types: dict[str, ColumnType] = {}
         self.refusals: dict[str, str] = {}  # of the ambiguous columns
         self.rows = range(source.n_rows or 0)
         self.survey(None)
+
+    def _stated_kinds(self) -> dict[str, Kind]:
+        """The kinds that the format states, but for numbers that may be dates."""
+        numbers = [name for name, kind in self.source.kinds.items() if kind == "number" and name not in self.expected]
+        first = next(self.source.batches(numbers, GLANCE), None) if numbers else None
+        columns = first.columns if first else {}
+        doubted = {name for name, column in columns.items() if may_be_dates(native_numbers(column[:GLANCE]))}
+        return {name: kind for name, kind in self.source.kinds.items() if name not in doubted}
 
     def survey(self, rows: range | None) -> None:
         """Gathers evidence on the columns that need it, from all rows or from now on only from `rows`."""
@@ -33,7 +43,7 @@ class Part:
         self.rows = range(n_rows) if rows is None else rows
 
     def _is_settled(self, name: str) -> bool:
-        expected, stated = self.expected.get(name), self.source.kinds.get(name)
+        expected, stated = self.expected.get(name), self.stated.get(name)
         if expected and expected.kind == "text" and "levels" in expected.spelling:
             return True
         return stated in ("number", "date")

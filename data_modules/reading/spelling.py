@@ -25,7 +25,7 @@ def kind_of(column: Evidence) -> Kind:
     few_strays = n_stray <= max(1, _STRAY_SHARE * column.n_filled) and n_values >= n_stray
     # Many measurements beside a phrase or two, such as "not measured", however often these occur.
     measured = len(column.numbers) >= MANY and len(column.words) <= 2 and sum(column.units.values()) == n_numbers
-    if n_dates >= n_numbers:
+    if n_dates >= min(n_numbers, (1 - _STRAY_SHARE) * column.n_filled):  # 20240304 counts as both
         return "date" if few_strays else "text"
     return "number" if few_strays or measured else "text"
 

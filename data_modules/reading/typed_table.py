@@ -142,7 +142,7 @@ def _kind_and_evidence(holders: list[tuple[Part, str]]) -> tuple[Kind, Evidence]
     surveyed = [part.evidence[own] for part, own in holders if own in part.evidence]
     whole = surveyed[0] if len(surveyed) == 1 else merged(surveyed)
     expected = [part.expected[own].kind for part, own in holders if own in part.expected]
-    stated = [part.source.kinds[own] for part, own in holders if own in part.source.kinds]
+    stated = [part.stated[own] for part, own in holders if own in part.stated]
     if expected:
         return expected[0], whole
     found = spelling.kind_of(whole)

@@ -209,6 +209,9 @@ def test_na_means_in_prediction_what_it_meant_in_training(read):
         (["Mar 4, 2020"], "2020-03-04"),
         (["04-Mar-20"], "2020-03-04"),
         (["2020년 3월 4일"], "2020-03-04"),
+        (["20200304", "", "20201231"], "2020-03-04"),
+        (["20200304.0", "2020-03-05"], "2020-03-04"),
+        (["20200304"] * 9 + ["99999999"], "2020-03-04"),
         (["Apr-90", "May-90"], "1990-04-01"),
         (["3/14/2020 1:05 PM"], "2020-03-14 13:05"),
         (["2020-03-04T10:00:00.5+05:30"], "2020-03-04 04:30"),
@@ -216,6 +219,19 @@ def test_na_means_in_prediction_what_it_meant_in_training(read):
 )
 def test_dates(read, cells, first):
     assert values(read(one_column(cells)))["x"][0] == datetime.datetime.fromisoformat(first)
+
+
+@pytest.mark.parametrize("cells", [["20200304", "20201304"], ["$20200304"], ["20,200,304"], ["10200304"], ["43894"]])
+def test_numbers_that_resemble_dates_stay(read, cells):
+    assert read(one_column(cells)).types["x"].kind == "number"
+
+
+def test_prediction_reads_numbers_as_training_did(read):
+    content, day = one_column(["20230103", "44929", "44929,5", "2023", "20230231"]), datetime.datetime(2023, 1, 3)
+    table = read(content, {"x": ColumnType("date")})
+    assert values(table)["x"] == [day, day, day.replace(hour=12), None, None]
+    assert next(table.chunks(["x"])).unreadable["x"].tolist() == [False, False, False, True, True]
+    assert values(read(one_column(["20230103"]), {"x": ColumnType("number")}))["x"] == [20230103]
 
 
 def test_other_columns_settle_a_doubt(read):

@@ -64,6 +64,17 @@ def test_every_format_gives_the_frame_s_table(tmp_path, name):
     assert pa.concat_tables(table.cells()).shape == FRAME.shape
 
 
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("days", "expect"), [([20200304, 20200305, None], None), ([43894, 43895, None], {"day": ColumnType("date")})]
+)
+def test_every_format_reads_dates_that_are_stored_as_numbers(tmp_path, name, days, expect):
+    frame = FRAME.assign(day=days)
+    WRITERS[name](frame, tmp_path / name)
+    for source in (tmp_path / name, frame):
+        pd.testing.assert_frame_equal(as_frame(read_table(source, expect=expect)), as_frame(read_table(FRAME)))
+
+
 @pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.CSV"])
 def test_a_file_cut_short_is_named(tmp_path, name):
     path = tmp_path / name
