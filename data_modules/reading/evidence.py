@@ -25,16 +25,17 @@ class Evidence:
     units: Counter[str] = field(default_factory=Counter)  # numbers by their unit, "" for none
     decimals: Counter[str] = field(default_factory=Counter)  # numbers that fit only this decimal mark
     orders: Counter[str] = field(default_factory=Counter)  # dates that are possible in this order
-    signs: Counter[str] = field(default_factory=Counter)  # other telling cells: hundreds, dotted, code, plus
+    signs: Counter[str] = field(default_factory=Counter)  # other telling cells: hundreds, comma, dotted, code, plus
     numbers: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
     years: dict[str, set[int]] = field(default_factory=dict)  # by order
     # The first cell that can be read in two ways, as (line, text), by the doubt: ".", "," or two orders.
     doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
 
-    def add(self, column: Raw, lines: Sequence[int]) -> None:
+    def add(self, column: Raw, lines: Sequence[int], decimal: str | None) -> None:
+        """`decimal` is the mark with which the source has converted numbers, if it has."""
         if kind := native_kind(column):
-            self._add_native(as_arrow(column), kind)
+            self._add_native(as_arrow(column), kind, decimal)
             return
         texts, codes = distinct_texts(column)
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
@@ -52,7 +53,7 @@ class Evidence:
                     self.doubts[doubt] = lines[rows[0]], texts[int(codes[rows[0]])].as_py()
         _add_few(self.words, texts, np.flatnonzero(is_word))
 
-    def _add_native(self, column: Arrow, kind: str) -> None:
+    def _add_native(self, column: Arrow, kind: str, decimal: str | None) -> None:
         n_filled = len(column) - column.null_count
         self.n_filled += n_filled
         if kind == "date":
@@ -62,6 +63,9 @@ class Evidence:
         first = native_numbers(column[:GLANCE])
         if len(self.numbers) < MANY:
             self.numbers.update(map(str, np.unique(first[~np.isnan(first)])[:MANY].tolist()))
+        if decimal == "," and not self.signs["comma"]:
+            numbers = native_numbers(column)
+            self.signs["comma"] += int((numbers > np.floor(numbers)).sum())
         if may_be_dates(first):
             self._add_compact_dates(native_numbers(column), np.ones(len(column), np.int64))
 
@@ -79,6 +83,7 @@ class Evidence:
         self.decimals["."] += int(weights[~found.fits_comma].sum())
         self.decimals[","] += int(weights[~found.fits_point].sum())
         self.signs["hundreds"] += int(weights[found.digits_match(r"^\d{3}$")].sum())
+        self.signs["comma"] += int(weights[found.digits_match(",")].sum())
         if (is_compact := found.digits_match(r"^\d{8}([.,]\d)?$") & found.are_bare()).any():
             self._add_compact_dates(found.values("."), weights * is_compact)
         _add_few(self.numbers, texts, found.positions[weights > 0])

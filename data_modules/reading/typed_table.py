@@ -56,10 +56,9 @@ class TypedTable:
             if absent := [name for name in self._names if name not in own]:
                 notes.append(f"{part.source.label} lacks {_listed(absent)}, so these cells are missing.")
         spelt: dict[str, list[str]] = {}
-        for name, type_ in self.types.items():
-            if not any(own in part.refusals for part, own in self._holders(name)):
-                for phrase in _phrases(type_):
-                    spelt.setdefault(phrase, []).append(name)
+        for name in self._names:
+            for phrase in dict.fromkeys(it for part, own in self._holders(name) for it in part.phrases(own)):
+                spelt.setdefault(phrase, []).append(name)
         return list(dict.fromkeys(notes)) + [f"{phrase} in {_listed(names)}." for phrase, names in spelt.items()]
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
@@ -147,17 +146,6 @@ def _kind_and_evidence(holders: list[tuple[Part, str]]) -> tuple[Kind, Evidence]
         return expected[0], whole
     found = spelling.kind_of(whole)
     return stated[0] if stated and not (found == "text" and whole.n_filled) else found, whole
-
-
-def _phrases(type_: ColumnType) -> Iterator[str]:
-    if type_.spelling.get("decimal") == ",":
-        yield "The decimal mark is a comma"
-    if unit := type_.spelling.get("unit"):
-        yield f"The sign {unit!r} was taken off the numbers"
-    if order := type_.spelling.get("order"):
-        yield f"Dates start with the { {'d': 'day', 'm': 'month', 'y': 'year'}[order[0]] }"
-    if "na" in type_.spelling.get("levels", ""):
-        yield "'NA' is taken for a category"
 
 
 def _listed(names: Sequence[str]) -> str:

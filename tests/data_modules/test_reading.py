@@ -253,6 +253,13 @@ def test_an_ambiguous_column_is_refused_only_when_it_is_used(read, cell, setting
     assert values(settled)["x"] == values(read(content, settled.types))["x"] == [None, meant]
 
 
+def test_the_decimal_comma_is_noted_only_where_it_occurs(read):
+    table = read("a;whole;price;big\n1,5;2;3,5 €;1.234\n2;3;4 €;5\n")
+    assert "The decimal mark is a comma in 'a', 'price'." in table.notes
+    assert "A point sets off thousands in 'big'." in table.notes
+    assert values(read("whole;y\n1.234;1\n", table.types))["whole"] == [1234]
+
+
 def test_training_s_spelling_only_breaks_a_tie(read):
     trained = read("x;y\n1,5;2\n").types
     assert values(read("x,y\n1.234,2\n", trained))["x"] == [1.234]
