@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import compress, pairwise, zip_longest
 from statistics import median_high
 from typing import Any
 
@@ -18,6 +18,9 @@ HEAD_ROWS = 200
 FOOT_ROWS = 50
 _REMARK = re.compile(
     r"#(?![\w/]+[!?]?$)|//|```|\*+ ?\w+ |©|(sources?|notes?|quelle|fuente|fonte|출처|자료|주) ?[:)]", re.I
+)
+_UNIT = re.compile(
+    r"(?i).*[%°℃²³µ$€£¥₩].*|\w+/\w+|[kcm]?[mglsw]|h|min|kwh|k?pa|usd|eur|krw|years?|days?|[천만]?[원명개]"
 )
 
 
@@ -220,7 +223,10 @@ class _Head:
     def _is_label(self, position: int) -> bool:
         row = self.rows[position]
         cells = filled(row)
-        above_values = [cell.strip() for cell, shape in zip(row, self.shapes, strict=False) if is_value(shape)]
+        below = [self.rows[later] for later in self.used[len(self.used) // 3 :] if later > position]
+        columns = [[cell.strip() for cell in column] for column in zip_longest(*below, fillvalue="")]
+        are_values = [is_value(usual_shape(column)) for column in columns]
+        above_values = [cell.strip() for cell in compress(row, are_values)]
         if not cells or not above_values or any(self._recurring(position)):
             return False
         if all(re.fullmatch(r"[-=:]{3,}", cell) for cell in cells):
@@ -231,14 +237,11 @@ class _Head:
         if any(re.fullmatch(r"[(\[].+[)\]]", word) for word in words):
             return True
         if not any(above_values):  # where other rows mark their gaps, a bare name heads the column of names
-            later = [
-                cell
-                for column, shape in zip(self.columns, self.shapes, strict=True)
-                if is_value(shape)
-                for cell in column[:-1]
-            ]
+            later = [cell for column in compress(columns, are_values) for cell in column[:-1]]
             return all(later) and any(shape_of(cell) == MISSING for cell in later) and len(above_values) > 2
-        if self.keep_empty_rows:  # a row to predict may be all unreadable, and must not vanish
-            return False
-        has_words_too = len(cells) > sum(map(bool, above_values))
-        return len(words) > 1 or (not has_words_too and len(self.shapes) > 1 and bool(words or set(cells) == {"-"}))
+        names = [cell for cell, holds in zip(row, are_values, strict=False) if not holds and shape_of(cell) == WORD]
+        if self.keep_empty_rows and (
+            names or not words
+        ):  # a row to predict may have only its categories right, and must not vanish
+            return len(words) > 1 and any(map(_UNIT.fullmatch, words))
+        return len(words) > 1 or (not names and len(columns) > 1 and bool(words or set(cells) == {"-"}))
