@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
+from tercet.data_modules.reading.arrays import as_arrow, from_numpy
 from tercet.data_modules.reading.convert import convert
 from tercet.data_modules.reading.evidence import GLANCE, Evidence, may_be_dates
 from tercet.data_modules.reading.native import native_numbers
 from tercet.data_modules.reading.source import Batch, Request, Source
 from tercet.data_modules.reading.speller import Speller
-from tercet.data_modules.table import Chunk, Kind
+from tercet.data_modules.table import Array, Chunk, Kind
 
 
 class Part:
@@ -15,8 +18,7 @@ class Part:
         self.source, self._options, self._chunk_rows = source, request.options, chunk_rows
         self.expected = request.expected(source.names)
         self.stated = self._stated_kinds()
-        self.rows = range(source.n_rows or 0)
-        self.survey(None)
+        self.survey(np.empty(0, np.int64))
 
     def _stated_kinds(self) -> dict[str, Kind]:
         """The kinds that the format states, but for numbers that may be dates."""
@@ -26,19 +28,18 @@ class Part:
         doubted = {name for name, column in columns.items() if may_be_dates(native_numbers(column[:GLANCE]))}
         return {name: kind for name, kind in self.source.kinds.items() if name not in doubted}
 
-    def survey(self, rows: range | None) -> None:
-        """Gathers evidence on the columns that need it, from all rows or from now on only from `rows`."""
-        names = [name for name in self.source.names if not self._is_settled(name)]
-        self.evidence = {name: Evidence() for name in names}
-        if not names and self.source.n_rows is not None:
-            self.rows = self.rows if rows is None else rows
+    def survey(self, left_out: Array) -> None:
+        """Gathers evidence on the columns that need it. From now on, the rows at these sorted positions are skipped."""
+        self._left_out = left_out
+        self.evidence = {name: Evidence() for name in self.source.names if not self._is_settled(name)}
+        if not self.evidence and self.source.n_rows is not None:
+            self.n_rows = self.source.n_rows - len(left_out)
             return
-        n_rows = 0
-        for batch in _within(self.source.batches(names, self._chunk_rows), rows):
-            n_rows += len(batch.lines)
+        self.n_rows = 0
+        for batch in self.batches(list(self.evidence)):
+            self.n_rows += len(batch.lines)
             for name, column in batch.columns.items():
                 self.evidence[name].add(column, batch.lines, self.source.decimal)
-        self.rows = range(n_rows) if rows is None else rows
 
     def _is_settled(self, name: str) -> bool:
         expected, stated = self.expected.get(name), self.stated.get(name)
@@ -53,10 +54,10 @@ class Part:
         self.source.keep_as_text([name for name, type_ in self.types.items() if type_.kind == "text"])
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        return _within(self.source.batches(names, self._chunk_rows), self.rows)
+        return _without(self.source.batches(names, self._chunk_rows), self._left_out)
 
     def cells(self) -> Iterator[Batch]:
-        return _within(self.source.cells(self._chunk_rows), self.rows)
+        return _without(self.source.cells(self._chunk_rows), self._left_out)
 
     def pieces(self, names: Sequence[str]) -> Iterator[Chunk]:
         """Typed rows, in the source's own batches."""
@@ -66,13 +67,15 @@ class Part:
             yield Chunk(0, len(batch.lines), {name: values for name, (values, _) in converted.items()}, unreadable)
 
 
-def _within(batches: Iterator[Batch], rows: range | None) -> Iterator[Batch]:
+def _without(batches: Iterator[Batch], left_out: Array) -> Iterator[Batch]:
     start = 0
     for batch in batches:
         n_rows = len(batch.lines)
-        if rows is not None and (start < rows.start or start + n_rows > rows.stop):
-            kept = slice(min(max(rows.start - start, 0), n_rows), max(rows.stop - start, 0))
-            batch = Batch({name: column[kept] for name, column in batch.columns.items()}, batch.lines[kept])
+        first, last = np.searchsorted(left_out, [start, start + n_rows])
+        if first < last:
+            kept = np.delete(np.arange(n_rows), left_out[first:last] - start)
+            columns = {name: as_arrow(column).take(from_numpy(kept)) for name, column in batch.columns.items()}
+            batch = Batch(columns, np.asarray(batch.lines)[kept].tolist())
         start += n_rows
         if batch.lines:
             yield batch

@@ -1,110 +1,133 @@
-"""Rows of totals at the end or the start of a table, told from data by their label and by their arithmetic."""
+"""Rows of totals and subtotals, told from data by their label and by their arithmetic."""
 
-import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from tercet.data_modules.reading.arrays import distinct_texts, matches, spread, to_strings
+from tercet.data_modules.reading.arrays import distinct_texts, matches, spread
 from tercet.data_modules.reading.limits import CHUNK_CELLS
 from tercet.data_modules.reading.part import Part
+from tercet.data_modules.reading.sums import Sums
 from tercet.data_modules.table import Array
 
-_MAX_ROWS = 3
+_MAX_CLOSING_ROWS = 3
+_TRIAL_ROWS = 30  # if the first so many suspects are no subtotals, the rest of the table is not added up
+_SUBTOTAL = r"sub[- ]?totals?|sous[- ]total|zwischensumme|소 ?계|小[計计]"
+_MEAN = r"average|avg|mean|mittelwert|평균"
+_SUM = r"totals?|sum|summe|ergebnis|합 ?계|요약|合[計计]"
 _LABEL = (
-    r"(?i)^((grand |sub-?)?totals?\b.*|.* total|sum|summe|gesamt\w*|insgesamt|totaal|totale|totaux|suma|soma|somme"
-    r"|итого|всего|average|avg|mean|all|overall|합 ?계|총 ?계|총합계?|소 ?계|계|전체|평균|合計|合计|总计|総計)[.:]?$"
+    rf"(?i)^((.* )?({_SUBTOTAL}|{_MEAN}|{_SUM})|(grand )?totals?\b.*|({_SUBTOTAL}|summe)[ :].*|gesamt\w*|insgesamt"
+    r"|totaal|totale|totaux|suma|soma|somme|итого( .*)?|всего|all|overall|총 ?계|총합계?|계|전체|总计|総計)[.:]?$"
 )
 
 
-def data_rows(part: Part) -> range:
-    """The part's rows without the totals. A firm named Total stays, because its numbers add up to nothing."""
-    n_rows = len(part.rows)
-    if n_rows < 3 or not part.source.is_typed_by_hand:
-        return part.rows
-    words = _words_at_the_edges(part)
-    labels = {row: name for row, cells in words.items() for name, cell in cells.items() if re.match(_LABEL, cell)}
-    stop = n_rows
-    while stop > 2 and stop - 1 in labels:
-        stop -= 1
-    start = 1 if 0 in labels and stop > 2 else 0
-    if (start, stop) == (0, n_rows):
-        is_bare = not any(words.get(n_rows - 1, {}).values())
-        is_small = n_rows > 5 and n_rows * len(part.types) <= CHUNK_CELLS  # nobody sums more by hand
-        return (
-            range(n_rows - 1)
-            if is_bare and is_small and _Sums(part, [n_rows - 1]).are_all_in(n_rows - 1)
-            else part.rows
-        )
-    suspects = [*range(start), *range(stop, n_rows)]
-    sums = _Sums(part, suspects)
-
-    def is_total(row: int) -> bool:
-        if part.types[labels[row]].kind != "text" or sums.any_is_in(row):
-            return True
-        is_level = _n_labels(part, labels[row]) > len(suspects)  # such as the rating "Average"
-        return not is_level and (sums.are_near(row) or (row > 0 and sums.are_blank(row)))
-
-    end = n_rows
-    while end > stop and is_total(end - 1):
-        end -= 1
-    return range(1 if start and is_total(0) else 0, end)
+def total_rows(part: Part) -> Array:
+    """The positions of the totals. A firm named Total stays, because its numbers add up to nothing."""
+    if part.n_rows < 3 or not part.source.is_typed_by_hand:
+        return np.empty(0, np.int64)
+    labels, bare = _labels(part)
+    found = _subtotals(part, labels.rows, lambda sums: _judge_labelled(sums, labels))
+    if part.n_rows <= 5 or part.n_rows * len(part.types) > CHUNK_CELLS:  # nobody sums more by hand
+        bare = bare[:0]
+    if len(bare):
+        suspects = np.union1d(bare, labels.rows)
+        found = np.union1d(found, _subtotals(part, suspects, lambda sums: _judge_bare(sums, labels.rows)))
+    last = part.n_rows - 1
+    if last in bare and last not in found and _closes_with_sums(part, found):
+        return np.append(found, last)
+    return np.union1d(found, _totals_at_the_edges(part, labels, found))
 
 
-def _words_at_the_edges(part: Part) -> dict[int, dict[str, str]]:
-    """The cells of the first row and the last few, in the first columns that hold any word."""
+@dataclass(frozen=True)
+class _Labels:
+    """The rows with a cell such as Total. All arrays have one entry for each of `rows`."""
+
+    rows: Array
+    columns: Array  # the name of the column that has the cell
+    say_mean: Array
+    say_subtotal: Array
+
+
+def _labels(part: Part) -> tuple[_Labels, Array]:
+    """The labelled rows and the rows without any word, going by the first columns that hold words."""
     names = [name for name in part.source.names if name not in part.source.kinds]
     names = [name for name in names if name not in part.evidence or part.evidence[name].words][:5]
-    edges, start = {}, 0
+    found = [(np.empty(0, np.int64), np.empty(0, object), np.empty(0, bool), np.empty(0, bool))]
+    has_word, start = np.zeros(part.n_rows, bool), 0
     for batch in part.batches(names) if names else ():
-        for row in {0, *part.rows[-_MAX_ROWS:]}:
-            if 0 <= (at := row - start) < len(batch.lines):
-                cells = {name: to_strings(batch.columns[name][at : at + 1])[0].as_py() for name in names}
-                edges[row] = {name: (cell or "").strip() for name, cell in cells.items()}
+        for name, column in batch.columns.items():
+            texts, codes = distinct_texts(column)
+            has_word[start : start + len(codes)] |= spread(matches(texts, "."), codes, False)
+            if (is_label := matches(texts, _LABEL)).any():
+                rows = np.flatnonzero(spread(is_label, codes, False))
+                say_mean, say_subtotal = (matches(texts, f"(?i){word}")[codes[rows]] for word in (_MEAN, _SUBTOTAL))
+                found.append((start + rows, np.full(len(rows), name, object), say_mean, say_subtotal))
         start += len(batch.lines)
-    return edges
+    fields = [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
+    _, first = np.unique(fields[0], return_index=True)
+    bare = np.flatnonzero(~has_word) if names else np.array([part.n_rows - 1])
+    return _Labels(*(field[first] for field in fields)), bare
 
 
-def _n_labels(part: Part, name: str) -> int:
-    columns = (distinct_texts(batch.columns[name]) for batch in part.batches([name]))
-    return sum(int(spread(matches(texts, _LABEL), codes, False).sum()) for texts, codes in columns)
+def _subtotals(part: Part, suspects: Array, judge: Callable[[Sums], Array]) -> Array:
+    """The suspects that add up. A few may do so by chance, so half of them must."""
+    if not ((suspects > 0) & (suspects < part.n_rows - 1)).any():
+        return suspects[:0]
+    if len(suspects) > _TRIAL_ROWS and not judge(Sums(part, suspects[:_TRIAL_ROWS], suspects[_TRIAL_ROWS])).any():
+        return suspects[:0]
+    return np.extract(judge(Sums(part, suspects, part.n_rows)), suspects)
 
 
-class _Sums:
-    """The sums of the numeric columns without the suspected rows, to compare with those rows' own numbers."""
+def _judge_labelled(sums: Sums, labels: _Labels) -> Array:
+    n_suspects = len(sums.suspects)
+    unfilled = sums.are_blank & labels.say_subtotal[:n_suspects]
+    best = np.zeros(n_suspects, bool)
+    for groups in sums.sides():
+        fitting, is_proven = unfilled, unfilled.any()
+        for group in groups:
+            is_mean = group.is_mean & labels.say_mean[:n_suspects]
+            fitting = fitting | group.is_sum | is_mean
+            is_proven |= ((group.is_sum & (group.n_rows > 1)) | (is_mean & (group.n_rows > 2))).any()
+        if is_proven and 2 * fitting.sum() >= n_suspects and fitting.sum() > best.sum():
+            best = fitting
+    return best
 
-    def __init__(self, part: Part, suspects: list[int]) -> None:
-        names = [name for name, type_ in part.types.items() if type_.kind == "number"]
-        self._sums, self._counts = np.zeros(len(names)), np.zeros(len(names))
-        self._values: dict[int, Array] = {}
-        start = 0
-        for piece in part.pieces(names):
-            block = np.array([piece.columns[name] for name in names]).reshape(len(names), piece.n_rows)
-            block[~(np.abs(block) < 1e150)] = np.nan  # so that no sum overflows
-            for row in suspects:
-                if 0 <= (at := row - start) < piece.n_rows:
-                    self._values[row] = np.nan_to_num(block[:, at])
-                    block[:, at] = np.nan
-            self._sums += np.nansum(block, axis=1)
-            self._counts += np.isfinite(block).sum(axis=1)
-            start += piece.n_rows
 
-    def _close(self, row: int, tolerance: float, factor: Array | int = 1) -> Array:
-        """For each of the row's numbers that is not zero."""
-        close: Array = np.isclose(self._values[row] * factor, self._sums, rtol=tolerance, atol=0) & (self._counts > 1)
-        return np.extract(self._values[row], close)
+def _judge_bare(sums: Sums, labelled: Array) -> Array:
+    """Without a label, all of a row's numbers must be exact sums, and it takes three to rule out chance."""
+    is_bare = ~np.isin(sums.suspects, labelled) & ~sums.are_blank
+    groups = next(sums.sides())
+    fitting: Array = is_bare & np.any([group.is_exact for group in groups], axis=0)
+    n_proofs = max(group.n_numbers[is_bare & group.is_exact & (group.n_rows > 1)].sum() for group in groups)
+    return fitting & bool(n_proofs > 2 and 2 * fitting.sum() > is_bare.sum())
 
-    def are_blank(self, row: int) -> bool:
-        """As formulas are in a workbook that was never opened."""
-        return len(self._sums) > 0 and not self._values[row].any()
 
-    def any_is_in(self, row: int) -> bool:
-        return bool((self._close(row, 1e-6) & (self._counts > 4)[self._values[row] != 0]).any())
+def _totals_at_the_edges(part: Part, labels: _Labels, subtotals: Array) -> Array:
+    """The first row and the last few, which are held against the whole table."""
+    stop = part.n_rows
+    while stop > max(2, part.n_rows - _MAX_CLOSING_ROWS) and stop - 1 in labels.rows:
+        stop -= 1
+    edges: Array = labels.rows[(labels.rows >= stop) | ((labels.rows == 0) & (stop > 2))]
+    if not len(edges):
+        return edges
+    suspects = np.union1d(edges, subtotals)
+    sums = Sums(part, suspects, part.n_rows)
+    whole = sums.whole()
 
-    def are_all_in(self, row: int) -> bool:
-        exact = self._close(row, 1e-9)
-        return bool(exact.all()) and len(exact) > 1
+    def is_total(row: int) -> bool:
+        at, column = np.searchsorted(suspects, row), labels.columns[np.searchsorted(labels.rows, row)]
+        if row in subtotals or part.types[column].kind != "text" or whole.has_long_sum[at]:
+            return True
+        is_level = (labels.columns == column).sum() > len(suspects)  # such as the rating "Average"
+        return not is_level and bool((whole.is_near[at] and whole.n_rows[at] > 1) or (row > 0 and sums.are_blank[at]))
 
-    def are_near(self, row: int) -> bool:
-        """Whether most numbers are their column's sum or mean, but for rounding."""
-        near = self._close(row, 0.01) | self._close(row, 0.005, self._counts)
-        return bool(2 * near.sum() > len(near))
+    end = part.n_rows
+    while end > stop and is_total(end - 1):
+        end -= 1
+    return np.extract((edges >= end) | ((edges == 0) & (edges[0] == 0 and is_total(0))), edges)
+
+
+def _closes_with_sums(part: Part, subtotals: Array) -> bool:
+    whole = Sums(part, np.append(subtotals, part.n_rows - 1), part.n_rows).whole()
+    return bool(whole.is_exact[-1] and whole.n_numbers[-1] > 1 and whole.n_rows[-1] > 1)

@@ -14,7 +14,7 @@ from tercet.data_modules.reading.convert import convert, to_labels
 from tercet.data_modules.reading.evidence import Evidence, merged
 from tercet.data_modules.reading.part import Part
 from tercet.data_modules.reading.source import Request, Source
-from tercet.data_modules.reading.totals import data_rows
+from tercet.data_modules.reading.totals import total_rows
 from tercet.data_modules.table import Chunk, ColumnType, Kind, match_column
 from tercet.errors import DataError
 
@@ -28,12 +28,12 @@ class TypedTable:
         self.types = self._settle()
         n_totals = 0
         for part in self._parts:
-            if (rows := data_rows(part)) != part.rows:
-                n_totals += len(part.rows) - len(rows)
-                part.survey(rows)
+            if len(totals := total_rows(part)):
+                n_totals += len(totals)
+                part.survey(totals)
         if n_totals:
             self.types = self._settle()
-        self.n_rows = sum(len(part.rows) for part in self._parts)
+        self.n_rows = sum(part.n_rows for part in self._parts)
         self.skipped = dict(sum((source.skipped for source in sources), Counter(total=n_totals)) + Counter())
         self.notes = self._notes()
         is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_CHUNK_BYTES
