@@ -103,7 +103,9 @@ def _score(head: str, dialect: Dialect) -> float:
     # Titles and notes may outnumber a few rows, but a single column of text has a comma only here and there.
     if 2 * widths.total() <= len(rows) and (n_rows < 2 or not values or len(rows) > 30):
         return 0
-    score = (n_rows + values) / len(rows)
+    fitting = [position for position, row in enumerate(rows) if len(row) == width]
+    n_holes = fitting[-1] - fitting[0] + 1 - n_rows  # titles and notes are not amid the rows
+    score = (n_rows + values) / (len(rows) + n_holes)
     if dialect.separator == WHITESPACE:  # spaces are also within names and sentences
         return score - 0.3 if values and 2 * n_rows > len(rows) else 0
     return score

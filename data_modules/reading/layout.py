@@ -54,13 +54,20 @@ class Layout:
         for position in reversed(range(len(rows))):
             if not filled(rows[position]):
                 reasons.append("empty")
-            elif self._is_note(rows[position], any(not filled(row) for row in rows[max(0, position - 5) : position])):
+            elif self._is_note(rows[position], self._follows_gap(rows[max(0, position - 5) : position])):
                 reasons.append("footer")
             else:
                 break
         if keep_empty_rows and "footer" not in reasons:  # bare separators are rows to predict, blank lines are not
             return Counter(empty=next((n for n, row in enumerate(reversed(rows)) if row), len(rows)))
         return Counter(reasons)
+
+    def _follows_gap(self, above: Sequence[Row]) -> bool:
+        """Whether an empty row is nearer than any row with a number or a date beside other cells."""
+        for cells in map(filled, reversed(above)):
+            if not cells or (len(cells) > 1 and any(is_value(shape_of(cell)) for cell in cells)):
+                return not cells
+        return False
 
     def _is_note(self, row: Row, after_gap: bool) -> bool:
         cells = filled(row)
@@ -76,6 +83,8 @@ class Layout:
             return False
         if len(cells) > 1:  # a sentence whose commas split it
             return is_short and all(shape_of(cell) == WORD for cell in cells) and (after_gap or row[1][:1] == " ")
+        if cells[0] in others and not is_short:  # a row with nothing but its category
+            return False
         n_words = len(cells[0].split())
         if is_value(self.shapes[column]):
             return is_short or after_gap or n_words > 1
@@ -119,6 +128,8 @@ class _Head:
         self.used = [position for position in used if not self._is_comment(position, used)] or used
         usual = median_high(len(filled(rows[position])) for position in self.used[len(self.used) // 3 :])
         self.full = [position for position in self.used if 2 * len(filled(rows[position])) > usual]
+        if median_high(len(rows[position]) for position in self.used) > 1:  # a title has no separator
+            self.full = [position for position in self.full if len(rows[position]) > 1] or self.full
         later = [rows[position] for position in self.used[max(1, len(self.used) // 3) :]]
         self.columns = [[cell.strip() for cell in column] for column in zip_longest(*later, fillvalue="")]
         self.shapes = [usual_shape(column) for column in self.columns]
@@ -240,8 +251,7 @@ class _Head:
             later = [cell for column in compress(columns, are_values) for cell in column[:-1]]
             return all(later) and any(shape_of(cell) == MISSING for cell in later) and len(above_values) > 2
         names = [cell for cell, holds in zip(row, are_values, strict=False) if not holds and shape_of(cell) == WORD]
-        if self.keep_empty_rows and (
-            names or not words
-        ):  # a row to predict may have only its categories right, and must not vanish
+        # A row to predict may have only its categories right, or nothing, and must not vanish.
+        if self.keep_empty_rows and (names or not words):
             return len(words) > 1 and any(map(_UNIT.fullmatch, words))
         return len(words) > 1 or (not names and len(columns) > 1 and bool(words or set(cells) == {"-"}))

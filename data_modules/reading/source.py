@@ -67,7 +67,8 @@ class Source(ABC):
 
 
 def unique_names(written: Iterable[object]) -> list[str]:
-    names = [str(name).strip() or f"Unnamed: {position}" for position, name in enumerate(written)]
+    valid = (str(name).encode(errors="replace").decode().strip() for name in written)  # JSON allows half a character
+    names = [name or f"Unnamed: {position}" for position, name in enumerate(valid)]
     taken, repeats = set(names), Counter[str]()
     for position, name in enumerate(names):
         if repeats[name]:

@@ -54,7 +54,7 @@ class Sums:
                 break
         self._before = np.cumsum(np.pad(runs, ((0, 0), (1, 0), (0, 0))), axis=1)
         # As formulas are in a workbook that was never opened.
-        self.are_blank: Array = ~self._numbers.any(axis=1) & bool(names)
+        self.are_blank: Array = np.asarray(~self._numbers.any(axis=1) & bool(names))
 
     def _against(self, first_runs: Array, end_runs: Array) -> Comparison:
         sums, counts = self._before[:, end_runs] - self._before[:, first_runs]

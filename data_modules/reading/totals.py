@@ -62,7 +62,7 @@ def _labels(part: Part) -> tuple[_Labels, Array]:
             if (is_label := matches(texts, _LABEL)).any():
                 rows = np.flatnonzero(spread(is_label, codes, False))
                 say_mean, say_subtotal = (matches(texts, f"(?i){word}")[codes[rows]] for word in (_MEAN, _SUBTOTAL))
-                found.append((start + rows, np.full(len(rows), name, object), say_mean, say_subtotal))
+                found.append((start + rows, np.array([name] * len(rows), object), say_mean, say_subtotal))
         start += len(batch.lines)
     fields = [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
     _, first = np.unique(fields[0], return_index=True)

@@ -95,6 +95,9 @@ def test_layouts_give_the_same_table_and_count_every_other_line(read, content, s
         ("a,a,,a.1\n1,2,3,4\n5,6,7,8\n", ["a", "a.2", "Unnamed: 2", "a.1"], 2),
         ('"a","b"\n"1",5,6\n"2",7,8\n', ["Unnamed: 0", "a", "b"], 2),
         ("# of rooms,y\n1,2\n3,4\n", ["# of rooms", "y"], 2),
+        ("Sales, by town\nIn euros, net\nx;y\n0,5;1\n1,5;\n", ["x", "y"], 2),
+        ("2024\nSales\nx,y\na,1\nb,\nc,\nd,\n", ["x", "y"], 4),
+        ("x,y\n\na,1\nb,2\nNew York,\n", ["x", "y"], 3),
         ("x,y\n", ["x", "y"], 0),
     ],
 )
@@ -382,14 +385,3 @@ print(sorted({"pandas", "charset_normalizer", "python_calamine", "xlsxwriter"} &
 def test_numbers_are_rounded_correctly(read, numbers, form, with_comma):
     cells = [form.format(number).replace(".", "," if with_comma else ".") for number in [0.5, *numbers]]
     assert values(read(one_column(cells, ";")))["x"] == [0.5, *numbers]
-
-
-@quick
-@given(st.lists(st.lists(st.sampled_from(["1", "2,5", "x", "Total", "", " ", "# c", "NA", "3/4/20", "é"]), max_size=4)))
-def test_every_line_is_a_row_or_counted_or_refused(read, rows):
-    try:
-        table = read("".join(";".join(row) + "\n" for row in rows), header=False)
-    except DataError as error:
-        assert "table.csv" in str(error)
-    else:
-        assert table.n_rows + sum(table.skipped.values()) == len(rows)

@@ -129,6 +129,11 @@ def test_a_folder_s_files_are_matched_by_column_name(tmp_path):
         read_table(tmp_path)
 
 
+def test_half_a_character_in_a_json_name_is_replaced(tmp_path):
+    (tmp_path / "a.json").write_text(r'[{"x\ud800": 1}]')
+    assert next(read_table(tmp_path / "a.json").cells()).to_pydict() == {"x?": [1]}
+
+
 def test_paths_and_globs(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("a1.csv", "a[1].csv"):
