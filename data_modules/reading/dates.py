@@ -38,7 +38,6 @@ DATE = (
 )
 _NAME, _ABSENT = -1, 0  # in place of a part's count of digits
 _SERIAL_ZERO = np.datetime64("1899-12-30", "s")
-_SERIALS = 10_000, 73_051  # 1927 to 2099. Smaller numbers are rather years or counts.
 
 
 @dataclass(frozen=True)
@@ -81,16 +80,22 @@ def _midnights(year: Array, month: Array, day: Array) -> Array:
     return np.where(valid, days.astype("datetime64[s]"), NAT)
 
 
-def has_compact_size(numbers: Array) -> Array:
-    """Which numbers are as large as 20240304 and other dates of this century and the last."""
+def have_size_of_dates(numbers: Array, with_serials: bool) -> Array:
+    """Which numbers are as large as 20240304 and other dates of this century and the last, or as serial numbers."""
     sized: Array = (numbers > 19_000_000) & (numbers < 21_000_000)
-    return sized
+    return sized | _are_serials(numbers) if with_serials else sized
+
+
+def _are_serials(numbers: Array) -> Array:
+    """From 1927 to 2099. Smaller numbers are rather years or counts."""
+    within: Array = (numbers >= 10_000) & (numbers < 73_051)
+    return within
 
 
 def dates_of_numbers(numbers: Array) -> Array:
     """Of 20240304, and of a spreadsheet's serial numbers. Any other number is NaT."""
     digits = np.where((np.abs(numbers) < 1e8) & (numbers == np.floor(numbers)), numbers, 0).astype(np.int64)
-    is_serial = (numbers >= _SERIALS[0]) & (numbers < _SERIALS[1])
+    is_serial = _are_serials(numbers)
     serials = _SERIAL_ZERO + np.round(np.where(is_serial, numbers, 0) * 86_400).astype(np.int64)
     return np.where(is_serial, serials, _midnights(digits // 10_000, digits // 100 % 100, digits % 100))
 

@@ -1,5 +1,6 @@
 """What the cells of a column look like, counted over the whole column."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, distinct_texts, from_numpy, matches, to_mask
-from tercet.data_modules.reading.dates import ORDERS, dates_of_numbers, find_dates, has_compact_size
+from tercet.data_modules.reading.dates import ORDERS, dates_of_numbers, find_dates, have_size_of_dates
 from tercet.data_modules.reading.marks import MISSING_VALUE, is_mark
 from tercet.data_modules.reading.native import native_kind, native_numbers
 from tercet.data_modules.reading.numbers import find_numbers
@@ -17,10 +18,12 @@ from tercet.data_modules.table import Array
 
 MANY = 13  # distinct values are counted no further
 GLANCE = 200  # the rows that show whether stored numbers need a closer look
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|fecha))$|[a-z]Date$|^(?i:date[ _]of[ _])|날짜$|일자$|日付$|日期$")
 
 
 @dataclass
 class Evidence:
+    name: str = ""
     n_filled: int = 0
     units: Counter[str] = field(default_factory=Counter)  # numbers by their unit, "" for none
     decimals: Counter[str] = field(default_factory=Counter)  # numbers that fit only this decimal mark
@@ -66,11 +69,11 @@ class Evidence:
         if decimal == "," and not self.signs["comma"]:
             numbers = native_numbers(column)
             self.signs["comma"] += int((numbers > np.floor(numbers)).sum())
-        if may_be_dates(first):
-            self._add_compact_dates(native_numbers(column), np.ones(len(column), np.int64))
+        if may_be_dates(self.name, first):
+            self._add_numbers_as_dates(native_numbers(column), np.ones(len(column), np.int64))
 
-    def _add_compact_dates(self, numbers: Array, weights: Array) -> None:
-        sized = has_compact_size(numbers)
+    def _add_numbers_as_dates(self, numbers: Array, weights: Array) -> None:
+        sized = have_size_of_dates(numbers, _is_named_date(self.name))
         n_dates = int(weights[sized][~np.isnat(dates_of_numbers(numbers[sized]))].sum())
         self.orders.update(dict.fromkeys(ORDERS, n_dates))
 
@@ -84,8 +87,9 @@ class Evidence:
         self.decimals[","] += int(weights[~found.fits_point].sum())
         self.signs["hundreds"] += int(weights[found.digits_match(r"^\d{3}$")].sum())
         self.signs["comma"] += int(weights[found.digits_match(",")].sum())
-        if (is_compact := found.digits_match(r"^\d{8}([.,]\d)?$") & found.are_bare()).any():
-            self._add_compact_dates(found.values("."), weights * is_compact)
+        form = r"^(\d{8}([.,]\d)?|\d{5}([.,]\d+)?)$" if _is_named_date(self.name) else r"^\d{8}([.,]\d)?$"
+        if (is_plain := found.digits_match(form) & found.are_bare()).any():
+            self._add_numbers_as_dates(found.values("."), weights * is_plain)
         _add_few(self.numbers, texts, found.positions[weights > 0])
         return {mark: found.positions[found.ambiguous(mark)] for mark in ".,"}
 
@@ -122,9 +126,14 @@ def merged(parts: Iterable[Evidence]) -> Evidence:
     return whole
 
 
-def may_be_dates(first: Array) -> bool:
-    """Whether a column that starts with these numbers could be dates such as 20240304."""
-    return bool(has_compact_size(first).any() or np.isnan(first).all())
+def may_be_dates(name: str, first: Array) -> bool:
+    """Whether a column that starts with these numbers could hold dates."""
+    return bool(have_size_of_dates(first, _is_named_date(name)).any() or np.isnan(first).all())
+
+
+def _is_named_date(name: str) -> bool:
+    """Nothing else tells a spreadsheet's serial numbers from prices."""
+    return bool(_DATE_NAME.search(name))
 
 
 def normalized(texts: Arrow) -> Arrow:

@@ -25,13 +25,13 @@ class Part:
         numbers = [name for name, kind in self.source.kinds.items() if kind == "number" and name not in self.expected]
         first = next(self.source.batches(numbers, GLANCE), None) if numbers else None
         columns = first.columns if first else {}
-        doubted = {name for name, column in columns.items() if may_be_dates(native_numbers(column[:GLANCE]))}
+        doubted = {name for name, column in columns.items() if may_be_dates(name, native_numbers(column[:GLANCE]))}
         return {name: kind for name, kind in self.source.kinds.items() if name not in doubted}
 
     def survey(self, left_out: Array) -> None:
         """Gathers evidence on the columns that need it. From now on, the rows at these sorted positions are skipped."""
         self._left_out = left_out
-        self.evidence = {name: Evidence() for name in self.source.names if not self._is_settled(name)}
+        self.evidence = {name: Evidence(name) for name in self.source.names if not self._is_settled(name)}
         if not self.evidence and self.source.n_rows is not None:
             self.n_rows = self.source.n_rows - len(left_out)
             return

@@ -256,6 +256,11 @@ def test_numbers_that_resemble_dates_stay(read, cells):
     assert read(one_column(cells)).types["x"].kind == "number"
 
 
+def test_serial_numbers_are_dates_under_a_name_that_says_so(read):
+    table = read("Order date,saleDate,update,due_date\n44929, 44929.5\xa0,44929,12\n")
+    assert [type_.kind for type_ in table.types.values()] == ["date", "date", "number", "number"]
+
+
 def test_prediction_reads_numbers_as_training_did(read):
     content, day = one_column(["20230103", "44929", "44929,5", "2023", "20230231"]), datetime.datetime(2023, 1, 3)
     table = read(content, {"x": ColumnType("date")})
