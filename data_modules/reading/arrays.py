@@ -75,6 +75,11 @@ def bytes_of(texts: Arrow) -> tuple[Array, Array]:
     return np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
 
 
+def lengths(texts: Arrow) -> Array:
+    """In bytes."""
+    return np.diff(bytes_of(texts)[1])
+
+
 def from_objects(values: Sequence[Any]) -> Arrow:
     """Python values as numbers or dates if they all are, and else as text. None and "" are missing."""
     filled = [None if isinstance(value, str) and not value else value for value in values]

@@ -24,12 +24,13 @@ class _Columnar(Source):
         self._unpacked = None if isinstance(content, Path) else arrow_owned(content.getbuffer())
         with faults(path):
             self._schema, n_rows = self._describe()
+            names, types = self._schema.names, self._schema.types
         # pandas saves a filtered or shuffled frame's row labels under this name.
-        stored = [n for n, name in enumerate(self._schema.names) if not re.fullmatch(r"__index_level_\d+__", name)]
-        super().__init__(repr(str(path)), (self._schema.field(n).name for n in stored), n_rows)
+        stored = [n for n, name in enumerate(names) if not re.fullmatch(r"__index_level_\d+__", name)]
+        super().__init__(repr(str(path)), (names[n] for n in stored), n_rows)
         self._positions = dict(zip(self.names, stored, strict=True))
-        kinds = {name: stated_kind(self._schema.field(n).type) for name, n in self._positions.items()}
-        self.kinds = {name: kind for name, kind in kinds.items() if kind}
+        self.kinds = {name: kind for name, n in self._positions.items() if (kind := stated_kind(types[n]))}
+        self.floats = {name for name, n in self._positions.items() if pa.types.is_floating(types[n])}
 
     def _open(self) -> Any:
         return pa.OSFile(str(self._path)) if self._unpacked is None else pa.BufferReader(self._unpacked)

@@ -9,8 +9,22 @@ from itertools import combinations
 import numpy as np
 import pyarrow.compute as pc
 
-from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, distinct_texts, from_numpy, matches, to_mask
-from tercet.data_modules.reading.dates import ORDERS, dates_of_numbers, find_dates, have_size_of_dates
+from tercet.data_modules.reading.arrays import (
+    Arrow,
+    Raw,
+    as_arrow,
+    distinct_texts,
+    from_numpy,
+    lengths,
+    matches,
+    to_mask,
+)
+from tercet.data_modules.reading.dates import (
+    ORDERS,
+    dates_of_numbers,
+    find_dates,
+    have_size_of_dates,
+)
 from tercet.data_modules.reading.marks import MISSING_VALUE, is_mark
 from tercet.data_modules.reading.native import native_kind, native_numbers
 from tercet.data_modules.reading.numbers import find_numbers
@@ -44,8 +58,9 @@ class Evidence:
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         counts[is_mark(texts, MISSING_VALUE)] = 0
         self.n_filled += int(counts.sum())
-        self.signs["code"] += int(counts[matches(texts, "^[A-Z][A-Z]$")].sum())
-        self.signs["plus"] += int(counts[matches(texts, r"^\+$")].sum())
+        if (lengths(texts) <= 2).any():
+            self.signs["code"] += int(counts[matches(texts, "^[A-Z][A-Z]$")].sum())
+            self.signs["plus"] += int(counts[matches(texts, r"^\+$")].sum())
         is_word = counts > 0
         if (is_word & matches(texts, "[0-9０-９]|^[-+]?(?i:inf)")).any():
             plain = normalized(texts)
@@ -73,7 +88,7 @@ class Evidence:
             self._add_numbers_as_dates(native_numbers(column), np.ones(len(column), np.int64))
 
     def _add_numbers_as_dates(self, numbers: Array, weights: Array) -> None:
-        sized = have_size_of_dates(numbers, _is_named_date(self.name))
+        sized = have_size_of_dates(numbers, is_named_date(self.name))
         n_dates = int(weights[sized][~np.isnat(dates_of_numbers(numbers[sized]))].sum())
         self.orders.update(dict.fromkeys(ORDERS, n_dates))
 
@@ -87,7 +102,7 @@ class Evidence:
         self.decimals[","] += int(weights[~found.fits_point].sum())
         self.signs["hundreds"] += int(weights[found.digits_match(r"^\d{3}$")].sum())
         self.signs["comma"] += int(weights[found.digits_match(",")].sum())
-        form = r"^(\d{8}([.,]\d)?|\d{5}([.,]\d+)?)$" if _is_named_date(self.name) else r"^\d{8}([.,]\d)?$"
+        form = r"^(\d{8}([.,]\d)?|\d{5}([.,]\d+)?)$" if is_named_date(self.name) else r"^\d{8}([.,]\d)?$"
         if (is_plain := found.digits_match(form) & found.are_bare()).any():
             self._add_numbers_as_dates(found.values("."), weights * is_plain)
         _add_few(self.numbers, texts, found.positions[weights > 0])
@@ -128,10 +143,10 @@ def merged(parts: Iterable[Evidence]) -> Evidence:
 
 def may_be_dates(name: str, first: Array) -> bool:
     """Whether a column that starts with these numbers could hold dates."""
-    return bool(have_size_of_dates(first, _is_named_date(name)).any() or np.isnan(first).all())
+    return bool(have_size_of_dates(first, is_named_date(name)).any() or np.isnan(first).all())
 
 
-def _is_named_date(name: str) -> bool:
+def is_named_date(name: str) -> bool:
     """Nothing else tells a spreadsheet's serial numbers from prices."""
     return bool(_DATE_NAME.search(name))
 

@@ -14,6 +14,7 @@ from tercet.data_modules.reading.arrays import (
     from_bytes,
     from_numpy,
     from_strings,
+    lengths,
     matches,
     to_numpy,
     tokens,
@@ -84,7 +85,7 @@ class Numbers:
 
     def _without_affixes(self) -> Arrow:
         data, offsets = bytes_of(self.texts)
-        before, after = (np.diff(bytes_of(self.forms.field(it))[1])[self.form_codes] for it in ("before", "after"))
+        before, after = (lengths(self.forms.field(it))[self.form_codes] for it in ("before", "after"))
         cuts = np.column_stack([offsets[:-1] + before, offsets[1:] - after]).ravel()
         return from_bytes(data, np.append(cuts, offsets[-1])).take(from_numpy(np.arange(0, len(cuts), 2)))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tercet.data_modules.reading.arrays import as_arrow, from_numpy
 from tercet.data_modules.reading.convert import convert
-from tercet.data_modules.reading.evidence import GLANCE, Evidence, may_be_dates
+from tercet.data_modules.reading.evidence import GLANCE, Evidence, is_named_date, may_be_dates
 from tercet.data_modules.reading.native import native_numbers
 from tercet.data_modules.reading.source import Batch, Request, Source
 from tercet.data_modules.reading.speller import Speller
@@ -23,6 +23,7 @@ class Part:
     def _stated_kinds(self) -> dict[str, Kind]:
         """The kinds that the format states, but for numbers that may be dates."""
         numbers = [name for name, kind in self.source.kinds.items() if kind == "number" and name not in self.expected]
+        numbers = [name for name in numbers if name not in self.source.floats or is_named_date(name)]
         first = next(self.source.batches(numbers, GLANCE), None) if numbers else None
         columns = first.columns if first else {}
         doubted = {name for name, column in columns.items() if may_be_dates(name, native_numbers(column[:GLANCE]))}

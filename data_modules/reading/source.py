@@ -51,6 +51,7 @@ class Source(ABC):
         check_columns(len(self.names), label)
         self.n_rows = n_rows  # None if only a pass can tell
         self.kinds: dict[str, Kind] = {}  # of the columns whose kind the format itself states
+        self.floats: set[str] = set()  # of these, the floating-point ones of a file in which even a glance takes time
         self.skipped: Counter[str] = Counter()
         self.notes: list[str] = []
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet.data_modules.reading.arrays import distinct_texts, matches, spread
+from tercet.data_modules.reading.arrays import distinct_texts, lengths, matches, spread
 from tercet.data_modules.reading.limits import CHUNK_CELLS
 from tercet.data_modules.reading.part import Part
 from tercet.data_modules.reading.sums import Sums
@@ -58,7 +58,7 @@ def _labels(part: Part) -> tuple[_Labels, Array]:
     for batch in part.batches(names) if names else ():
         for name, column in batch.columns.items():
             texts, codes = distinct_texts(column)
-            has_word[start : start + len(codes)] |= spread(matches(texts, "."), codes, False)
+            has_word[start : start + len(codes)] |= spread(lengths(texts) > 0, codes, False)
             if (is_label := matches(texts, _LABEL)).any():
                 rows = np.flatnonzero(spread(is_label, codes, False))
                 say_mean, say_subtotal = (matches(texts, f"(?i){word}")[codes[rows]] for word in (_MEAN, _SUBTOTAL))

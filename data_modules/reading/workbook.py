@@ -23,12 +23,12 @@ from tercet.errors import DataError, suggest
 def workbook_source(path: Path, request: Request) -> Source:
     content, label = seekable(path), repr(str(path))
     with faults(path), content if isinstance(content, io.BytesIO) else content.open("rb") as file:
-        _check_size(file, label)
-        file.seek(0)
         try:
+            _check_size(file, label)
+            file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
             sheet = _chosen_sheet(book, request, label)
-        except CalamineError as error:
+        except (CalamineError, RuntimeError) as error:  # the latter is zipfile's, for a password
             raise DataError(f"{label} is damaged or has a password: {str(error)!r}. Save it again.") from error
     source = _sheet_source(sheet, request, f"{label}, sheet {sheet.name!r}")
     if len(book.sheet_names) > 1:

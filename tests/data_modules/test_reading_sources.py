@@ -69,7 +69,7 @@ def test_every_format_gives_the_frame_s_table(tmp_path, name):
     ("days", "expect"), [([20200304, 20200305, None], None), ([43894, 43895, None], {"day": ColumnType("date")})]
 )
 def test_every_format_reads_dates_that_are_stored_as_numbers(tmp_path, name, days, expect):
-    frame = FRAME.assign(day=days)
+    frame = FRAME.assign(day=pd.array(days, "Int64"))
     WRITERS[name](frame, tmp_path / name)
     for source in (tmp_path / name, frame):
         pd.testing.assert_frame_equal(as_frame(read_table(source, expect=expect)), as_frame(read_table(FRAME)))
@@ -82,6 +82,17 @@ def test_a_file_cut_short_is_named(tmp_path, name):
     path.write_bytes(path.read_bytes()[:-25])
     with pytest.raises(DataError, match=name):
         read_table(path)
+
+
+def test_damaged_names_and_locked_sheets_are_named(tmp_path):
+    FRAME.to_feather(tmp_path / "a.feather")
+    FRAME.to_excel(tmp_path / "a.xlsx")
+    feather, book = (tmp_path / "a.feather").read_bytes(), bytearray((tmp_path / "a.xlsx").read_bytes())
+    book[book.rindex(b"xl/worksheets/sheet1.xml") - 38] |= 1  # the zip's flag for a password
+    for name, content in {"a.feather": feather.replace(b"city", b"\xe9ity"), "a.xlsx": book}.items():
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(DataError, match=f"{name}' is damaged"):
+            read_table(tmp_path / name)
 
 
 def test_the_table_s_sheet_is_found_or_named(tmp_path):
