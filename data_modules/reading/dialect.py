@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tercet.data_modules.reading.limits import MAX_LINE_BYTES
 from tercet.data_modules.reading.shapes import WORD, Row, filled, is_value, shape_of
@@ -74,8 +75,11 @@ def find_dialect(head: str, wanted: str | None, expected: set[str]) -> Dialect:
     if not lines or fold(lines[0]) in expected or _is_one_column_of_values(lines):
         return Dialect(_ONE_COLUMN)
     scores = {separator: _score(head, _dialect(head, separator)) for separator in _NAMES if separator in head}
-    best = max(scores, key=lambda separator: scores[separator], default=_ONE_COLUMN)
-    return _dialect(head, best if scores.get(best) else _ONE_COLUMN)
+    fitting = {separator: score for separator, score in scores.items() if score.fit}
+    spaces = fitting.get(WHITESPACE)
+    if spaces and any(score.n_values >= spaces.n_values for score in fitting.values() if score is not spaces):
+        del fitting[WHITESPACE]  # it would split nothing but phrases
+    return _dialect(head, max(fitting, key=lambda separator: fitting[separator].fit, default=_ONE_COLUMN))
 
 
 def _dialect(head: str, separator: str) -> Dialect:
@@ -90,22 +94,24 @@ def _is_one_column_of_values(lines: list[str]) -> bool:
     return all(shape_of(line) != WORD for line in lines[1:])
 
 
-def _score(head: str, dialect: Dialect) -> float:
-    """High if rows have equally many fields, and if these are clean numbers and dates."""
+class _Score(NamedTuple):
+    fit: float = 0  # high if rows have equally many fields, and if these are clean numbers and dates
+    n_values: int = 0
+
+
+def _score(head: str, dialect: Dialect) -> _Score:
     rows = [row for _, row, _ in islice(dialect.records(head), 100) if filled(row) and row[0][:2] not in ("# ", "##")]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
-        return 0
+        return _Score()
     width, n_rows = widths.most_common(1)[0]
-    values = sum(
-        sum(is_value(shape_of(cell)) for cell in row[:30]) / min(width, 30) for row in rows if len(row) == width
-    )
+    n_values = sum(is_value(shape_of(cell)) for row in rows if len(row) == width for cell in row[:30])
     # Titles and notes may outnumber a few rows, but a single column of text has a comma only here and there.
-    if 2 * widths.total() <= len(rows) and (n_rows < 2 or not values or len(rows) > 30):
-        return 0
+    if 2 * widths.total() <= len(rows) and (n_rows < 2 or not n_values or len(rows) > 30):
+        return _Score()
     fitting = [position for position, row in enumerate(rows) if len(row) == width]
     n_holes = fitting[-1] - fitting[0] + 1 - n_rows  # titles and notes are not amid the rows
-    score = (n_rows + values) / (len(rows) + n_holes)
+    fit = (n_rows + n_values / min(width, 30)) / (len(rows) + n_holes)
     if dialect.separator == WHITESPACE:  # spaces are also within names and sentences
-        return score - 0.3 if values and 2 * n_rows > len(rows) else 0
-    return score
+        fit = fit - 0.3 if n_values and 2 * n_rows > len(rows) else 0
+    return _Score(fit, n_values)

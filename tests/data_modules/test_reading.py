@@ -98,6 +98,7 @@ def test_layouts_give_the_same_table_and_count_every_other_line(read, content, s
         ("Sales, by town\nIn euros, net\nx;y\n0,5;1\n1,5;\n", ["x", "y"], 2),
         ("2024\nSales\nx,y\na,1\nb,\nc,\nd,\n", ["x", "y"], 4),
         ("x,y\n\na,1\nb,2\nNew York,\n", ["x", "y"], 3),
+        ("Sales by town\nAs of May\nn\thome town\n4\tNew York\n1\tSan Jose\n2\tEl Paso\n", ["n", "home town"], 3),
         ("x,y\n", ["x", "y"], 0),
     ],
 )
