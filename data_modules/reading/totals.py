@@ -81,14 +81,15 @@ def _subtotals(part: Part, suspects: Array, judge: Callable[[Sums], Array]) -> A
 
 def _judge_labelled(sums: Sums, labels: _Labels) -> Array:
     n_suspects = len(sums.suspects)
-    unfilled = sums.are_blank & labels.say_subtotal[:n_suspects]
+    say_mean, unfilled = labels.say_mean[:n_suspects], sums.are_blank & labels.say_subtotal[:n_suspects]
     best = np.zeros(n_suspects, bool)
     for groups in sums.sides():
-        fitting, is_proven = unfilled, unfilled.any()
+        fitting, proof = unfilled, 2 * unfilled.astype(int)
         for group in groups:
-            is_mean = group.is_mean & labels.say_mean[:n_suspects]
-            fitting = fitting | group.is_sum | is_mean
-            is_proven |= ((group.is_sum & (group.n_rows > 1)) | (is_mean & (group.n_rows > 2))).any()
+            fits = np.where(say_mean, group.is_mean, group.is_sum)
+            fitting = fitting | fits
+            proof = np.maximum(proof, fits * np.where(say_mean, group.mean_proof, group.sum_proof))
+        is_proven = proof.sum() >= max(2, fitting.sum() / 2)
         if is_proven and 2 * fitting.sum() >= n_suspects and fitting.sum() > best.sum():
             best = fitting
     return best
