@@ -32,6 +32,7 @@ from tercet.errors import DataError
 _HEAD_BYTES = 200_000
 _NULLS = sorted({form for mark in MISSING_VALUE for form in (mark, mark.upper(), mark.title())} | {"NaN", "NaT"})
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -260,9 +261,10 @@ def _batch(table: Any, lines: Sequence[int]) -> Batch:
 
 
 def _is_blank_or(name: str, cells: Arrow) -> Array:
-    if native_kind(cells) == "number" and name.isdecimal():
-        return ~(np.abs(native_numbers(cells) - float(name)) > 0)
+    if native_kind(cells) == "number" and _PLAIN_NUMBER.fullmatch(name):
+        numbers = native_numbers(cells)
+        return np.asarray(np.isnan(numbers) | (numbers == float(name.replace(",", "."))))
     if native_kind(cells):
-        return to_mask(cells.is_null())
+        return to_mask(cells.is_null()) | bool(_ISO_DATE.fullmatch(name))
     texts, codes = distinct_texts(cells)
     return spread(to_mask(pc.is_in(texts, value_set=from_strings(["", name]))), codes, True)

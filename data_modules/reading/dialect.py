@@ -77,7 +77,9 @@ def find_dialect(head: str, wanted: str | None, expected: set[str]) -> Dialect:
     scores = {separator: _score(head, _dialect(head, separator)) for separator in _NAMES if separator in head}
     fitting = {separator: score for separator, score in scores.items() if score.fit}
     spaces = fitting.get(WHITESPACE)
-    if spaces and any(score.n_values >= spaces.n_values for score in fitting.values() if score is not spaces):
+    others = [score for separator, score in fitting.items() if separator != WHITESPACE]
+    tabs = fitting.get("\t", _Score())
+    if spaces and (tabs.width >= spaces.width or any(score.n_values >= spaces.n_values for score in others)):
         del fitting[WHITESPACE]  # it would split nothing but phrases
     return _dialect(head, max(fitting, key=lambda separator: fitting[separator].fit, default=_ONE_COLUMN))
 
@@ -97,6 +99,7 @@ def _is_one_column_of_values(lines: list[str]) -> bool:
 class _Score(NamedTuple):
     fit: float = 0  # high if rows have equally many fields, and if these are clean numbers and dates
     n_values: int = 0
+    width: int = 0
 
 
 def _score(head: str, dialect: Dialect) -> _Score:
@@ -114,4 +117,4 @@ def _score(head: str, dialect: Dialect) -> _Score:
     fit = (n_rows + n_values / min(width, 30)) / (len(rows) + n_holes)
     if dialect.separator == WHITESPACE:  # spaces are also within names and sentences
         fit = fit - 0.3 if n_values and 2 * n_rows > len(rows) else 0
-    return _Score(fit, n_values)
+    return _Score(fit, n_values, width)

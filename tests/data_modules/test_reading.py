@@ -99,6 +99,7 @@ def test_layouts_give_the_same_table_and_count_every_other_line(read, content, s
         ("2024\nSales\nx,y\na,1\nb,\nc,\nd,\n", ["x", "y"], 4),
         ("x,y\n\na,1\nb,2\nNew York,\n", ["x", "y"], 3),
         ("Sales by town\nAs of May\nn\thome town\n4\tNew York\n1\tSan Jose\n2\tEl Paso\n", ["n", "home town"], 3),
+        ("As of 2024-03-04\na\tb\tc\n1\t2\t2020-01-01\n3\t4\t2020-01-02\n", ["a", "b", "c"], 2),
         ("x,y\n", ["x", "y"], 0),
     ],
 )
@@ -157,6 +158,11 @@ def test_subtotals_are_left_out(read, monkeypatch, layout, block_bytes):
     assert values(table)["a"] == [1, 2, 3, 4, 5, 6]
     assert [name for cells in table.cells() for name in cells["name"].to_pylist()] == list("abcdef")
     assert table.skipped == {"total": layout.count("\n")}
+
+
+def test_a_repeated_header_of_numbers_is_no_row(read):
+    table = read("0.5,1.5\n1,2\n0.5,1.5\n3,4\n", header=True)
+    assert (table.n_rows, len(next(table.cells())), table.skipped) == (2, 2, {"repeated header": 1})
 
 
 def test_settings_override_the_file(read):

@@ -177,7 +177,7 @@ def clean_tables(draw, words):
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp949", "cp1252"]),
-    st.lists(st.sampled_from(["Sales report", "Sales, by town", "As of 2024-03-04", "2024", ""]), max_size=3),
+    st.lists(st.sampled_from(["Sales report", "Sales, by town", "As of 2024-03-04", "2024", ""]), unique=True),
     st.booleans(),
 )
 def test_a_clean_table_reads_back_however_it_is_saved(
