@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tercet.data_modules.table import Array
 
 Arrow = Any  # an Arrow array; pyarrow ships no types
+Raw = Array | Arrow  # a column as its source holds it
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -44,6 +45,10 @@ def from_numpy(values: Array, present: Array | None = None) -> Arrow:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def as_arrow(column: Raw) -> Arrow:
+    return from_numpy(column, ~np.isnan(column)) if isinstance(column, np.ndarray) else column
+
+
 def arrow_owned(data: bytes | memoryview) -> Any:
     """A copy for Arrow's threads. One that lets go of Python's memory while Python exits aborts the process."""
     buffer = pa.allocate_buffer(len(data))
@@ -53,10 +58,26 @@ def arrow_owned(data: bytes | memoryview) -> Any:
 
 def from_strings(texts: Sequence[str]) -> Arrow:
     encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    )
+    return from_bytes(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)]))
+
+
+def from_bytes(data: Array, offsets: Array) -> Arrow:
+    """The texts that lie between the offsets in UTF-8 data."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def bytes_of(texts: Arrow) -> tuple[Array, Array]:
+    """The reverse of `from_bytes`."""
+    if not len(texts):
+        return np.empty(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, data = texts.buffers()
+    return np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
+
+
+def lengths(texts: Arrow) -> Array:
+    """In bytes."""
+    return np.diff(bytes_of(texts)[1])
 
 
 def from_objects(values: Sequence[Any]) -> Arrow:

@@ -14,7 +14,7 @@ from tercet.data_modules.reading.convert import convert, to_labels
 from tercet.data_modules.reading.evidence import Evidence, merged
 from tercet.data_modules.reading.part import Part
 from tercet.data_modules.reading.source import Request, Source
-from tercet.data_modules.reading.totals import data_rows
+from tercet.data_modules.reading.totals import total_rows
 from tercet.data_modules.table import Chunk, ColumnType, Kind, match_column
 from tercet.errors import DataError
 
@@ -28,12 +28,12 @@ class TypedTable:
         self.types = self._settle()
         n_totals = 0
         for part in self._parts:
-            if (rows := data_rows(part)) != part.rows:
-                n_totals += len(part.rows) - len(rows)
-                part.survey(rows)
+            if len(totals := total_rows(part)):
+                n_totals += len(totals)
+                part.survey(totals)
         if n_totals:
             self.types = self._settle()
-        self.n_rows = sum(len(part.rows) for part in self._parts)
+        self.n_rows = sum(part.n_rows for part in self._parts)
         self.skipped = dict(sum((source.skipped for source in sources), Counter(total=n_totals)) + Counter())
         self.notes = self._notes()
         is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_CHUNK_BYTES
@@ -56,10 +56,9 @@ class TypedTable:
             if absent := [name for name in self._names if name not in own]:
                 notes.append(f"{part.source.label} lacks {_listed(absent)}, so these cells are missing.")
         spelt: dict[str, list[str]] = {}
-        for name, type_ in self.types.items():
-            if not any(own in part.refusals for part, own in self._holders(name)):
-                for phrase in _phrases(type_):
-                    spelt.setdefault(phrase, []).append(name)
+        for name in self._names:
+            for phrase in dict.fromkeys(it for part, own in self._holders(name) for it in part.phrases(own)):
+                spelt.setdefault(phrase, []).append(name)
         return list(dict.fromkeys(notes)) + [f"{phrase} in {_listed(names)}." for phrase, names in spelt.items()]
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
@@ -142,22 +141,11 @@ def _kind_and_evidence(holders: list[tuple[Part, str]]) -> tuple[Kind, Evidence]
     surveyed = [part.evidence[own] for part, own in holders if own in part.evidence]
     whole = surveyed[0] if len(surveyed) == 1 else merged(surveyed)
     expected = [part.expected[own].kind for part, own in holders if own in part.expected]
-    stated = [part.source.kinds[own] for part, own in holders if own in part.source.kinds]
+    stated = [part.stated[own] for part, own in holders if own in part.stated]
     if expected:
         return expected[0], whole
     found = spelling.kind_of(whole)
     return stated[0] if stated and not (found == "text" and whole.n_filled) else found, whole
-
-
-def _phrases(type_: ColumnType) -> Iterator[str]:
-    if type_.spelling.get("decimal") == ",":
-        yield "The decimal mark is a comma"
-    if unit := type_.spelling.get("unit"):
-        yield f"The sign {unit!r} was taken off the numbers"
-    if order := type_.spelling.get("order"):
-        yield f"Dates start with the { {'d': 'day', 'm': 'month', 'y': 'year'}[order[0]] }"
-    if "na" in type_.spelling.get("levels", ""):
-        yield "'NA' is taken for a category"
 
 
 def _listed(names: Sequence[str]) -> str:

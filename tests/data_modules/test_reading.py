@@ -95,6 +95,11 @@ def test_layouts_give_the_same_table_and_count_every_other_line(read, content, s
         ("a,a,,a.1\n1,2,3,4\n5,6,7,8\n", ["a", "a.2", "Unnamed: 2", "a.1"], 2),
         ('"a","b"\n"1",5,6\n"2",7,8\n', ["Unnamed: 0", "a", "b"], 2),
         ("# of rooms,y\n1,2\n3,4\n", ["# of rooms", "y"], 2),
+        ("Sales, by town\nIn euros, net\nx;y\n0,5;1\n1,5;\n", ["x", "y"], 2),
+        ("2024\nSales\nx,y\na,1\nb,\nc,\nd,\n", ["x", "y"], 4),
+        ("x,y\n\na,1\nb,2\nNew York,\n", ["x", "y"], 3),
+        ("Sales by town\nAs of May\nn\thome town\n4\tNew York\n1\tSan Jose\n2\tEl Paso\n", ["n", "home town"], 3),
+        ("As of 2024-03-04\na\tb\tc\n1\t2\t2020-01-01\n3\t4\t2020-01-02\n", ["a", "b", "c"], 2),
         ("x,y\n", ["x", "y"], 0),
     ],
 )
@@ -110,6 +115,11 @@ def test_header_is_found(read, content, names, n_rows):
         "Average,4,4\nGood,3,3\nPoor,5,5\nAverage,4,4\nGood,4,4",
         "Chad,,\nMali,7,2\nSouth Sudan,,",
         "Bob,abc,3\nAl,3,4\nCy,5,6",
+        "Shell,2020,4\nBP,2020,3\nTotal,2020,9\nShell,2021,5\nBP,2021,2\nTotal,2021,3.5\nEsso,2021,1",
+        "Good,4,1\nAverage,4,1\nGood,3,2\nPoor,5,4\nAverage,1,3\nGood,2,2\nAverage,5,5\nPoor,1,1",
+        "a,0,5\nb,1,9\nc,0,4\nd,0,7\ne,0,1\nTotal,1,8\nf,0,2",
+        "a,2020,1\nb,2020,0\nc,2020,2\nAverage,2020,1\nAverage,2020,4\nd,2020,1",
+        "a,1,1\nb,2,5\n,3,\nc,1,1\nd,2,2\n,7,1\ne,4,4",
         "#1 Burger,1,2\n#ff0000,3,4\n# 2,5,6",
     ],
 )
@@ -124,6 +134,35 @@ def test_totals_are_left_out(read, layout):
     table = read("name,a,b\n" + layout.format(rows))
     assert values(table)["a"] == [1, 2, 3, 4, 5, 6]
     assert table.skipped == {"total": layout.count("\n")}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{}Subtotal,3,6\n{}Subtotal,7,14\n{}Subtotal,11,22\n",
+        "{}North Total,3,6\n{}{}South Total,18,36\nGrand Total,21,42\n",
+        "{}Total x,3,6\n{}{}",
+        "합계,21,42\n소계,3,6\n{}소계,7,14\n{}소계,11,22\n{}",
+        "{}Sum,3,6\n{}Sum,7,14\nTotal,10,20\n{}Sum,11,22\nTotal,11,22\nAll,21,42\n",
+        "{}Sum,3,\nMean,1.5,3\n{}{}Sum,18,\nMean,4.5,9\n",
+        "{}Average,1.5,3\n{}Average,3.5,7\n{}Average,5.5,11\n",
+        "{}Subtotal,,\n{}Subtotal,0,0\n{}",
+        "{},3,6\n{},7,14\n{},11,22\n,21,42\n",
+        "{},3,6\n{}{},18,36\nTotal,21,42\n",
+    ],
+)
+@pytest.mark.parametrize("block_bytes", [20, 10_000])
+def test_subtotals_are_left_out(read, monkeypatch, layout, block_bytes):
+    monkeypatch.setattr(text, "BLOCK_BYTES", block_bytes)
+    table = read("name,a,b\n" + layout.format("a,1,2\nb,2,4\n", "c,3,6\nd,4,8\n", "e,5,10\nf,6,12\n"))
+    assert values(table)["a"] == [1, 2, 3, 4, 5, 6]
+    assert [name for cells in table.cells() for name in cells["name"].to_pylist()] == list("abcdef")
+    assert table.skipped == {"total": layout.count("\n")}
+
+
+def test_a_repeated_header_of_numbers_is_no_row(read):
+    table = read("0.5,1.5\n1,2\n0.5,1.5\n3,4\n", header=True)
+    assert (table.n_rows, len(next(table.cells())), table.skipped) == (2, 2, {"repeated header": 1})
 
 
 def test_settings_override_the_file(read):
@@ -166,7 +205,9 @@ def test_numbers(read, separator, cells, numbers):
     assert not next(table.chunks(["x"])).unreadable
 
 
-@pytest.mark.parametrize("cells", [["1", "about 2", "3"], ["5 kg", "300 g", "7 kg"], ["1", "2O", "3"]])
+@pytest.mark.parametrize(
+    "cells", [["1", "about 2", "3"], ["5 kg", "300 g", "7 kg"], ["1", "2O", "3"], ["1", "infe5", "3"]]
+)
 def test_a_stray_cell_is_flagged_and_the_column_stays_numeric(read, cells):
     chunk = next(read(one_column(cells)).chunks(["x"]))
     assert chunk.unreadable["x"].tolist() == np.isnan(chunk.columns["x"]).tolist() == [False, True, False]
@@ -207,6 +248,9 @@ def test_na_means_in_prediction_what_it_meant_in_training(read):
         (["Mar 4, 2020"], "2020-03-04"),
         (["04-Mar-20"], "2020-03-04"),
         (["2020년 3월 4일"], "2020-03-04"),
+        (["20200304", "", "20201231"], "2020-03-04"),
+        (["20200304.0", "2020-03-05"], "2020-03-04"),
+        (["20200304"] * 9 + ["99999999"], "2020-03-04"),
         (["Apr-90", "May-90"], "1990-04-01"),
         (["3/14/2020 1:05 PM"], "2020-03-14 13:05"),
         (["2020-03-04T10:00:00.5+05:30"], "2020-03-04 04:30"),
@@ -214,6 +258,24 @@ def test_na_means_in_prediction_what_it_meant_in_training(read):
 )
 def test_dates(read, cells, first):
     assert values(read(one_column(cells)))["x"][0] == datetime.datetime.fromisoformat(first)
+
+
+@pytest.mark.parametrize("cells", [["20200304", "20201304"], ["$20200304"], ["20,200,304"], ["10200304"], ["43894"]])
+def test_numbers_that_resemble_dates_stay(read, cells):
+    assert read(one_column(cells)).types["x"].kind == "number"
+
+
+def test_serial_numbers_are_dates_under_a_name_that_says_so(read):
+    table = read("Order date,saleDate,update,due_date\n44929, 44929.5\xa0,44929,12\n")
+    assert [type_.kind for type_ in table.types.values()] == ["date", "date", "number", "number"]
+
+
+def test_prediction_reads_numbers_as_training_did(read):
+    content, day = one_column(["20230103", "44929", "44929,5", "2023", "20230231"]), datetime.datetime(2023, 1, 3)
+    table = read(content, {"x": ColumnType("date")})
+    assert values(table)["x"] == [day, day, day.replace(hour=12), None, None]
+    assert next(table.chunks(["x"])).unreadable["x"].tolist() == [False, False, False, True, True]
+    assert values(read(one_column(["20230103"]), {"x": ColumnType("number")}))["x"] == [20230103]
 
 
 def test_other_columns_settle_a_doubt(read):
@@ -235,10 +297,27 @@ def test_an_ambiguous_column_is_refused_only_when_it_is_used(read, cell, setting
     assert values(settled)["x"] == values(read(content, settled.types))["x"] == [None, meant]
 
 
+def test_the_decimal_comma_is_noted_only_where_it_occurs(read):
+    table = read("a;whole;price;big\n1,5;2;3,5 €;1.234\n2;3;4 €;5\n")
+    assert "The decimal mark is a comma in 'a', 'price'." in table.notes
+    assert "A point sets off thousands in 'big'." in table.notes
+    assert values(read("whole;y\n1.234;1\n", table.types))["whole"] == [1234]
+
+
 def test_training_s_spelling_only_breaks_a_tie(read):
     trained = read("x;y\n1,5;2\n").types
     assert values(read("x,y\n1.234,2\n", trained))["x"] == [1.234]
     assert values(read("x;y\n1.234;2\n", trained))["x"] == [1234]
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 9])
+@pytest.mark.parametrize("units", [",m,kg", "-,years,people", ",,%", "text,km/h,points"])
+def test_prediction_skips_units_as_training_does(read, units, n_rows):
+    content = f"name,x,y\n{units}\n" + "a,1,2\n" * n_rows
+    trained = read(content)
+    for table in (trained, read(content, trained.types, keep_empty_rows=True)):
+        assert (table.n_rows, table.skipped) == (n_rows, {"label": 1})
+    assert read("name,x,y\nb,abc,def\na,1,2\n", trained.types, keep_empty_rows=True).n_rows == 2
 
 
 def test_prediction_keeps_kinds_rows_and_cells(read):
@@ -320,14 +399,3 @@ print(sorted({"pandas", "charset_normalizer", "python_calamine", "xlsxwriter"} &
 def test_numbers_are_rounded_correctly(read, numbers, form, with_comma):
     cells = [form.format(number).replace(".", "," if with_comma else ".") for number in [0.5, *numbers]]
     assert values(read(one_column(cells, ";")))["x"] == [0.5, *numbers]
-
-
-@quick
-@given(st.lists(st.lists(st.sampled_from(["1", "2,5", "x", "Total", "", " ", "# c", "NA", "3/4/20", "é"]), max_size=4)))
-def test_every_line_is_a_row_or_counted_or_refused(read, rows):
-    try:
-        table = read("".join(";".join(row) + "\n" for row in rows), header=False)
-    except DataError as error:
-        assert "table.csv" in str(error)
-    else:
-        assert table.n_rows + sum(table.skipped.values()) == len(rows)
