@@ -46,7 +46,10 @@ class Stack:
 
     def step(self) -> None:
         """Train every running member for one or more epochs."""
-        with ONE_BLAS_THREAD if self._kind.shape.n_weights < THREADED_WEIGHTS else nullcontext():
+        # Networks and Newton's steps have threads of their own, and BLAS's would go on spinning on the same cores.
+        shape = self._kind.shape
+        threaded = shape.is_linear and not self._kind.steered and shape.n_weights >= THREADED_WEIGHTS
+        with nullcontext() if threaded else ONE_BLAS_THREAD:
             self._step()
 
     def _step(self) -> None:

@@ -12,7 +12,7 @@ MAX_SHEET_CELLS = 50_000_000
 UNPACKED_ALLOWANCE = 200_000_000
 MAX_UNPACK_RATIO = 200
 
-KEPT_TEXT_BYTES = 200_000_000  # text files that parse to no more are parsed once, larger ones on every pass
+KEPT_TEXT_BYTES = 500_000_000  # text files that parse to no more are parsed once, larger ones on every pass
 KEPT_CHUNK_BYTES = 100_000_000  # of a table up to this size, the finished chunks are kept too
 CHUNK_CELLS = 1_500_000
 MIN_CHUNK_ROWS = 2_000

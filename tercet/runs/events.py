@@ -49,7 +49,7 @@ def histograms(step: int, arrays: Mapping[str, Array]) -> bytes:
             max=high,
             num=len(values),
             sum=values.sum(),
-            sum_squares=values @ values,
+            sum_squares=np.square(values).sum(),  # BLAS would leave threads spinning on the cores that train
             bucket_limit=(low + width * np.arange(1, len(counts) + 1)).tolist(),
             bucket=counts.tolist(),
         )

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from engine_cases import CASES, assert_agree, cases, epochs, inputs, new_engine, reference, single_and_stack, train
-from tercet.trainers.backends.torch import engine, feed, network
+from tercet.trainers.backends.torch import engine, feed, network, onednn
 
 
 class RecordedGraph(TorchDispatchMode):
@@ -82,7 +82,7 @@ def test_a_replayed_step_follows_a_changing_heading():
 
 def test_wide_layers_on_onednn_match_autograd(monkeypatch):
     monkeypatch.setattr(network, "gains_from_onednn", lambda weight: torch.backends.mkldnn.is_available())
-    monkeypatch.setattr(network, "ONEDNN_WORK", 0)
+    monkeypatch.setattr(onednn, "MIN_WORK", 0)
     case = CASES["gelu"]
     assert_agree(
         train(new_engine("torch", case, np.float32), *inputs(case, [1], np.float32)), reference(case), 1e-3, [1]

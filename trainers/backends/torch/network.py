@@ -1,14 +1,14 @@
 """The network as a module whose parameters are views of flat weights: (P,) for a single run, (K, P) for a stack."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tercet.trainers.backends.torch.onednn import OneDnnLinear, gains_from_onednn
 from tercet.trainers.shape import WAVE_PARTS, Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -16,7 +16,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh_,
     "gelu": partial(functional.gelu, approximate="tanh"),
 }
-ONEDNN_WEIGHTS, ONEDNN_WORK = 2**15, 2**23
 
 
 class StackedLinear(nn.Module):
@@ -38,24 +37,14 @@ class ContiguousLinear(nn.Linear):
         return functional.linear(input, self.weight.contiguous(), self.bias)
 
 
-class OneDnnLinear(nn.Linear):
-    """MKL leaves AMD's widest instructions unused, and oneDNN does not. That is worth two copies of a large batch."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if len(input) * self.weight.numel() < ONEDNN_WORK:
-            return super().forward(input)
-        return functional.linear(input.to_mkldnn(), self.weight, self.bias).to_dense()
-
-
-def gains_from_onednn(weight: Tensor) -> bool:
-    capabilities: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # older PyTorch does not tell
-    is_amd = capabilities.get("cpu_name", "").startswith("AMD") and capabilities.get("avx512_f", False)
-    is_wide = weight.numel() >= ONEDNN_WEIGHTS and weight.is_cpu and weight.dtype == torch.float32
-    return bool(is_amd and is_wide and torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
-
-
 def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
-    kind = ContiguousLinear if weight.is_mps else OneDnnLinear if gains_from_onednn(weight) else nn.Linear
+    kind = (
+        ContiguousLinear
+        if weight.is_mps
+        else OneDnnLinear
+        if bias is not None and gains_from_onednn(weight)
+        else nn.Linear
+    )
     # On the meta device, making the layer draws no random numbers.
     layer = kind(weight.shape[0], weight.shape[1], bias=False, device="meta")
     layer.weight = nn.Parameter(weight.T)
