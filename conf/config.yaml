@@ -15,6 +15,7 @@ data:
   features: null
   drop: []
   categorical: []
+  numeric: []
   task: auto
   weight: null
   class_weight: null

@@ -93,6 +93,8 @@ def choose_columns(
     """Every column's role, and the columns that features come from."""
     left_out = {find_column(name, table.types, "data.drop") for name in settings.drop}
     categorical = [find_column(name, table.types, "data.categorical") for name in settings.categorical]
+    for name in settings.numeric:
+        find_column(name, table.types, "data.numeric")
     roles = dict.fromkeys(table.types, "dropped") | {name: key for key, name in named.items()}
     if settings.features is None:
         special = {name for key, name in named.items() if key != "time"}

@@ -37,6 +37,7 @@ class DataSettings:
     scale_target: Literal["standard", "minmax", "none"]
     degree: int
     max_levels: int
+    numeric: tuple[str, ...] = ()
     # Only data=synthetic has these.
     rows: int | None = None
     columns: int | None = None

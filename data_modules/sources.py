@@ -3,11 +3,13 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tercet.data_modules.percentages import in_trained_scale, largest_size
 from tercet.data_modules.reading import files_of, read_table
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.table import ColumnType, Table
@@ -21,13 +23,17 @@ MAX_HASHED_BYTES = 2**28
 def open_table(settings: DataSettings, given: Any = None) -> Table:
     """`given`, a DataFrame or an array, takes the place of the source that the settings name."""
     source = given if given is not None else _source(settings)
-    return read_table(source, settings.read_options, dict.fromkeys(settings.categorical, ColumnType("text")))
+    kinds = dict.fromkeys(settings.numeric, ColumnType("number")) | dict.fromkeys(
+        settings.categorical, ColumnType("text")
+    )
+    return read_table(source, settings.read_options, kinds)
 
 
 def open_test_table(settings: DataSettings, main: Table) -> Table | None:
     if settings.test_path is None:
         return None
-    return read_table(settings.test_path, replace(settings.read_options, sheet=None), main.types)
+    test = read_table(settings.test_path, replace(settings.read_options, sheet=None), main.types)
+    return in_trained_scale(test, main.types, partial(largest_size, main))
 
 
 def fingerprint(sources: Iterable[str | None]) -> str:

@@ -29,7 +29,9 @@ def score(predictor: Predictor, dataset: Dataset, wanted: Array | None = None, s
     """Of all rows that were not dropped, or of the `wanted` parts. The same pass collects the rows of `sample`."""
     encoder = predictor.encoder
     outputs = np.zeros((len(dataset.y), predictor.shape.d_out))
-    signed = wanted is None and len(outputs) <= MAX_ROWS_FOR_DUPLICATES and dataset.count(TEST) > 0
+    counted = wanted is None and len(outputs) <= MAX_ROWS_FOR_DUPLICATES and dataset.count(TEST) > 0
+    key = ("duplicates", *encoder.names)  # the trials of a sweep share the count
+    signed = counted and key not in dataset.memo
     signatures = np.zeros(len(outputs) if signed else 0)
     mixture = _mixture(predictor) if signed else None
     wanted = dataset.part != DROPPED if wanted is None else wanted
@@ -60,7 +62,9 @@ def score(predictor: Predictor, dataset: Dataset, wanted: Array | None = None, s
         name: score_rows(predictor.scorer, dataset, outputs, wanted & (dataset.part == part))
         for name, part in PARTS.items()
     }
-    return Scores(outputs, metrics, _count_duplicates(signatures, dataset) if signed else None, collected)
+    if signed:
+        dataset.memo[key] = _count_duplicates(signatures, dataset)
+    return Scores(outputs, metrics, dataset.memo[key] if counted else None, collected)
 
 
 def score_rows(scorer: Scorer, dataset: Dataset, outputs: Array, wanted: Array) -> Metrics:

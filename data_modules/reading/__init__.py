@@ -50,4 +50,8 @@ def _sources(source: Any, request: Request) -> list[Source]:
         return [mapping_source(source)]
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):
         return [frame_source(source)]
+    if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].Series):
+        raise DataError(
+            "A Series may be a row or a column. For a row, pass series.to_dict(), or else series.to_frame()."
+        )
     raise DataError(f"A table is a path, a DataFrame, a 2-D array or a dict of columns, not {type(source).__name__}.")

@@ -33,6 +33,8 @@ from tercet.data_modules.table import Array
 MANY = 13  # distinct values are counted no further
 GLANCE = 200  # the rows that show whether stored numbers need a closer look
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|fecha))$|[a-z]Date$|^(?i:date[ _]of[ _])|날짜$|일자$|日付$|日期$")
+# Spares words such as `level3` the large patterns of numbers and dates, which are slow to compile.
+_MAY_BE_VALUE = r"(?i)^[-+]?inf|(^|[^a-z0-9])[a-z]{0,3}[0-9]|[０-９]"
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Evidence:
     units: Counter[str] = field(default_factory=Counter)  # numbers by their unit, "" for none
     decimals: Counter[str] = field(default_factory=Counter)  # numbers that fit only this decimal mark
     orders: Counter[str] = field(default_factory=Counter)  # dates that are possible in this order
-    signs: Counter[str] = field(default_factory=Counter)  # other telling cells: hundreds, comma, dotted, code, plus
+    signs: Counter[str] = field(default_factory=Counter)  # other telling cells: hundreds, comma, dotted, code, plus, na
     numbers: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
     years: dict[str, set[int]] = field(default_factory=dict)  # by order
@@ -56,13 +58,15 @@ class Evidence:
             return
         texts, codes = distinct_texts(column)
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
-        counts[is_mark(texts, MISSING_VALUE)] = 0
+        if (is_missing := is_mark(texts, MISSING_VALUE)).any():
+            self.signs["na"] += int(counts[is_mark(texts, frozenset(["na"]))].sum())
+            counts[is_missing] = 0
         self.n_filled += int(counts.sum())
         if (lengths(texts) <= 2).any():
             self.signs["code"] += int(counts[matches(texts, "^[A-Z][A-Z]$")].sum())
             self.signs["plus"] += int(counts[matches(texts, r"^\+$")].sum())
         is_word = counts > 0
-        if (is_word & matches(texts, "[0-9０-９]|^[-+]?(?i:inf)")).any():
+        if (is_word & matches(texts, _MAY_BE_VALUE)).any():
             plain = normalized(texts)
             for doubt, positions in (
                 self._add_numbers(plain, counts, is_word) | self._add_dates(plain, counts)

@@ -64,8 +64,16 @@ def array_source(array: Array) -> Source:
     return Columns("the array", range(array.shape[1]), list(map(_of_array, array.T)), range(1, len(array) + 1))
 
 
-def mapping_source(columns: Mapping[str, Sequence[Any]]) -> Source:
-    raws = [_of_array(it) if isinstance(it, np.ndarray) else from_objects(list(it)) for it in columns.values()]
+def mapping_source(given: Mapping[str, Any]) -> Source:
+    """A single value stands for all rows, so a dict of them is one row."""
+    columns = {
+        name: it if isinstance(it, np.ndarray) else list(it)
+        for name, it in given.items()
+        if np.iterable(it) and not isinstance(it, str | bytes)
+    }
+    n_rows = max(map(len, columns.values()), default=1)
+    columns = {name: columns[name] if name in columns else [it] * n_rows for name, it in given.items()}
+    raws = [_of_array(it) if isinstance(it, np.ndarray) else from_objects(it) for it in columns.values()]
     if len(lengths := set(map(len, raws))) != 1:
         raise DataError(f"A table's columns must be equally long, and these have {sorted(lengths)} values.")
     source = Columns("the table", columns, raws, range(1, lengths.pop() + 1))

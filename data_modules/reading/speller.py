@@ -31,6 +31,11 @@ class Speller:
             name: ColumnType(kind, spell[kind](name, whole) if name in evidence or kind == "text" else {})
             for name, (kind, whole) in wholes.items()
         }
+        if source.is_typed_by_hand:  # a workbook's number may be shown as a percentage
+            cells = [name for name, kind in source.kinds.items() if kind == self.types[name].kind == "number"]
+            self.types |= {
+                name: ColumnType("number", {**self.types[name].spelling, "stored": "cell"}) for name in cells
+            }
 
     def _trained(self, name: str, key: str) -> str | None:
         return self._expected[name].spelling.get(key) if name in self._expected else None
@@ -89,5 +94,5 @@ class Speller:
             yield f"The sign {unit!r} was taken off the numbers"
         if order := spelt.get("order"):
             yield f"Dates start with the { {'d': 'day', 'm': 'month', 'y': 'year'}[order[0]] }"
-        if "na" in spelt.get("levels", ""):
+        if "na" in spelt.get("levels", "") and name in self._evidence and self._evidence[name].signs["na"]:
             yield "'NA' is taken for a category"

@@ -36,8 +36,9 @@ class TypedTable:
         self.n_rows = sum(part.n_rows for part in self._parts)
         self.skipped = dict(sum((source.skipped for source in sources), Counter(total=n_totals)) + Counter())
         self.notes = self._notes()
-        is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_CHUNK_BYTES
-        self._keeps = is_small and not sources[0].in_memory
+        self._is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_CHUNK_BYTES
+        # Numbers in memory are as quick to cut again, and a table in memory that is predicted is read only once.
+        self._n_passes_until_kept = 3 * sources[0].in_memory
         self._kept: list[Chunk] = []
 
     def _holders(self, name: str) -> list[tuple[Part, str]]:
@@ -67,7 +68,8 @@ class TypedTable:
             for part, own in self._holders(name):
                 if own in part.refusals:
                     raise DataError(part.refusals[own])
-        if not self._keeps:
+        self._n_passes_until_kept -= any(self.types[name].kind == "text" for name in names)
+        if not self._is_small or self._n_passes_until_kept > 0:
             return self._read(names)
         if not self._kept:
             self._kept = list(self._read(names))

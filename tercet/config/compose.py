@@ -62,7 +62,8 @@ class Groups:
             search_path.prepend("command-line", f"file://{folder.resolve()}", anchor="main")
         if folders:
             make_importable(folders)
-        self.loader, self.primary, self.has_own_folders = ConfigLoaderImpl(search_path), primary, bool(folders)
+        self.loader, self.primary = ConfigLoaderImpl(search_path), primary
+        self.folders = [str(Path(folder).resolve()) for folder in folders]
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Values]] = {}
 
     @cached_property
@@ -86,7 +87,7 @@ class Groups:
         return self._composed[lines]
 
     def check_may_run(self, saved_keys: Iterable[str]) -> None:
-        if not self.has_own_folders and any(key.endswith("._target_") for key in saved_keys):
+        if not self.folders and any(key.endswith("._target_") for key in saved_keys):
             raise ConfigError("That run's config names code of its own. To run it, pass its folder with --config-dir.")
 
     def _load(self, lines: Sequence[str]) -> tuple[DictConfig, Values]:

@@ -14,6 +14,7 @@ from omegaconf import DictConfig
 from tercet.config.compose import Request
 from tercet.config.text import as_override, escaped
 from tercet.errors import ConfigError
+from tercet.trainers.own.blueprint import make_importable
 
 
 def has_launcher(request: Request) -> bool:
@@ -31,12 +32,14 @@ def launch(request: Request, folder: Path, numbers: Sequence[int], train: Callab
     overrides = ["hydra.job.chdir=false", *request.hydra_lines, *quiet, own]
     config = request.groups.loader.load_configuration(request.groups.primary, overrides, RunMode.MULTIRUN)
     context = HydraContext(request.groups.loader, Callbacks(config))
-    launcher = Plugins.instance().instantiate_launcher(context, partial(_job, train), config)
+    launcher = Plugins.instance().instantiate_launcher(context, partial(_job, train, request.groups.folders), config)
     with redirect_stdout(sys.stderr):
         jobs = launcher.launch([[f"++trial={number}"] for number in numbers], 0)
     for job in jobs:
         job.return_value  # noqa: B018  raises what the job raised
 
 
-def _job(train: Callable[[int], None], config: DictConfig) -> None:
+def _job(train: Callable[[int], None], config_folders: Sequence[str], config: DictConfig) -> None:
+    if config_folders:
+        make_importable(config_folders)
     train(config.trial)

@@ -60,7 +60,7 @@ def _section_yaml(as_json: str) -> str:
 
 def read_yaml(file: Path) -> Values:
     """The values of a saved config, still escaped."""
-    tree = yaml.safe_load(file.read_text(encoding="utf-8"))
+    tree = yaml.load(file.read_text(encoding="utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     if not isinstance(tree, dict):
         raise ValueError("it holds no settings")
     return flattened(tree)

@@ -8,12 +8,14 @@ from typing import Any
 
 from tercet.config.compose import Request
 from tercet.config.launcher import has_launcher, launch
+from tercet.config.text import escaped
 from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError, DivergedError, StorageError
 from tercet.runs.cluster import connected
 from tercet.runs.config_file import saved_config
 from tercet.runs.folder import PLAN, check_free, claim, locked, read_result, reading
 from tercet.runs.library import Library
+from tercet.runs.migration import kept_as_numbers
 from tercet.runs.processes import train_in_processes
 from tercet.runs.single import Audience, check_not_shortened, continue_run, run_name
 from tercet.runs.sweep import Plan, Sweep, check_any_can_begin
@@ -76,6 +78,8 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
             f"For a new run from this config: tercet train --from {folder}"
         )
     request.earlier = saved_config(folder)
+    if kind == "run":
+        request.earlier |= {key: escaped(of) for key, of in kept_as_numbers(request.earlier, folder).items()}
     config = request.config()
     if kind == "run":
         continue_run(folder, config, library, audience)
@@ -91,6 +95,10 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
             raise ConfigError(f"{varied[0]} differs between the trials of {folder}, so a resume cannot set it for all.")
         plan.base |= changes
         plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
+        for number, own in enumerate(plan.changes):
+            own |= kept_as_numbers(plan.base | own, folder / str(number))
+        if kind == "search":  # for the trials to come
+            plan.base |= kept_as_numbers(plan.base, folder / "0")
         sweep.recall()
         sweep.check_data()
         if "trainer.epochs" in changes:

@@ -9,7 +9,7 @@ from tercet.config.settings import Config
 from tercet.errors import ConfigError, DataError, DivergedError
 from tercet.runs.checkpoint import Checkpoint
 from tercet.runs.cluster import connected
-from tercet.runs.folder import check_free, claim, locked, read_result
+from tercet.runs.folder import RESULT, check_free, claim, locked, read_result, reading
 from tercet.runs.library import Library
 from tercet.runs.record import Record, Recorder
 from tercet.runs.scheduler import Watcher, train_trials
@@ -51,6 +51,16 @@ def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, 
     earlier, fingerprint = read_result(folder), library.fingerprint(config)
     if earlier.get("fingerprint", fingerprint) != fingerprint:
         raise DataError(f"The data has changed since {folder} began. For a new run: tercet train --from {folder}")
+    with reading(folder / RESULT):
+        n_read = int(earlier["rows"]["read"]) if "rows" in earlier else None
+    if n_read not in (
+        None,
+        n_rows := sum(of.n_rows for of in (library.table(config), library.test_table(config)) if of),
+    ):
+        raise DataError(
+            f"{folder} began on {n_read:,} rows, and this release finds {n_rows:,} in the same file, as it does where "
+            f"there are subtotals. For a new run: tercet train --from {folder}"
+        )
     return {"fingerprint": fingerprint} | ({"comparison": earlier["comparison"]} if "comparison" in earlier else {})
 
 

@@ -1,5 +1,6 @@
 """tercet.train and its relatives."""
 
+import hashlib
 import json
 import logging
 import pickle
@@ -15,7 +16,7 @@ import pandas as pd
 import pytest
 
 import tercet
-from support import ROOT
+from support import ROOT, mixed_table
 
 pytestmark = pytest.mark.usefixtures("cli")  # every test runs in an empty folder
 
@@ -166,3 +167,11 @@ mine()
     done = subprocess.run([sys.executable, "mine.py", "+seed=1"], capture_output=True, text=True)
     assert done.stderr == ""
     assert json.loads(done.stdout) == ["finished", "mine", "mine", 1]
+
+
+def test_the_digest_of_a_table_is_that_of_format_1():
+    table = mixed_table(20).assign(gaps=lambda table: table.kind.where(table.a > 0))
+    rows = pd.util.hash_pandas_object(table, index=False, categorize=False).to_numpy()
+    digest = hashlib.sha256(ascii(list(table)).encode() + rows.tobytes()).hexdigest()
+    assert tercet.train(table, "y", ["report=false"]).result["fingerprint"].endswith(digest)
+    assert table.kind.dtype != "category"

@@ -163,3 +163,39 @@ def test_a_header_without_rows_is_named(train, cli):
     mixed_table().head(0).to_csv("empty.csv", index=False)
     assert "the table has none" in cli("evaluate", run.path, "empty.csv", status=2).err
     assert "no rows" in cli("inspect", "empty.csv", status=2).err
+
+
+@pytest.fixture
+def shares():
+    """The same rows as a text file and as a workbook keep percentages."""
+    table = pd.DataFrame({"rate": np.arange(5, 45), "y": np.arange(40) / 2 + np.sin(np.arange(40))})
+    table.assign(rate=table.rate.astype(str) + "%").to_csv("text.csv", index=False)
+    table.assign(rate=table.rate / 100).to_excel("book.xlsx", index=False)
+    table.to_excel("plain.xlsx", index=False)
+
+
+@pytest.mark.parametrize(
+    ("trained", "other"),
+    [("text.csv", "book.xlsx"), ("book.xlsx", "text.csv"), ("text.csv", "plain.xlsx"), ("plain.xlsx", "text.csv")],
+)
+def test_percentages_keep_the_scale_of_training(cli, shares, train, trained, other):
+    run, tested = (train(trained, "-t", "y", f"data.test_path={file}") for file in (trained, other))
+    assert tested.result["metrics"]["test"] == pytest.approx(run.result["metrics"]["test"])
+    np.testing.assert_allclose(tercet.load(run.path).predict(other), tercet.load(run.path).predict(trained))
+
+
+def test_a_percentage_that_fits_both_scales_is_refused(cli, shares, train):
+    run = train("book.xlsx", "-t", "y")
+    assert "0.3 or 0.003" in cli("predict", run.path, "--row", "rate=0.3%", status=2).err
+
+
+def test_a_unit_that_training_never_had_is_named(train, cli):
+    assert "'km' in 'x'" in cli("predict", train("data=line").path, "--row", "x=3 km").err
+
+
+def test_a_dict_of_single_values_is_one_row(train):
+    table = mixed_table()
+    model = tercet.load(train(table).path)
+    row = table.iloc[0].to_dict()
+    for given in (row, {name: str(value) for name, value in row.items()}, row | {"a": [row["a"]]}):
+        assert model.predict(given) == pytest.approx(model.predict(table[:1]))

@@ -1,12 +1,16 @@
+import json
 import random
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from support import Ended, mixed_table, read_scalars, start_tercet, wait_until
+import tercet
+from support import ROOT, Ended, mixed_table, read_scalars, start_tercet, wait_until
 
 LONG = ["data=synthetic", "data.rows=20000", "model=mlp", "trainer.early_stop=false", "optimizer.schedule=cosine"]
 
@@ -90,3 +94,33 @@ def test_a_run_of_no_epochs_extends(train, cli):
     run = train(mixed_table().assign(twice=lambda table: 2 * table.a), "trainer.epochs=0")
     cli("resume", run.path, "trainer.epochs=100")
     assert run.result["stopped_by"] == "converged"
+
+
+@pytest.mark.parametrize("varied", [[], ["-m", "seed=0,1"]])
+def test_a_folder_that_read_dates_as_numbers_goes_on_so(train, cli, varied):
+    table = mixed_table(200).assign(day=pd.date_range("2023-01-01", periods=200).strftime("%Y%m%d"))
+    old, whole = (train(table, *varied, "data.numeric=[day]", f"trainer.epochs={epochs}") for epochs in (3, 6))
+    for file in old.path.glob("**/config.yaml"):
+        file.write_text(file.read_text().replace("  numeric:\n  - day\n", ""))
+    for file in old.path.glob("sweep.json"):
+        plan = json.loads(file.read_text())
+        del plan["base"]["data.numeric"], plan["sha256"]
+        file.write_text(json.dumps(plan))
+    cli("resume", old.path, "trainer.epochs=6")
+    assert np.array_equal(tercet.load(old.path).predict(table), tercet.load(whole.path).predict(table))
+    assert train(table).result["columns"]["day"]["role"] == "date"
+
+
+def test_a_run_never_goes_on_with_other_rows(train, cli):
+    run = train(mixed_table(), "trainer.epochs=3")
+    (run.path / "result.json").write_text((run.path / "result.json").read_text().replace('"read": 300', '"read": 303'))
+    assert "began on 303 rows" in cli("resume", run.path, status=2).err
+
+
+def test_a_search_of_format_1_keeps_its_models_and_goes_on(cli):
+    shutil.copytree(ROOT / "tests/format1/search", "search")
+    rows = ROOT / "data_modules/tables/tips.csv"
+    before = tercet.load("search/1").predict(rows)
+    cli("resume", "search", "trainer.epochs=2000", "tune.trials=3")
+    np.testing.assert_allclose(tercet.load("search/1").predict(rows), before, rtol=1e-9)
+    assert list(tercet.open_run("search").trials.status) == ["finished"] * 3

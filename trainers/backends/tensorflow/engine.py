@@ -1,5 +1,6 @@
 """Hands plans to the compiled program, in pieces of a fixed size because XLA compiles again for every new one."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,6 @@ BLOCK_SIZE = 2**20
 class TensorFlowEngine:
     def __init__(self, job: Job, device: str) -> None:
         self._job, self._device = job, device
-        self._stacks: dict[int, Stack] = {}
         self._x, self._y = self._tensor(job.x), self._tensor(job.y)
         self._noise = None if job.noise is None or not job.shape.hidden else self._tensor(job.noise, np.int16)
 
@@ -76,9 +76,8 @@ class TensorFlowEngine:
         return outputs
 
     def _stack(self, n_members: int) -> Stack:
-        if n_members not in self._stacks:
-            self._stacks[n_members] = Stack(self._job, () if n_members == 1 else (n_members,))
-        return self._stacks[n_members]
+        job, members = self._job, () if n_members == 1 else (n_members,)
+        return _shared_stack(self._device, job.shape, job.loss, job.rule, job.x.dtype.name, members)
 
     def _tensor(self, array: Array, dtype: Any = None) -> tf.Tensor:
         with tf.device(self._device):
@@ -86,6 +85,12 @@ class TensorFlowEngine:
 
     def _by_member(self, array: Array | None) -> tf.Tensor | None:
         return None if array is None else self._tensor(_squeezed(array, axis=0))
+
+
+@lru_cache(maxsize=16)
+def _shared_stack(device: str, *kind: Any) -> Stack:
+    """Compiling takes longer than a small run, so a search's batches and repeated calls share their programs."""
+    return Stack(*kind)
 
 
 def _squeezed(array: Array, axis: int) -> Array:

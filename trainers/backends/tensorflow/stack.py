@@ -7,7 +7,10 @@ from tercet.trainers.backends.tensorflow.losses import row_losses
 from tercet.trainers.backends.tensorflow.network import Network, flatten, split
 from tercet.trainers.backends.tensorflow.rules import update
 from tercet.trainers.backends.tensorflow.startup import tf
-from tercet.trainers.contract import CLIP_EPSILON, Job
+from tercet.trainers.contract import CLIP_EPSILON
+from tercet.trainers.shape import Shape
+
+MAX_PROGRAMS = 16
 
 
 class Constants(NamedTuple):
@@ -33,25 +36,25 @@ class Steps(NamedTuple):
 
 
 class Stack:
-    def __init__(self, job: Job, members: tuple[int, ...]) -> None:
-        self._job, self._shape, self._members = job, job.shape, members
-        self._network = Network(job.shape, members, job.x.dtype.name)
+    def __init__(self, shape: Shape, loss: str, rule: str, dtype: str, members: tuple[int, ...]) -> None:
+        self._shape, self._loss, self._rule, self._dtype, self._members = shape, loss, rule, dtype, members
+        self._network = Network(shape, members, dtype)
         self._programs: dict[Any, Any] = {}
 
     def train(self, *arguments: Any) -> Any:
         """`_train`, compiled for these sizes. Calling the `tf.function` itself warns of retracing after a few jobs."""
         sizes = tuple(None if tensor is None else tuple(tensor.shape) for tensor in tf.nest.flatten(arguments))
-        if sizes not in self._programs:
-            function = tf.function(self._train, jit_compile=True, autograph=False)
-            self._programs[sizes] = function.get_concrete_function(*arguments)
-        return self._programs[sizes](*arguments)
+        if (program := self._programs.get(sizes)) is None:
+            program = tf.function(self._train, jit_compile=True, autograph=False).get_concrete_function(*arguments)
+            self._programs = dict([*list(self._programs.items())[1 - MAX_PROGRAMS :], (sizes, program)])
+        return program(*arguments)
 
     @cached_property
     def predict(self) -> Any:
         """`_predict` as a plain graph, because XLA would compile again for each number of rows."""
         return tf.function(self._predict, autograph=False).get_concrete_function(
-            tf.TensorSpec((*self._members, self._shape.n_weights), self._job.x.dtype),
-            tf.TensorSpec(self._job.x.shape, self._job.x.dtype),
+            tf.TensorSpec((*self._members, self._shape.n_weights), self._dtype),
+            tf.TensorSpec((None, self._shape.d_in), self._dtype),
             tf.TensorSpec((*self._members, None), tf.int32),
         )
 
@@ -94,12 +97,12 @@ class Stack:
         with tf.GradientTape() as tape:
             tape.watch(weights)
             outputs, _ = self._network.stateless_call(weights, [], x, self._masks(constants, step))
-            losses = tf.reduce_sum(step.shares * row_losses(self._job.loss, outputs, y), axis=-1)
+            losses = tf.reduce_sum(step.shares * row_losses(self._loss, outputs, y), axis=-1)
         gradients = self._adjust(constants, weights, tape.gradient(losses, weights))
         updated = []
         for name, part, gradient in zip(self._shape.parts, parts, gradients, strict=True):
             coefficients = [self._spread(row, gradient) for row in tf.unstack(step.coefficients)]
-            updated.append(update(self._job.rule, name.startswith("weight"), part, gradient, coefficients))
+            updated.append(update(self._rule, name.startswith("weight"), part, gradient, coefficients))
         return updated, losses
 
     def _masks(self, constants: Constants, step: Steps) -> list[tf.Tensor]:
