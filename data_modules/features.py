@@ -118,7 +118,7 @@ class Levels:
         np.minimum(located, n_levels, out=located)
         if self.has_missing:
             located[located == -2] = len(self.shares) - 1
-        np.equal(located[:, None], np.arange(len(self.shares)), out=out)
+        out.T[:] = np.arange(len(self.shares), dtype=np.int32)[:, None] == located.astype(np.int32)
         if located.min() < 0:
             out[located < 0] = self.shares
 

@@ -179,7 +179,7 @@ class _Head:
             return False
         is_whole = all(cell.strip().isdigit() for _, cell in cells)
         column = [cell for cell in self.columns[cells[0][0]] if shape_of(cell) != MISSING]
-        if is_whole and all(1900 <= number <= 2100 for number in numbers):
+        if is_whole and all(1700 <= number <= 2100 for number in numbers):
             n_alike = sum(bool(re.fullmatch(r"[12]\d{3}", cell)) for cell in column)
             return 2 * n_alike < len(column) or (len(numbers) > 2 and len(steps) == 1)
         if is_whole and steps == {1} and numbers[0] in (0, 1):  # what pandas writes for columns without names
