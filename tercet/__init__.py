@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tercet.model import Model, load
     from tercet.results import Run, Sweep, open_run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # Without the estimators, so that `from tercet import *` works without scikit-learn.
 __all__ = [
     "ConfigError",

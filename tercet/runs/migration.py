@@ -1,4 +1,4 @@
-"""Lets the folders of tercet 0.1 go on as they began."""
+"""Lets the folders of tercet 0.1.0 go on as they began."""
 
 from contextlib import suppress
 from pathlib import Path
