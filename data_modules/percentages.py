@@ -1,6 +1,6 @@
 """Gives a new table's percentages the scale that training had: 7.5% is 7.5 in a text file, and 0.075 in a workbook."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,34 +10,30 @@ from tercet.data_modules.table import Chunk, ColumnType, Table, leading_rows, ma
 from tercet.errors import DataError
 
 SAMPLE_ROWS = 50_000
-# Training's numbers can be fractions only up to this size.
-LARGEST_FRACTION = 5
 
 
-def in_trained_scale(table: Table, trained: Mapping[str, ColumnType], size_of: Callable[[str], float | None]) -> Table:
-    """`size_of` gives the largest size of a column's numbers in training, or None if the column is not used."""
+def in_trained_scale(table: Table, trained: Mapping[str, ColumnType]) -> Table:
     factors: dict[str, float] = {}
     for name, type_ in trained.items():
-        if type_.kind != "number" or (there := match_column(name, table.types)) is None:
+        if type_.kind != "number" or not type_.spelling or (there := match_column(name, table.types)) is None:
             continue
-        spelling, had_sign = table.types[there].spelling, type_.spelling.get("unit") == "%"
-        in_doubt = spelling.get("stored") == "cell" if had_sign else spelling.get("unit") == "%"
-        if not in_doubt or (before := size_of(name)) is None:
-            continue
-        now = largest_size(table, there)
-        if had_sign and now <= max(before, 100) / 50:
-            factors[there] = 100
-        elif not had_sign and before <= LARGEST_FRACTION and now:
-            if now <= 2 * before:
-                raise DataError(
-                    f"Column {there!r} has percent signs, but in training it had plain numbers up to {before:g}, so "
-                    f"{now:g}% could be {now:g} or {now / 100:g}. Write its numbers as in training."
-                )
-            factors[there] = 0.01
+        before, now = _percent_form(type_), _percent_form(table.types[there])
+        if {before, now} == {"sign", "percent"}:
+            factors[there] = 100 if before == "sign" else 0.01
+        elif (before, now) == ("sign", "unknown") and 0 < _largest_size(table, there) <= 1:
+            raise DataError(
+                f"Column {there!r} had percent signs in training, and this kind of workbook does not tell whether "
+                "0.07 is shown as 7%. Save it as xlsx or CSV."
+            )
     return _Rescaled(table, factors) if factors else table
 
 
-def largest_size(table: Table, name: str) -> float:
+def _percent_form(type_: ColumnType) -> str | None:
+    """`sign` for 7.5%, `percent` for 0.075 shown so, and `unknown` for a cell whose format cannot be read."""
+    return type_.spelling.get("shown") or ("sign" if type_.spelling.get("unit") == "%" else None)
+
+
+def _largest_size(table: Table, name: str) -> float:
     values = np.abs(np.asarray(leading_rows(table, [name], SAMPLE_ROWS)[name])) if table.n_rows else np.zeros(0)
     return float(np.fmax.reduce(values, initial=0))
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Tables
 from tercet.data_modules.levels import as_labels, level_key, locate
-from tercet.data_modules.roles import ROLE_OF_KIND, decide_roles
+from tercet.data_modules.roles import ROLE_OF_KIND, SAMPLE_ROWS, decide_roles
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import open_test_table
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing
+from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing, leading_rows
 from tercet.data_modules.target import UNSEEN_CLASS, describe_target
 from tercet.errors import ConfigError, DataError, suggest
 
@@ -93,8 +93,11 @@ def choose_columns(
     """Every column's role, and the columns that features come from."""
     left_out = {find_column(name, table.types, "data.drop") for name in settings.drop}
     categorical = [find_column(name, table.types, "data.categorical") for name in settings.categorical]
-    for name in settings.numeric:
-        find_column(name, table.types, "data.numeric")
+    numeric = [find_column(name, table.types, "data.numeric") for name in settings.numeric]
+    for name, values in leading_rows(table, numeric, SAMPLE_ROWS).items():
+        if name in categorical or is_missing(values).all():
+            problem = "is also in data.categorical" if name in categorical else "holds no numbers"
+            raise ConfigError(f"data.numeric: column {name!r} {problem}.")
     roles = dict.fromkeys(table.types, "dropped") | {name: key for key, name in named.items()}
     if settings.features is None:
         special = {name for key, name in named.items() if key != "time"}

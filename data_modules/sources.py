@@ -3,13 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.percentages import in_trained_scale, largest_size
+from tercet.data_modules.percentages import in_trained_scale
 from tercet.data_modules.reading import files_of, read_table
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.table import ColumnType, Table
@@ -33,7 +32,7 @@ def open_test_table(settings: DataSettings, main: Table) -> Table | None:
     if settings.test_path is None:
         return None
     test = read_table(settings.test_path, replace(settings.read_options, sheet=None), main.types)
-    return in_trained_scale(test, main.types, partial(largest_size, main))
+    return in_trained_scale(test, main.types)
 
 
 def fingerprint(sources: Iterable[str | None]) -> str:

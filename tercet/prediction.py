@@ -12,7 +12,7 @@ from tercet.data_modules.percentages import in_trained_scale
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import read_table
 from tercet.data_modules.scanning import block_rows
-from tercet.data_modules.table import Array, Chunk, Labels, ReadOptions, Values, is_missing, match_column
+from tercet.data_modules.table import Array, Chunk, ColumnType, Labels, ReadOptions, Values, is_missing, match_column
 from tercet.data_modules.threads import in_threads
 from tercet.errors import ConfigError, DataError, nearest
 from tercet.runs.row_files import prediction_columns
@@ -48,7 +48,7 @@ class Prediction:
         if level is not None:
             _check_interval(predictor, level)
         table = read_table(source, options or ReadOptions(), predictor.types, keep_empty_rows=True)
-        self.table = in_trained_scale(table, predictor.types, self._trained_size)
+        self.table = in_trained_scale(table, predictor.types)
         self._aliases = self._positions() or {name: name for name in predictor.types}
         self._names = self._find(predictor.encoder.columns)
         self.counts: Counter[str] = Counter()  # of rows, by kind of doubt
@@ -108,17 +108,13 @@ class Prediction:
         return predictor.scorer.score(pieces), {"read": self.table.n_rows, **+rows}
 
     def new_signs(self) -> dict[str, str]:
-        """By column, the units that were taken off numbers which had none in training. They may mean another scale."""
-        units = {name: self.table.types[there].spelling.get("unit") for name, there in self._names.items()}
-        return {
-            name: unit for name, unit in units.items() if unit and not self._predictor.types[name].spelling.get("unit")
-        }
+        """By column, the units of numbers which had none in training. They may mean another scale."""
 
-    def _trained_size(self, name: str) -> float | None:
-        scorer = self._predictor.scorer
-        if name == scorer.target.column and scorer.scale != 1 and not scorer.target.transform:
-            return 4 * scorer.scale  # a model keeps only the spread of its target
-        return max(map(abs, self._predictor.ranges[name])) if name in self._predictor.ranges else None
+        def unit(type_: ColumnType) -> str | None:
+            return "%" if type_.spelling.get("shown") == "percent" else type_.spelling.get("unit")
+
+        units = {name: unit(self.table.types[there]) for name, there in self._names.items()}
+        return {name: own for name, own in units.items() if own and not unit(self._predictor.types[name])}
 
     def _count_doubts(self, predicted: Predicted) -> None:
         for kind, masks in predicted.doubts.items():

@@ -52,6 +52,7 @@ class Source(ABC):
         self.n_rows = n_rows  # None if only a pass can tell
         self.kinds: dict[str, Kind] = {}  # of the columns whose kind the format itself states
         self.floats: set[str] = set()  # of these, the floating-point ones of a file in which even a glance takes time
+        self.shown: dict[str, str] = {}  # a workbook's columns that are, or may be, shown as percentages
         self.skipped: Counter[str] = Counter()
         self.notes: list[str] = []
 

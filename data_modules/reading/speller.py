@@ -31,11 +31,9 @@ class Speller:
             name: ColumnType(kind, spell[kind](name, whole) if name in evidence or kind == "text" else {})
             for name, (kind, whole) in wholes.items()
         }
-        if source.is_typed_by_hand:  # a workbook's number may be shown as a percentage
-            cells = [name for name, kind in source.kinds.items() if kind == self.types[name].kind == "number"]
-            self.types |= {
-                name: ColumnType("number", {**self.types[name].spelling, "stored": "cell"}) for name in cells
-            }
+        for name, shown in source.shown.items():
+            if self.types[name].kind == "number" and not (name in evidence and evidence[name].units["%"]):
+                self.types[name] = ColumnType("number", {**self.types[name].spelling, "shown": shown})
 
     def _trained(self, name: str, key: str) -> str | None:
         return self._expected[name].spelling.get(key) if name in self._expected else None

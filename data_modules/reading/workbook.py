@@ -10,6 +10,7 @@ from typing import IO, Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tercet.data_modules.reading.arrays import as_text, from_objects
+from tercet.data_modules.reading.cell_formats import column_number, percent_columns
 from tercet.data_modules.reading.files import faults, seekable
 from tercet.data_modules.reading.layout import FOOT_ROWS, HEAD_ROWS, find_layout
 from tercet.data_modules.reading.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
@@ -28,9 +29,13 @@ def workbook_source(path: Path, request: Request) -> Source:
             file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
             sheet = _chosen_sheet(book, request, label)
+            percent = percent_columns(file, sheet.name)
         except (CalamineError, RuntimeError) as error:  # the latter is zipfile's, for a password
             raise DataError(f"{label} is damaged or has a password: {str(error)!r}. Save it again.") from error
     source = _sheet_source(sheet, request, f"{label}, sheet {sheet.name!r}")
+    for column, name in enumerate(source.names, sheet.start[1] if sheet.start else 0):
+        if percent is None or column in percent:
+            source.shown[name] = "unknown" if percent is None else "percent"
     if len(book.sheet_names) > 1:
         source.notes.insert(0, f"Of {len(book.sheet_names)} sheets, {sheet.name!r} was read.")
     return source
@@ -56,7 +61,7 @@ def _span(sheet: IO[bytes]) -> int:
     while piece := sheet.read(1 << 23):
         # Narrower sheets are harmless whatever their length.
         for letters in set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>/]*>', piece)):
-            n_columns = max(n_columns, sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1])))
+            n_columns = max(n_columns, column_number(letters))
         if cell := re.match(rb'(?s).* r="[A-Z]+(\d+)"[^>/]*>', piece):
             n_rows = max(n_rows, int(cell[1]))
     return n_rows * n_columns

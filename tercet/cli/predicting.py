@@ -71,7 +71,7 @@ def _was_trained_on(run: Path, source: str) -> bool:
 
 
 def _note_doubts(prediction: Prediction, where: str) -> None:
-    if signs := [f"{unit!r} in {name!r}" for name, unit in prediction.new_signs().items() if unit != "%"]:
+    if signs := [f"{unit!r} in {name!r}" for name, unit in prediction.new_signs().items()]:
         notice(f"Note: Training had no units where this table has {', '.join(signs)}. The numbers are not converted.")
     if counts := +prediction.counts:
         listed = [f"{n:,} with {kind}{'' if kind == NO_PREDICTION else ' values'}" for kind, n in counts.items()]

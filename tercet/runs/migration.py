@@ -3,16 +3,22 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from tercet.config.settings import Values
+from tercet.data_modules.reading.evidence import may_be_dates
 from tercet.errors import StorageError
 from tercet.runs.folder import read_result, reading
 
 
-def kept_as_numbers(saved: Values, folder: Path) -> Values:
-    """The `data.numeric` that a config lacks: it read 20240304 as a number, where later releases see a date."""
-    with suppress(StorageError), reading(folder):  # a run without a result has nothing to keep
-        if "data.numeric" not in saved:
-            result = read_result(folder)
-            roles = ("numeric", "weight") if result["classes"] else ("numeric", "weight", "target")
-            return {"data.numeric": [name for name, column in result["columns"].items() if column["role"] in roles]}
+def kept_as_numbers(saved: Values, *folders: Path) -> Values:
+    """The `data.numeric` that a config lacks: it read 20240304 as a number, where later releases see a date.
+
+    It comes from the first of the runs that has a result.
+    """
+    for folder in () if "data.numeric" in saved else folders:
+        with suppress(StorageError), reading(folder):
+            columns = read_result(folder)["columns"].items()
+            ranges = {name: np.array([of["min"], of["max"]]) for name, of in columns if "mean" in of}
+            return {"data.numeric": [name for name, ends in ranges.items() if may_be_dates(name, ends)]}
     return {}

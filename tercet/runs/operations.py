@@ -8,7 +8,6 @@ from typing import Any
 
 from tercet.config.compose import Request
 from tercet.config.launcher import has_launcher, launch
-from tercet.config.text import escaped
 from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError, DivergedError, StorageError
 from tercet.runs.cluster import connected
@@ -78,8 +77,6 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
             f"For a new run from this config: tercet train --from {folder}"
         )
     request.earlier = saved_config(folder)
-    if kind == "run":
-        request.earlier |= {key: escaped(of) for key, of in kept_as_numbers(request.earlier, folder).items()}
     config = request.config()
     if kind == "run":
         continue_run(folder, config, library, audience)
@@ -96,9 +93,8 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
         plan.base |= changes
         plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
         for number, own in enumerate(plan.changes):
-            own |= kept_as_numbers(plan.base | own, folder / str(number))
-        if kind == "search":  # for the trials to come
-            plan.base |= kept_as_numbers(plan.base, folder / "0")
+            own |= kept_as_numbers(plan.base | own, folder / str(number), *[folder / "0"] * ("data.path" not in own))
+        plan.base |= kept_as_numbers(plan.base, folder / "0") if kind == "search" else {}  # for the trials to come
         sweep.recall()
         sweep.check_data()
         if "trainer.epochs" in changes:

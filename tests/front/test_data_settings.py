@@ -193,3 +193,15 @@ def test_a_test_file_needs_no_groups(train):
     mixed_table(20).to_csv("test.csv", index=False)
     run = train(mixed_table().assign(site=np.arange(300) % 9), "data.group=site", "data.test_path=test.csv")
     assert run.result["rows"]["test"] == 20
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        (["data.numeric=[kind]"], "no numbers"),
+        (["data.numeric=[a]", "data.categorical=[a]"], "also"),
+        (["data.numeric=[z]"], "no column"),
+    ],
+)
+def test_what_cannot_be_numeric(train, settings, words):
+    assert words in train(mixed_table(), *settings, status=2).err

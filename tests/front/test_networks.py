@@ -7,6 +7,7 @@ from pytest import approx
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from sklearn.preprocessing import StandardScaler
+from statsmodels.discrete.discrete_model import Logit
 
 import tercet
 from support import BACKENDS, mixed_table, read_scalars
@@ -58,6 +59,32 @@ def test_separable_classes_get_a_slight_penalty(train, by):
     reference = LogisticRegression(C=10, solver="newton-cg", tol=1e-12).fit(x, table.y)
     np.testing.assert_allclose(tercet.load(run.path).predict_proba(table), reference.predict_proba(x), atol=1e-6)
     assert run.result["separable"]["l2"] == approx(1 / (20 * len(table))) and "no optimum" in run.err
+
+
+def test_the_penalty_of_separable_classes_does_not_depend_on_the_scale(train):
+    table = mixed_table(600, n_classes=2)
+    table["y"] = table.y.where(table.kind != "west", "q")
+    usual, *others = (train(table, f"data.scale={scale}").line for scale in ("standard", "none", "minmax"))
+    np.testing.assert_allclose(others, [usual, usual], rtol=1e-4)
+
+
+def test_a_far_outlier_is_no_separation(train):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(100, 4))).add_prefix("x")
+    table["y"] = table.x0 + random.logistic(size=100) > 0
+    table.loc[table.y.idxmax(), "x0"] = 999_999
+    run = train(table, "data.test_size=0")
+    reference = Logit(table.y, table.assign(y=1.0)).fit(disp=False, maxiter=100)
+    assert "separable" not in run.result and run.result["metrics"]["train"]["loss"] == approx(-reference.llf / 100)
+
+
+@pytest.mark.parametrize("setting", ["model.l2=0", "trainer.dtype=float32", "model.l2=1e-30"])
+def test_the_rounding_of_a_total_is_not_fitted(train, setting):
+    table = mixed_table(1500, n_classes=3).drop(columns=["kind", "c"])
+    plain = train(table, "data.test_size=0").result["metrics"]["train"]["loss"]
+    table["total"] = (table.a + table.b).round(6)
+    run = train(table, "data.test_size=0", "model.init=uniform", setting)
+    assert run.result["epochs"] < 20 and tercet.load(run.path).evaluate(table.round(3))["loss"] == approx(plain, 1e-4)
 
 
 def test_the_median_line_is_scikit_learns(train):

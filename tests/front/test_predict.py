@@ -167,26 +167,31 @@ def test_a_header_without_rows_is_named(train, cli):
 
 @pytest.fixture
 def shares():
-    """The same rows as a text file and as a workbook keep percentages."""
-    table = pd.DataFrame({"rate": np.arange(5, 45), "y": np.arange(40) / 2 + np.sin(np.arange(40))})
+    """The same rows with percent signs, as percent cells on a second sheet, and as plain cells."""
+    table = pd.DataFrame({"rate": np.arange(1, 41) / 20, "y": np.arange(40) / 2 + np.sin(np.arange(40))})
     table.assign(rate=table.rate.astype(str) + "%").to_csv("text.csv", index=False)
-    table.assign(rate=table.rate / 100).to_excel("book.xlsx", index=False)
     table.to_excel("plain.xlsx", index=False)
+    with pd.ExcelWriter("book.xlsx", engine="openpyxl") as writer:
+        pd.DataFrame({"note": [1]}).to_excel(writer, sheet_name="About", index=False)
+        table.assign(rate=table.rate / 100).to_excel(writer, sheet_name="Data", index=False, startcol=2)
+        for cell in writer.sheets["Data"]["C"]:
+            cell.number_format = "0.0%"
+        for cell in writer.sheets["Data"]["D"]:
+            cell.number_format = '0.0"%"'
 
 
-@pytest.mark.parametrize(
-    ("trained", "other"),
-    [("text.csv", "book.xlsx"), ("book.xlsx", "text.csv"), ("text.csv", "plain.xlsx"), ("plain.xlsx", "text.csv")],
-)
-def test_percentages_keep_the_scale_of_training(cli, shares, train, trained, other):
+@pytest.mark.parametrize("other", ["book.xlsx", "plain.xlsx"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_percentages_keep_the_scale_of_training(cli, shares, train, other, order):
+    trained, other = ["text.csv", other][::order]
     run, tested = (train(trained, "-t", "y", f"data.test_path={file}") for file in (trained, other))
     assert tested.result["metrics"]["test"] == pytest.approx(run.result["metrics"]["test"])
     np.testing.assert_allclose(tercet.load(run.path).predict(other), tercet.load(run.path).predict(trained))
 
 
-def test_a_percentage_that_fits_both_scales_is_refused(cli, shares, train):
-    run = train("book.xlsx", "-t", "y")
-    assert "0.3 or 0.003" in cli("predict", run.path, "--row", "rate=0.3%", status=2).err
+def test_fractions_of_an_unknown_format_are_refused(cli, shares, train, monkeypatch):
+    monkeypatch.setattr("tercet.data_modules.reading.workbook.percent_columns", lambda *_: None)
+    assert "Save it as xlsx" in cli("predict", train("text.csv", "-t", "y").path, "book.xlsx", status=2).err
 
 
 def test_a_unit_that_training_never_had_is_named(train, cli):

@@ -106,7 +106,10 @@ def test_a_folder_that_read_dates_as_numbers_goes_on_so(train, cli, varied):
         plan = json.loads(file.read_text())
         del plan["base"]["data.numeric"], plan["sha256"]
         file.write_text(json.dumps(plan))
+    assert train("--from", old.path).result["columns"]["day"]["role"] == "numeric"
+    shutil.rmtree(old.path / "1", ignore_errors=True)  # as a trial that had not begun
     cli("resume", old.path, "trainer.epochs=6")
+    assert len({str(json.loads(file.read_text()).get("columns")) for file in old.path.glob("*/result.json")}) <= 1
     assert np.array_equal(tercet.load(old.path).predict(table), tercet.load(whole.path).predict(table))
     assert train(table).result["columns"]["day"]["role"] == "date"
 

@@ -21,7 +21,7 @@ from tercet.trainers.shape import Shape
 # The most that each loss bends. MAE has no curvature, and relies on its schedule.
 BEND = {"logistic": 0.25, "softmax": 0.5, "huber": 1.0, "mae": 1.0}
 MAX_STEERED_COLUMNS = 3000
-# Where classes are separable, each weight of the scaled columns gets a normal prior with this variance.
+# Where classes are separable, each weight of the standardised columns gets a normal prior with this variance.
 PRIOR_VARIANCE = 10
 
 
@@ -40,10 +40,12 @@ class GeneralLinearFit(LinearFit):
         lr, newton = ADAM_RATE, None
         rows, shares = _training_rows(dataset, matrix)
         l2, self._separable_l2 = float(settings.model.l2), 0.0
+        penalty = l2 * shape.matrix_mask()
         if steered and not l2 and dataset.target.classes and _is_separable(dataset, matrix, loss, shape):
             l2 = self._separable_l2 = 1 / (2 * PRIOR_VARIANCE * len(shares))
+            penalty[: shape.d_in * shape.d_out] = l2 * self._variances(rows, shares).repeat(shape.d_out)
         if steered:
-            lr, newton = 1.0, Newton(loss, shape, rows, shares, l2)
+            lr, newton = 1.0, Newton(loss, shape, rows, shares, penalty)
         elif optimizer.rule == "sgd" and optimizer.lr == "auto":
             x = np.column_stack([rows.x, np.ones((len(shares), int(intercept)))]) * np.sqrt(shares)[:, None]
             curvature = spectral_norm(x) ** 2 + batch_curvature(matrix, batch_size)
@@ -51,8 +53,9 @@ class GeneralLinearFit(LinearFit):
         noisy = not steered and optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or loss == "mae")
         momentum = 0.0 if steered or batch_size else 0.95
         schedule = "cosine" if noisy else "constant"
-        penalty = l2 * shape.matrix_mask() if l2 else None
-        self.members = [self.member(matrix, self.start(), lr, momentum, schedule, penalty=penalty, steer=newton)]
+        self.members = [
+            self.member(matrix, self.start(), lr, momentum, schedule, penalty=penalty if l2 else None, steer=newton)
+        ]
         self.chosen["preconditioned"] = steered
         self.kind = self.stack_kind(shape, batch_size, steered)
 
@@ -62,6 +65,13 @@ class GeneralLinearFit(LinearFit):
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         separable = {"separable": {"l2": self._separable_l2}} if self._separable_l2 else {}
         return super().findings(predictor, scores, progress) | separable
+
+    def _variances(self, rows: Rows, shares: Array) -> Array:
+        """Of the numbers, and 1 for indicators. They make the prior the same under any `data.scale`."""
+        if self.dataset.settings.scale == "standard":
+            return np.ones(rows.x.shape[1])
+        variances = shares @ np.square(rows.x - shares @ rows.x)
+        return np.where(self.encoding.encoder.scaled & (variances > 0), variances, 1)
 
 
 @per_dataset

@@ -10,10 +10,9 @@ import numpy as np
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 
-# Curvatures below this share of the largest are left alone: one-hot sets have directions with none.
+# Curvatures below this share of the largest are left alone: they are a one-hot set's, or a total's rounding.
 FLAT = 1e-11
-MAX_DECOMPOSED = 200
-DAMPING = 1e-9
+DAMPING = 1e-12
 MAX_ROUNDS = 200
 # Each output's own curvature is always worked out below this many multiplications, and never above this many cells.
 CHEAP_WORK, MAX_CELLS = 1e9, 2**25
@@ -57,27 +56,21 @@ class Design:
     penalty: Array  # (D, 1)
 
     @cached_property
-    def products(self) -> Array:
-        return _total(lambda block: block.products(block.shares), self.blocks)
+    def basis(self) -> tuple[Array, Array]:
+        """(D, rank): directions that are not flat, in which the cross-products and the penalty are diagonal.
 
-    @cached_property
-    def sizes(self) -> Array:
-        """(D, D): about how large each curvature is, whatever the columns' units."""
-        squares = _total(lambda block: np.einsum("n,nd,nd->d", block.shares, block.x, block.x), self.blocks)
-        squares = np.append(squares, [1.0] * self.blocks[0].intercept)
-        sizes = np.sqrt(np.where(squares > 0, squares, 1) + self.penalty[:, 0])
-        return np.outer(sizes, sizes)
-
-    def invert(self, products: Array) -> Array:
-        """With the penalty's curvature, and only where it is not flat. A large one is damped, which is much faster."""
-        curvature = (products + np.diag(2 * self.penalty[:, 0])) / self.sizes
-        if len(curvature) <= MAX_DECOMPOSED:
-            values, vectors = np.linalg.eigh(curvature)
-            inverse = vectors * (np.abs(values) / (values**2 + (FLAT * values[-1]) ** 2 + 1e-300)) @ vectors.T
-        else:
-            curvature[np.diag_indices_from(curvature)] += DAMPING * curvature.diagonal().max()
-            inverse = np.linalg.inv(curvature)
-        return np.asarray(inverse / self.sizes)
+        Also the penalty's curvature in each, (rank, 1). With the cross-product, it adds up to 1.
+        """
+        penalty = 2 * self.penalty
+        products = _total(lambda block: block.products(block.shares), self.blocks) + np.diag(penalty[:, 0])
+        sizes = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))[:, None]
+        values, vectors = np.linalg.eigh(products / sizes / sizes.T)
+        kept = values > FLAT * values[-1]
+        basis = vectors[:, kept] / np.sqrt(values[kept]) / sizes
+        if not penalty.any():
+            return basis, np.zeros((basis.shape[1], 1))
+        shares, rotation = np.linalg.eigh(basis.T @ (penalty * basis))
+        return basis @ rotation, shares.clip(0, 1)[:, None]
 
 
 class Curvature:
@@ -149,8 +142,8 @@ class Curvature:
     def _shared_inverse(self) -> Callable[[Array], Array]:
         """As if all rows bent alike."""
         means = _total(lambda piece: self._row_weights(piece).sum(axis=0), self._pieces) + 1e-100
-        inverse = self._design.invert(means.mean() * self._design.products)
-        return self._around_classes(lambda gradient: inverse @ gradient * (means.mean() / means))
+        penalty = self._design.basis[1]
+        return self._in_basis(lambda gradient: gradient / (means * (1 - penalty) + penalty))
 
     def _own_inverses(self) -> Callable[[Array], Array]:
         """As if the classes did not pull at each other. For one output, this is exact."""
@@ -158,19 +151,26 @@ class Curvature:
         def of_piece(piece: tuple[Block, Array]) -> Array:
             return np.array([piece[0].products(weight) for weight in self._row_weights(piece).T])
 
-        inverses = np.array([self._design.invert(products) for products in _total(of_piece, self._pieces)])
-        return self._around_classes(lambda gradient: (inverses @ gradient.T[..., None])[..., 0].T)
+        basis, penalty = self._design.basis
+        curvatures = basis.T @ _total(of_piece, self._pieces) @ basis
+        damping = DAMPING * curvatures.max(axis=(1, 2), keepdims=True, initial=1e-100)
+        inverses = np.linalg.inv(curvatures + np.eye(len(penalty)) * (penalty + damping))
+        return self._in_basis(lambda gradient: (inverses @ gradient.T[..., None])[..., 0].T)
 
-    def _around_classes(self, inverse: Callable[[Array], Array]) -> Callable[[Array], Array]:
-        """Adding the same to every class's weights changes only the penalty."""
-        penalty = np.where(self._design.penalty > 0, self._design.penalty, np.inf)
+    def _in_basis(self, inverse: Callable[[Array], Array]) -> Callable[[Array], Array]:
+        basis, penalty = self._design.basis
 
-        def of_classes(gradient: Array) -> Array:
+        def of_gradient(gradient: Array) -> Array:
+            gradient = basis.T @ gradient
+            if self._d_out == 1:
+                return np.asarray(basis @ inverse(gradient))
+            # Adding the same to every class's weights changes only the penalty.
             common = gradient.mean(axis=1, keepdims=True)
             step = inverse(gradient - common)
-            return np.asarray(step - step.mean(axis=1, keepdims=True) + common / (2 * penalty))
+            step += common / np.where(penalty > FLAT, penalty, np.inf) - step.mean(axis=1, keepdims=True)
+            return np.asarray(basis @ step)
 
-        return of_classes if self._d_out > 1 else inverse
+        return of_gradient
 
 
 def _total(function: Callable[[Any], Array], items: Sequence[Any]) -> Array:

@@ -18,6 +18,7 @@ from tercet.trainers.shape import Shape
 
 # An epoch that gains less than this share of the starting loss is the last. A classifier's would next gain its square.
 LEAST_GAIN = {"logistic": 1e-9, "softmax": 1e-9, "huber": 1e-10, "mae": 1e-10}
+SATURATED = 1e-14
 ROUNDING = 1e-17
 MIN_RATE, MAX_RATE = 1e-6, 3
 SMALLEST_RESIDUAL = 1e-7
@@ -29,7 +30,7 @@ class Step:
     slope: float  # how fast the objective falls along it
     rate: float
     arrived: bool
-    largest_change: float  # of any row's output, at rate 1
+    largest_change: Callable[[], float]  # at rate 1, of any output that still bends the loss
 
 
 class Newton:
@@ -38,12 +39,12 @@ class Newton:
     For MAE and Huber's loss, the curvature is that of a parabola above the loss: reweighted least squares.
     """
 
-    def __init__(self, loss: str, shape: Shape, rows: Rows, shares: Array, l2: float) -> None:
+    def __init__(self, loss: str, shape: Shape, rows: Rows, shares: Array, penalty: Array) -> None:
         self._loss, self._d_out = loss, shape.d_out
         size = block_rows(4 * shape.d_in)
         spans = (slice(start, start + size) for start in range(0, len(shares), size))
         blocks = [Block(rows.x[span], rows.y[span], shares[span], shape.intercept) for span in spans]
-        self._design = Design(blocks, l2 * shape.matrix_mask().reshape(-1, shape.d_out)[:, :1])
+        self._design = Design(blocks, penalty.reshape(-1, shape.d_out)[:, :1])
         if loss in ("mae", "huber"):
             self._unit = float(shares @ row_losses(loss, np.array([[shares @ rows.y]]), rows.y))
         else:
@@ -69,8 +70,13 @@ class Newton:
             return float(before - sum(losses) - np.sum(design.penalty * (weights - rate * direction) ** 2))
 
         rate, gain = _choose_rate(gain_at, slope, 1e-14 * before)
-        arrived, largest = gain < LEAST_GAIN[self._loss] * self._unit, max(np.abs(change).max() for change in changes)
-        return Step(direction.ravel(), slope, rate, arrived, largest)
+
+        def largest_change() -> float:
+            # The logit of a far outlier swings with the slightest step, long after it has ceased to count.
+            counted = (change[bend * (1 - bend) > SATURATED] for change, bend in zip(changes, bends, strict=True))
+            return max(float(np.abs(change).max(initial=0)) for change in counted)
+
+        return Step(direction.ravel(), slope, rate, gain < LEAST_GAIN[self._loss] * self._unit, largest_change)
 
     def _tolerance(self, gain: float) -> float:
         """Far from the optimum, a rough step is as good as an exact one."""

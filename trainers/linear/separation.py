@@ -21,13 +21,16 @@ def is_separable(loss: str, shape: Shape, rows: Rows, shares: Array) -> bool:
         return True
     if counts.min() > LUCKY_ROWS * shape.d_in:
         return False
-    newton, weights = Newton(loss, shape, rows, shares, 0.0), np.zeros(shape.n_weights)
+    weights = np.zeros(shape.n_weights)
+    newton = Newton(loss, shape, rows, shares, weights)
     for _ in range(MAX_STEPS):
         step = newton.step(weights)
-        if step.largest_change < SETTLED or step.arrived:
+        if step.largest_change() < SETTLED:
+            return False
+        if step.arrived:
             break
-        weights -= step.rate * step.direction
-    return step.largest_change >= SETTLED
+        weights = weights - step.rate * step.direction
+    return True
 
 
 def _one_column_separates(rows: Rows, classes: Array) -> bool:

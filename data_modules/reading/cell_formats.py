@@ -1,0 +1,58 @@
+"""Which columns of an xlsx sheet show percentages. Calamine reads values, and not their formats."""
+
+import re
+import zipfile
+from collections import Counter
+from itertools import islice
+from typing import IO
+from xml.etree import ElementTree
+
+_PERCENT_FORMATS = {"9", "10"}  # built into every workbook
+_LITERAL = re.compile(r'"[^"]*"|\\.')
+_N_ROWS = 200
+
+
+def percent_columns(file: IO[bytes], sheet_name: str) -> set[int] | None:
+    """Counted from A as 0, and going by most numbers in the first rows. None for other kinds of workbook."""
+    if not zipfile.is_zipfile(file):
+        return None
+    with zipfile.ZipFile(file) as archive:
+        try:
+            styles = _percent_styles(archive)
+            return _columns_in(archive.open(_path_of(archive, sheet_name)), styles) if styles else set()
+        except (KeyError, ElementTree.ParseError):
+            return None
+
+
+def _percent_styles(archive: zipfile.ZipFile) -> set[str]:
+    root = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    own = {
+        it.get("numFmtId") for it in root.iterfind("{*}numFmts/*") if "%" in _LITERAL.sub("", it.get("formatCode", ""))
+    }
+    return {
+        str(n) for n, it in enumerate(root.iterfind("{*}cellXfs/*")) if it.get("numFmtId") in _PERCENT_FORMATS | own
+    }
+
+
+def _path_of(archive: zipfile.ZipFile, sheet_name: str) -> str:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind("{*}sheets/*")
+    links = {sheet.get("name"): link for sheet in sheets for key, link in sheet.items() if key.endswith("}id")}
+    paths = {
+        it.get("Id"): it.attrib["Target"] for it in ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    }
+    path = paths[links[sheet_name]]
+    return path[1:] if path.startswith("/") else f"xl/{path}"
+
+
+def _columns_in(sheet: IO[bytes], styles: set[str]) -> set[int]:
+    votes: Counter[int] = Counter()
+    for row in islice((it for _, it in ElementTree.iterparse(sheet) if it.tag.endswith("}row")), _N_ROWS):
+        for place, cell in enumerate(row):
+            if cell.get("t", "n") == "n" and cell.findtext("{*}v"):
+                letters = cell.get("r", "").rstrip("0123456789").encode()
+                votes[column_number(letters) - 1 if letters else place] += 1 if cell.get("s") in styles else -1
+    return {column for column, balance in votes.items() if balance >= 0}
+
+
+def column_number(letters: bytes) -> int:
+    return sum((letter - 64) * int(26**place) for place, letter in enumerate(letters[::-1]))
