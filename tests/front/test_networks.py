@@ -68,6 +68,13 @@ def test_the_penalty_of_separable_classes_does_not_depend_on_the_scale(train):
     np.testing.assert_allclose(others, [usual, usual], rtol=1e-4)
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_a_start_with_enormous_logits_reaches_the_optimum(train, n_classes):
+    table, settings = mixed_table(n_classes=n_classes), ["data.features=[a,b]", "data.scale=none"]
+    far, near = (train(table, *settings, f"model.init={init}").result["metrics"] for init in ("uniform", "zeros"))
+    assert far["train"]["loss"] == approx(near["train"]["loss"], 1e-9)
+
+
 def test_a_far_outlier_is_no_separation(train):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(100, 4))).add_prefix("x")

@@ -70,13 +70,17 @@ class Newton:
             return float(before - sum(losses) - np.sum(design.penalty * (weights - rate * direction) ** 2))
 
         rate, gain = _choose_rate(gain_at, slope, 1e-14 * before)
+        arrived = gain < LEAST_GAIN[self._loss] * self._unit
+        if arrived and self._loss in ("logistic", "softmax") and before > 1.001 * self._unit:
+            # A start with enormous logits has no curvature to follow. Weights of zero are better, and have some.
+            direction, slope, rate, arrived = weights, float(np.vdot(gradient, weights)), 1.0, False
 
         def largest_change() -> float:
             # The logit of a far outlier swings with the slightest step, long after it has ceased to count.
             counted = (change[bend * (1 - bend) > SATURATED] for change, bend in zip(changes, bends, strict=True))
             return max(float(np.abs(change).max(initial=0)) for change in counted)
 
-        return Step(direction.ravel(), slope, rate, gain < LEAST_GAIN[self._loss] * self._unit, largest_change)
+        return Step(direction.ravel(), slope, rate, arrived, largest_change)
 
     def _tolerance(self, gain: float) -> float:
         """Far from the optimum, a rough step is as good as an exact one."""
