@@ -93,11 +93,13 @@ def _are_serials(numbers: Array) -> Array:
 
 
 def dates_of_numbers(numbers: Array) -> Array:
-    """Of 20240304, and of a spreadsheet's serial numbers. Any other number is NaT."""
+    """Of 20240304, a spreadsheet's serial numbers, and the milliseconds that pandas writes to JSON. Others are NaT."""
     digits = np.where((np.abs(numbers) < 1e8) & (numbers == np.floor(numbers)), numbers, 0).astype(np.int64)
     is_serial = _are_serials(numbers)
     serials = _SERIAL_ZERO + np.round(np.where(is_serial, numbers, 0) * 86_400).astype(np.int64)
-    return np.where(is_serial, serials, _midnights(digits // 10_000, digits // 100 % 100, digits % 100))
+    dates = np.where(is_serial, serials, _midnights(digits // 10_000, digits // 100 % 100, digits % 100))
+    is_moment = (numbers >= 1e11) & (numbers < 4.1e12)  # from 1973 to 2099
+    return np.where(is_moment, (np.where(is_moment, numbers, 0) // 1000).astype("datetime64[s]"), dates)
 
 
 def find_dates(texts: Arrow) -> Dates:

@@ -204,3 +204,10 @@ def test_a_dict_of_single_values_is_one_row(train):
     row = table.iloc[0].to_dict()
     for given in (row, {name: str(value) for name, value in row.items()}, row | {"a": [row["a"]]}):
         assert model.predict(given) == pytest.approx(model.predict(table[:1]))
+
+
+def test_dates_as_pandas_writes_them_to_json(train):
+    table = pd.DataFrame({"day": pd.date_range("2023-01-01", periods=200, freq="25h"), "y": np.arange(200.0)})
+    model = tercet.load(train(table).path)
+    table.assign(day=table.day.astype("datetime64[ms]").astype("int64")).to_json("new.json", orient="records")
+    np.testing.assert_allclose(model.predict("new.json"), model.predict(table))
