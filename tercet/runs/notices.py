@@ -32,7 +32,7 @@ def _about_classes(result: dict[str, Any], settings: Settings, y: Array, outputs
     rare = int(y.mean() < 0.5)
     if (rows := y == rare).sum() >= ENOUGH_ROWS and (found := np.mean(predicted_classes(outputs[rows]) == rare)) < 0.1:
         yield (
-            f"The model finds only {found:.0%} of the rows of {result['classes'][rare]!r}, whatever its accuracy. "
+            f"The model finds {found:.0%} of the rows of {result['classes'][rare]!r}, whatever its accuracy. "
             "Judge it by auc and rank rows by their probability, or set data.class_weight=balanced."
         )
 
@@ -81,7 +81,7 @@ def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
         if separable := result.get("separable"):
             yield (
-                "A line separates some class from others, as a level without it does, so model.l2=0 has no optimum. "
+                "Some classes are separable, such as by a level that never comes with one, so model.l2=0 has no optimum. "
                 f"This fit has the slight penalty model.l2={separable['l2']:.3g}; tercet tune looks for the best."
             )
         elif result["model"] == "linear" and result["classes"] and result["metrics"]["train"]["loss"] < 1e-6:
