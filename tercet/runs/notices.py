@@ -81,7 +81,7 @@ def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
         if separable := result.get("separable"):
             yield (
-                "Some classes are separable, such as by a level that never comes with one, so model.l2=0 has no optimum. "
+                "Some classes are separable, such as by a level that lacks one of them, so model.l2=0 has no optimum. "
                 f"This fit has the slight penalty model.l2={separable['l2']:.3g}; tercet tune looks for the best."
             )
         elif result["model"] == "linear" and result["classes"] and result["metrics"]["train"]["loss"] < 1e-6:
