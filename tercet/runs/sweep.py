@@ -57,6 +57,8 @@ class Plan:
         content = read_json(folder / PLAN)
         with reading(folder / PLAN):
             plan = Plan(**{name: content[name] for name in Plan.__dataclass_fields__})
+            if not len(plan.points) == len(plan.changes) == len(plan.removed):
+                raise ValueError("its lists differ in length")
             if "sha256" in content and content["sha256"] != plan._digest():
                 raise ValueError("its checksum is wrong")
         return plan
