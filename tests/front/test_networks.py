@@ -172,7 +172,7 @@ def test_an_ensemble_does_no_harm_on_noise(train, n_rows):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(n_rows + 3000, 9)), columns=list("abcdefghy"))
     saved = tercet.load(train(noise[:n_rows], "model=ensemble", "data.test_size=0").path)
     of_the_mean = np.sqrt(np.mean((noise.y[n_rows:] - noise.y[:n_rows].mean()) ** 2))
-    assert saved.evaluate(noise[n_rows:])["rmse"] < 1.03 * of_the_mean
+    assert saved.evaluate(noise[n_rows:])["rmse"] < 1.02 * of_the_mean
 
 
 @pytest.mark.parametrize("model", ["linear", "mlp"])
