@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from tercet.data_modules.roles import SAMPLE_ROWS
 from tercet.data_modules.table import Chunk, ColumnType, Table, leading_rows, match_column
 from tercet.errors import DataError
-
-SAMPLE_ROWS = 50_000
 
 
 def in_trained_scale(table: Table, trained: Mapping[str, ColumnType]) -> Table:
     factors: dict[str, float] = {}
     for name, type_ in trained.items():
-        if type_.kind != "number" or not type_.spelling or (there := match_column(name, table.types)) is None:
+        before = _percent_form(type_)
+        if type_.kind != "number" or not before or (there := match_column(name, table.types)) is None:
             continue
-        before, now = _percent_form(type_), _percent_form(table.types[there])
+        now = _percent_form(table.types[there])
         if {before, now} == {"sign", "percent"}:
             factors[there] = 100 if before == "sign" else 0.01
         elif (before, now) == ("sign", "unknown") and 0 < _largest_size(table, there) <= 1:

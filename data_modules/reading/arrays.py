@@ -72,6 +72,7 @@ def bytes_of(texts: Arrow) -> tuple[Array, Array]:
     if not len(texts):
         return np.empty(0, np.uint8), np.zeros(1, np.int32)
     _, offsets, data = texts.buffers()
+    data = b"" if data is None else data  # Arrow may leave it out where all texts are empty
     return np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
 
 

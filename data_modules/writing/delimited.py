@@ -7,11 +7,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tercet.data_modules.reading.arrays import Arrow, from_numpy, from_strings, matches, to_strings
+from tercet.data_modules.reading.arrays import Arrow, bytes_of, from_numpy, from_strings, matches, to_strings
 from tercet.data_modules.reading.numbers import NUMBER
 
 _CSV_ROWS = 50_000  # formatted at a time
@@ -58,11 +57,8 @@ def _csv_pieces(batches: Iterable[pa.Table]) -> Iterator[bytes]:
 
 def _text_bytes(texts: Arrow) -> bytes:
     """All texts, end to end."""
-    if not len(texts):
-        return b""
-    _, offsets, data = texts.buffers()
-    start, stop = np.frombuffer(offsets, np.int32, texts.offset + len(texts) + 1)[[texts.offset, -1]]
-    return bytes(memoryview(data)[start:stop]) if stop > start else b""
+    data, offsets = bytes_of(texts)
+    return data[offsets[0] : offsets[-1]].tobytes()
 
 
 def _csv_fields(column: Arrow) -> Arrow:

@@ -93,8 +93,10 @@ def resume(folder: Path, request: Request, library: Library, audience: Audience)
         plan.base |= changes
         plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
         for number, own in enumerate(plan.changes):
-            own |= kept_as_numbers(plan.base | own, folder / str(number), *[folder / "0"] * ("data.path" not in own))
-        plan.base |= kept_as_numbers(plan.base, folder / "0") if kind == "search" else {}  # for the trials to come
+            on_same_table = [] if "data.path" in own else [folder / "0"]
+            own |= kept_as_numbers(plan.base | own, folder / str(number), *on_same_table)
+        if kind == "search":
+            plan.base |= kept_as_numbers(plan.base, folder / "0")  # for the trials to come
         sweep.recall()
         sweep.check_data()
         if "trainer.epochs" in changes:

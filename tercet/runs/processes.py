@@ -7,7 +7,6 @@ import gc
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from pathlib import Path
 from tercet.data_modules.threads import ONE_BLAS_THREAD
 from tercet.errors import TercetError
 from tercet.runs.library import Library
+from tercet.runs.lifetime import end_with_parent
 from tercet.runs.single import Audience
 from tercet.runs.sweep import Plan, Sweep
 
@@ -66,15 +66,9 @@ def _start(folder: Path, numbers: Sequence[int]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment)
 
 
-def _end_with_parent() -> None:
-    """Its end closes the pipe, however it ends, and a resume must find nobody still writing."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 if __name__ == "__main__":
     gc.freeze()
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     with suppress(KeyboardInterrupt):
         Sweep(Path(sys.argv[1]), Plan.load(Path(sys.argv[1])), Library(), Audience()).train(
             list(map(int, sys.argv[2:]))

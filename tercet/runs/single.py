@@ -53,10 +53,8 @@ def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, 
         raise DataError(f"The data has changed since {folder} began. For a new run: tercet train --from {folder}")
     with reading(folder / RESULT):
         n_read = int(earlier["rows"]["read"]) if "rows" in earlier else None
-    if n_read not in (
-        None,
-        n_rows := sum(of.n_rows for of in (library.table(config), library.test_table(config)) if of),
-    ):
+    n_rows = sum(table.n_rows for table in (library.table(config), library.test_table(config)) if table)
+    if n_read not in (None, n_rows):
         raise DataError(
             f"{folder} began on {n_read:,} rows, and this release finds {n_rows:,} in the same file, as it does where "
             f"there are subtotals. For a new run: tercet train --from {folder}"

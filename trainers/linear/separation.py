@@ -21,8 +21,8 @@ def is_separable(loss: str, shape: Shape, rows: Rows, shares: Array) -> bool:
         return True
     if counts.min() > LUCKY_ROWS * shape.d_in:
         return False
-    weights = np.zeros(shape.n_weights)
-    newton = Newton(loss, shape, rows, shares, weights)
+    weights, no_penalty = np.zeros(shape.n_weights), np.zeros(shape.n_weights)
+    newton = Newton(loss, shape, rows, shares, no_penalty)
     for _ in range(MAX_STEPS):
         step = newton.step(weights)
         if step.largest_change() < SETTLED:

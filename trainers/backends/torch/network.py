@@ -38,13 +38,11 @@ class ContiguousLinear(nn.Linear):
 
 
 def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
-    kind = (
-        ContiguousLinear
-        if weight.is_mps
-        else OneDnnLinear
-        if bias is not None and gains_from_onednn(weight)
-        else nn.Linear
-    )
+    kind: type[nn.Linear] = nn.Linear
+    if weight.is_mps:
+        kind = ContiguousLinear
+    elif bias is not None and gains_from_onednn(weight):
+        kind = OneDnnLinear
     # On the meta device, making the layer draws no random numbers.
     layer = kind(weight.shape[0], weight.shape[1], bias=False, device="meta")
     layer.weight = nn.Parameter(weight.T)
