@@ -9,11 +9,11 @@ from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
+from tercet.data_modules.encoding.target import Target
 from tercet.data_modules.scanning import Block, Result, scan
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, find_column
-from tercet.data_modules.target import Target
 
 Arguments = ParamSpec("Arguments")
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Tables
-from tercet.data_modules.levels import as_labels, level_key, locate
-from tercet.data_modules.roles import ROLE_OF_KIND, SAMPLE_ROWS, decide_roles
+from tercet.data_modules.encoding.levels import as_labels, level_key, locate
+from tercet.data_modules.encoding.roles import ROLE_OF_KIND, SAMPLE_ROWS, decide_roles
+from tercet.data_modules.encoding.target import UNSEEN_CLASS, describe_target
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import open_test_table
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing, leading_rows
-from tercet.data_modules.target import UNSEEN_CLASS, describe_target
 from tercet.errors import ConfigError, DataError, suggest
 
 MIN_ROWS = 3

@@ -11,11 +11,11 @@ from tercet.config.launcher import has_launcher
 from tercet.config.overrides import checked_lines, key_of
 from tercet.errors import ConfigError
 from tercet.results import Run, Sweep, open_run
-from tercet.runs import operations
-from tercet.runs.config_file import saved_config
-from tercet.runs.folder import read_result
 from tercet.runs.library import IN_MEMORY, Library
-from tercet.runs.single import Audience, start_run
+from tercet.runs.single import Listener, start_run
+from tercet.storage.config_file import saved_config
+from tercet.storage.folder import read_result
+from tercet.sweeps import operations
 
 Place = str | os.PathLike[str]
 
@@ -32,7 +32,7 @@ def train(
     request, library = _prepare(table, target, overrides, out, config_dir, sweeping=False)
     if request.sweeping:
         raise ConfigError("This config holds a sweep. Call tercet.sweep for it.")
-    return Run(_finish(start_run(request.config(), library, Audience())))
+    return Run(_finish(start_run(request.config(), library, Listener())))
 
 
 def sweep(
@@ -45,7 +45,7 @@ def sweep(
 ) -> Sweep:
     """A trial for every combination of the overrides' values, such as `optimizer.lr=0.01,0.1`."""
     request, library = _prepare(table, target, overrides, out, config_dir)
-    return Sweep(_finish(operations.start_sweep(request, library, Audience())))
+    return Sweep(_finish(operations.start_sweep(request, library, Listener())))
 
 
 def tune(
@@ -58,7 +58,7 @@ def tune(
 ) -> Sweep:
     """A search for good settings, in the model's own space or in the ranges that the overrides give."""
     request, library = _prepare(table, target, overrides, out, config_dir)
-    return Sweep(_finish(operations.start_search(request, library, Audience())))
+    return Sweep(_finish(operations.start_search(request, library, Listener())))
 
 
 def resume(
@@ -69,7 +69,7 @@ def resume(
     operations.kind_of(folder)
     if table is not None and (_is_path(table) or saved_config(folder).get("data.name") != IN_MEMORY):
         raise ConfigError("resume takes a table only if the run began on a table in memory, and then that same table.")
-    operations.resume(folder, Request(checked_lines(overrides), groups=_groups(config_dir)), Library(table), Audience())
+    operations.resume(folder, Request(checked_lines(overrides), groups=_groups(config_dir)), Library(table), Listener())
     return open_run(_finish(folder))
 
 

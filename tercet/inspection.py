@@ -8,11 +8,11 @@ import numpy as np
 
 from tercet.config.settings import Config
 from tercet.data_modules.dataset import TRAIN, Tables
-from tercet.data_modules.levels import as_labels, count_spellings, merge_spellings
-from tercet.data_modules.matrix import encode_with_target, fit_encoding
+from tercet.data_modules.encoding.levels import as_labels, count_spellings, merge_spellings
+from tercet.data_modules.encoding.matrix import encode_with_target, fit_encoding
+from tercet.data_modules.encoding.profile import five_numbers
+from tercet.data_modules.encoding.roles import decide_roles
 from tercet.data_modules.preparation import choose_columns, named_columns
-from tercet.data_modules.profile import five_numbers
-from tercet.data_modules.roles import decide_roles
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
 from tercet.data_modules.table import Array, Labels, Table, Values, concatenate, is_missing
 from tercet.data_modules.threads import in_threads

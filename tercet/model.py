@@ -10,7 +10,7 @@ import numpy as np
 from tercet.data_modules.table import Array, Labels, Values, concatenate
 from tercet.errors import ConfigError
 from tercet.prediction import Prediction
-from tercet.runs.model_files import find_model, load_model
+from tercet.storage.model_files import find_model, load_model
 from tercet.trainers.metrics import Metrics, predicted_classes, probabilities
 from tercet.trainers.own.blueprint import Factory
 from tercet.trainers.own.predictor import OwnPredictor

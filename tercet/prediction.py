@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.features import Levels, days_since_1970
+from tercet.data_modules.encoding.features import Levels, days_since_1970
 from tercet.data_modules.percentages import in_trained_scale
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import read_table
@@ -15,7 +15,7 @@ from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array, Chunk, ColumnType, Labels, ReadOptions, Values, is_missing, match_column
 from tercet.data_modules.threads import in_threads
 from tercet.errors import ConfigError, DataError, nearest
-from tercet.runs.row_files import prediction_columns
+from tercet.storage.row_files import prediction_columns
 from tercet.trainers.metrics import Metrics, Piece
 from tercet.trainers.predictor import Predictor
 

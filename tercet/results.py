@@ -11,8 +11,8 @@ import pandas as pd
 
 from tercet.errors import ConfigError
 from tercet.model import Model, load
-from tercet.runs.folder import HISTORY, read_result, reading
-from tercet.runs.logbook import read_history
+from tercet.storage.folder import HISTORY, read_result, reading
+from tercet.storage.logbook import read_history
 from tercet.terminal.text import number, visible
 
 SHOWN_TRIALS = 15

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tercet.data_modules.matrix import Rows
+from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.table import Array
 from tercet.trainers.metrics import Metrics
 from tercet.trainers.shape import Shape

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tercet.data_modules.encoding.target import Target
 from tercet.data_modules.table import Array
-from tercet.data_modules.target import Target
 from tercet.trainers.losses import row_losses
 
 REGRESSION = ("loss", "mse", "rmse", "mae", "r2", "sse")

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tercet.data_modules.encoder import Encoder
-from tercet.data_modules.scaling import Scaling
+from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array, ColumnType
 from tercet.data_modules.threads import in_threads
 from tercet.trainers.intervals import Interval
@@ -19,7 +19,7 @@ FORWARD_CELLS = 2**17
 
 
 @dataclass(frozen=True)
-class Steps:
+class CutIndicators:
     """Indicators of scaled columns lying above thresholds. They enter the network before the embedded columns."""
 
     columns: Array
@@ -37,7 +37,7 @@ class Predictor:
     weights: Array  # (members, P); the last layer gives the target unscaled
     scorer: Scorer
     interval: Interval | None = None
-    steps: Steps | None = None
+    steps: CutIndicators | None = None
 
     @cached_property
     def _exact_weights(self) -> Array:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.reading.dates import ORDERS
-from tercet.data_modules.reading.files import files_of
 from tercet.data_modules.reading.formats import file_source
+from tercet.data_modules.reading.formats.files import files_of
+from tercet.data_modules.reading.formats.memory import array_source, frame_source, mapping_source
 from tercet.data_modules.reading.limits import Allowance
-from tercet.data_modules.reading.memory import array_source, frame_source, mapping_source
-from tercet.data_modules.reading.source import Request, Source
+from tercet.data_modules.reading.source import ReadRequest, Source
 from tercet.data_modules.reading.typed_table import TypedTable
+from tercet.data_modules.reading.typing.dates import ORDERS
 from tercet.data_modules.table import ColumnType, ReadOptions, Table
 from tercet.errors import DataError
 
@@ -36,11 +36,11 @@ def read_table(
         raise DataError(f"data.decimal must be '.' or ',', not {options.decimal!r}.")
     if options.date_order not in (None, *ORDERS):
         raise DataError(f"data.date_order must be one of {', '.join(ORDERS)}, not {options.date_order!r}.")
-    request = Request(options, expect or {}, keep_empty_rows)
+    request = ReadRequest(options, expect or {}, keep_empty_rows)
     return TypedTable(_sources(source, request), request)
 
 
-def _sources(source: Any, request: Request) -> list[Source]:
+def _sources(source: Any, request: ReadRequest) -> list[Source]:
     if isinstance(source, str | Path):
         allowance = Allowance()
         return [file_source(path, request, allowance) for path in files_of(source)]

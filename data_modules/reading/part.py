@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from tercet.data_modules.reading.arrays import as_arrow, from_numpy
-from tercet.data_modules.reading.convert import convert
-from tercet.data_modules.reading.evidence import GLANCE, Evidence, is_named_date, may_be_dates
-from tercet.data_modules.reading.native import native_numbers
-from tercet.data_modules.reading.source import Batch, Request, Source
-from tercet.data_modules.reading.speller import Speller
+from tercet.data_modules.reading.source import Batch, ReadRequest, Source
+from tercet.data_modules.reading.typing.convert import convert
+from tercet.data_modules.reading.typing.evidence import GLANCE, Evidence, is_named_date, may_be_dates
+from tercet.data_modules.reading.typing.native import native_numbers
+from tercet.data_modules.reading.typing.speller import Speller
 from tercet.data_modules.table import Array, Chunk, Kind
 
 
 class Part:
-    def __init__(self, source: Source, request: Request, chunk_rows: int) -> None:
+    def __init__(self, source: Source, request: ReadRequest, chunk_rows: int) -> None:
         self.source, self._options, self._chunk_rows = source, request.options, chunk_rows
         self.expected = request.expected(source.names)
         self.stated = self._stated_kinds()

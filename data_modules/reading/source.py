@@ -11,7 +11,7 @@ from tercet.data_modules.table import ColumnType, Kind, ReadOptions, match_colum
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """What the caller of `read_table` asked for."""
 
     options: ReadOptions

@@ -7,20 +7,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from tercet.data_modules.reading import limits, spelling
+from tercet.data_modules.reading import limits
 from tercet.data_modules.reading.arrays import to_strings
 from tercet.data_modules.reading.chunking import rechunk
-from tercet.data_modules.reading.convert import convert, to_labels
-from tercet.data_modules.reading.evidence import Evidence, merged
+from tercet.data_modules.reading.layout.totals import total_rows
 from tercet.data_modules.reading.part import Part
-from tercet.data_modules.reading.source import Request, Source
-from tercet.data_modules.reading.totals import total_rows
+from tercet.data_modules.reading.source import ReadRequest, Source
+from tercet.data_modules.reading.typing import spelling
+from tercet.data_modules.reading.typing.convert import convert, to_labels
+from tercet.data_modules.reading.typing.evidence import Evidence, merged
 from tercet.data_modules.table import Chunk, ColumnType, Kind, match_column
 from tercet.errors import DataError
 
 
 class TypedTable:
-    def __init__(self, sources: Sequence[Source], request: Request) -> None:
+    def __init__(self, sources: Sequence[Source], request: ReadRequest) -> None:
         self._size = max(limits.MIN_CHUNK_ROWS, limits.CHUNK_CELLS // max(1, len(sources[0].names)))
         self._parts = [Part(source, request, self._size) for source in sources]
         self._own_names = _align(sources)  # per source: from the table's name to its own

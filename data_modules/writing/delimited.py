@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import Arrow, bytes_of, from_numpy, from_strings, matches, to_strings
-from tercet.data_modules.reading.numbers import NUMBER
+from tercet.data_modules.reading.typing.numbers import NUMBER
 
 _CSV_ROWS = 50_000  # formatted at a time
 

@@ -13,7 +13,7 @@ def reading_and_predicting():
     import tercet
     from benchmarks.peers.pipeline import encoder
     from tercet.config.compose import Request
-    from tercet.data_modules.matrix import load_matrix
+    from tercet.data_modules.encoding.matrix import load_matrix
     from tercet.runs.library import Library
 
     table = inputs.mixed(1_000_000)

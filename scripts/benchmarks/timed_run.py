@@ -10,10 +10,10 @@ import pandas as pd
 from benchmarks.peers.network_epochs import make_data
 from tercet.config.compose import Request
 from tercet.runs.library import Library
-from tercet.runs.single import Audience, start_run
+from tercet.runs.single import Listener, start_run
 
 
-class Clock(Audience):
+class Clock(Listener):
     def __init__(self):
         self.ends, self.loss = [], None
 

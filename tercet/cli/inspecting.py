@@ -7,8 +7,8 @@ import numpy as np
 from tercet.cli.requests import request_of
 from tercet.errors import ConfigError
 from tercet.inspection import encoded_rows, inspect_table
-from tercet.runs.folder import to_json
 from tercet.runs.library import Library
+from tercet.storage.folder import to_json
 from tercet.terminal.data import describe_inspection, first_and_last_rows
 from tercet.terminal.text import visible
 

@@ -15,9 +15,9 @@ from tercet.data_modules.writing import write_table
 from tercet.errors import ConfigError, StorageError
 from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
-from tercet.runs.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
-from tercet.runs.model_files import find_model, load_model
-from tercet.runs.row_files import as_arrow
+from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
+from tercet.storage.model_files import find_model, load_model
+from tercet.storage.row_files import as_arrow
 from tercet.terminal.text import notice, table
 from tercet.trainers.own.blueprint import import_class
 

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from tercet.config.compose import Groups, Request
 from tercet.config.text import to_yaml
 from tercet.errors import ConfigError
-from tercet.runs.config_file import saved_config
+from tercet.storage.config_file import saved_config
 
 _OVERRIDE = re.compile(r"[+~]{0,2}[\w.@/-]+=|~[\w.]+$")
 

@@ -9,13 +9,13 @@ from tercet.cli.requests import request_of
 from tercet.config.compose import Groups, Request
 from tercet.data_modules.scanning import SHOWS_BAR
 from tercet.errors import DivergedError
-from tercet.runs import operations
-from tercet.runs.compare import compare_backends
-from tercet.runs.config_file import saved_config
-from tercet.runs.folder import read_result
 from tercet.runs.library import Library
 from tercet.runs.single import start_run
-from tercet.terminal.progress import Progress
+from tercet.storage.config_file import saved_config
+from tercet.storage.folder import read_result
+from tercet.sweeps import operations
+from tercet.sweeps.compare import compare_backends
+from tercet.terminal.progress import ProgressPrinter
 from tercet.terminal.results import ENDINGS, describe_result
 from tercet.terminal.text import command, notice, say, visible
 
@@ -59,8 +59,8 @@ def resume(arguments: Namespace) -> None:
 
 
 @contextmanager
-def _progress() -> Iterator[Progress]:
-    progress, earlier = Progress(), SHOWS_BAR.set(True)
+def _progress() -> Iterator[ProgressPrinter]:
+    progress, earlier = ProgressPrinter(), SHOWS_BAR.set(True)
     try:
         try:
             yield progress

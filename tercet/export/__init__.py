@@ -8,7 +8,7 @@ from tercet.errors import ConfigError, StorageError
 from tercet.export.columns import encode
 from tercet.export.graph import Graph
 from tercet.export.network import add_results, outputs_of
-from tercet.runs.folder import write_file
+from tercet.storage.folder import write_file
 from tercet.trainers.own.predictor import OwnPredictor
 from tercet.trainers.predictor import Predictor
 

@@ -6,7 +6,7 @@ from typing import assert_never
 
 import numpy as np
 
-from tercet.data_modules.features import (
+from tercet.data_modules.encoding.features import (
     DAYS_PER_YEAR,
     SECONDS_PER_DAY,
     WEEKDAYS,
@@ -18,9 +18,9 @@ from tercet.data_modules.features import (
     Rank,
     ValueFlags,
 )
-from tercet.data_modules.levels import level_key, positions_of
+from tercet.data_modules.encoding.levels import level_key, positions_of
 from tercet.data_modules.preparation import LARGEST_NUMBER
-from tercet.data_modules.reading.marks import MISSING_TEXT, MISSING_VALUE
+from tercet.data_modules.reading.typing.marks import MISSING_TEXT, MISSING_VALUE
 from tercet.data_modules.table import ColumnType
 from tercet.export.graph import DOUBLE, ML, STRING, Graph, Tensor
 from tercet.trainers.predictor import Predictor

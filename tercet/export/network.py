@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from tercet.data_modules.encoding.target import LARGEST_LOG, Target
 from tercet.data_modules.table import Array
-from tercet.data_modules.target import LARGEST_LOG, Target
 from tercet.export.graph import DOUBLE, PREDICTION, PROBABILITIES, STRING, Graph, Tensor
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.shape import WAVE_PARTS, Shape

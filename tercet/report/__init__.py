@@ -8,8 +8,8 @@ from pathlib import Path
 from tercet.config.settings import Config
 from tercet.errors import TercetError
 from tercet.inspection import Inspection
-from tercet.runs.folder import read_result, reading, write_file
 from tercet.runs.library import Library
+from tercet.storage.folder import read_result, reading, write_file
 
 REPORT = "report.html"
 

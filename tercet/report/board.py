@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from tercet.runs import events
-from tercet.runs.folder import write_file, writing
-from tercet.runs.logbook import events_file
+from tercet.storage import events
+from tercet.storage.folder import write_file, writing
+from tercet.storage.logbook import events_file
 
 
 def replace_images(folder: Path, step: int, images: Mapping[str, bytes]) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.report.page import Block, Gallery, Picture, Table
+from tercet.report.page import Block, Gallery, PageTable, Picture
 from tercet.report.pictures import classification
 from tercet.report.saved_run import N_LEADING, SavedRun
 from tercet.trainers.metrics import confusion, probabilities
@@ -48,7 +48,7 @@ def error_tables(run: SavedRun) -> list[Block]:
     columns = (n_actual, right / n_predicted, right / n_actual, 2 * right / (n_actual + n_predicted))
     rows = list(zip(run.target.classes, *(column.tolist() for column in columns), strict=True))
     header, caption = ["class", "rows", "precision", "recall", "f1"], f"Of {run.describe_rows(run.judged_part)}."
-    return [Table(header, rows, "Each class", caption, digits=3, rest="predictions.csv")]
+    return [PageTable(header, rows, "Each class", caption, digits=3, rest="predictions.csv")]
 
 
 def feature_galleries(run: SavedRun) -> list[Block]:

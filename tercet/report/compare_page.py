@@ -7,12 +7,12 @@ import numpy as np
 
 from tercet.config.text import resolved
 from tercet.report.data_section import about
-from tercet.report.page import Block, Facts, Gallery, Page, Picture, Table
+from tercet.report.page import Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import curves_together
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
-from tercet.runs.config_file import saved_config
-from tercet.runs.folder import read_result
-from tercet.runs.logbook import read_history
+from tercet.storage.config_file import saved_config
+from tercet.storage.folder import read_result
+from tercet.storage.logbook import read_history
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import DIFFERENCE, Result, backend_table
 
@@ -28,7 +28,10 @@ def compare_page(folder: Path, result: Result) -> Page:
                 Picture(title, "Curves that agree lie on top of each other, and their marks alternate.", draw)
             )
     sections: dict[str, list[Block]] = {
-        "Backends": [Table(*backend_table(result), caption=DIFFERENCE, left=(0, 1, 2), digits=12), Gallery(pictures)]
+        "Backends": [
+            PageTable(*backend_table(result), caption=DIFFERENCE, left=(0, 1, 2), digits=12),
+            Gallery(pictures),
+        ]
     }
 
     finished = [name for name, row in backends.items() if row["status"] == "finished"]

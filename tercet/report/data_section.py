@@ -10,7 +10,7 @@ import numpy as np
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.report.canvas import PALETTE
 from tercet.report.columns import is_numeric
-from tercet.report.page import Gallery, Picture, Size, Table
+from tercet.report.page import Gallery, PageTable, Picture, Size
 from tercet.report.pictures.table import MAX_PAIR_ROWS, boxes_before_and_after, correlations, pair_plot
 from tercet.terminal.data import MAX_ROW_COLUMNS, column_table, row_table
 
@@ -21,14 +21,14 @@ def about(config: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [("About", config["data.description"])] if config["data.description"] else []
 
 
-def columns_table(columns: Mapping[str, Mapping[str, Any]], target: str | None, caption: str, rest: str) -> Table:
+def columns_table(columns: Mapping[str, Mapping[str, Any]], target: str | None, caption: str, rest: str) -> PageTable:
     header, rows = column_table(columns, target)
-    return Table(header, rows, "Columns", caption, left=(0, 1, 2, len(header) - 1), digits=5, rest=rest)
+    return PageTable(header, rows, "Columns", caption, left=(0, 1, 2, len(header) - 1), digits=5, rest=rest)
 
 
-def rows_table(numbers: Array, columns: Mapping[str, Values], title: str, caption: str = "") -> Table:
+def rows_table(numbers: Array, columns: Mapping[str, Values], title: str, caption: str = "") -> PageTable:
     cut = f" Shows {MAX_ROW_COLUMNS} of {len(columns):,} columns." * (len(columns) > MAX_ROW_COLUMNS)
-    return Table(*row_table(numbers, columns), title, caption + cut, left=())
+    return PageTable(*row_table(numbers, columns), title, caption + cut, left=())
 
 
 def relations(columns: Mapping[str, Values], target: str | None, source: str) -> Iterator[Gallery]:

@@ -28,7 +28,7 @@ class Gallery:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     title: str = ""
@@ -49,7 +49,7 @@ class Code:
     folded_under: str = ""
 
 
-Block = Gallery | Table | Facts | Code
+Block = Gallery | PageTable | Facts | Code
 
 
 @dataclass(frozen=True)

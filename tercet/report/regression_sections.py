@@ -8,7 +8,7 @@ from tercet.data_modules.dataset import PARTS
 from tercet.data_modules.table import Array
 from tercet.inspection import describe_column
 from tercet.report.columns import is_numeric
-from tercet.report.page import Block, Gallery, Picture, Table
+from tercet.report.page import Block, Gallery, PageTable, Picture
 from tercet.report.pictures import regression
 from tercet.report.pictures.marks import MAX_DOTS
 from tercet.report.saved_run import N_LEADING, SavedRun
@@ -52,7 +52,7 @@ def error_tables(run: SavedRun) -> list[Block]:
     if exact and not run.target.transform and (exact["gap"] > 1e-12 or exact["rows"] != len(run.rows("train"))):
         summaries["exact fit"] = exact["residuals"] | {"count": exact["rows"]}
     cells = [[name, summary["count"], *map(summary.get, STATISTICS)] for name, summary in summaries.items()]
-    return [Table(["", "rows", *STATISTICS], cells, "Summary of the residuals", f"Of {run.describe_rows(*PARTS)}.")]
+    return [PageTable(["", "rows", *STATISTICS], cells, "Summary of the residuals", f"Of {run.describe_rows(*PARTS)}.")]
 
 
 def feature_galleries(run: SavedRun) -> list[Block]:

@@ -12,14 +12,14 @@ from tercet.data_modules.table import Values
 from tercet.inspection import describe_column
 from tercet.report import classification_sections, regression_sections
 from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
-from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, Picture, Table
+from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import loss_curve
 from tercet.report.pictures.table import importance_bars
 from tercet.report.saved_run import SavedRun
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
-from tercet.runs.config_file import saved_config
-from tercet.runs.logbook import read_history
-from tercet.runs.row_files import load_sample, load_scaled_rows
+from tercet.storage.config_file import saved_config
+from tercet.storage.logbook import read_history
+from tercet.storage.row_files import load_sample, load_scaled_rows
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, coefficient_table, exact_facts, model_summary, score_table
 
@@ -47,7 +47,11 @@ def run_page(folder: Path, result: Result) -> Page:
     fit = task.fit_pictures(run)
     pictures = [*fit[:-2], *curve, *_importance(run)]
     sections = {
-        "Result": [Gallery(pictures), Table(*score_table(result), "Scores"), Facts([("Model", model_summary(result))])],
+        "Result": [
+            Gallery(pictures),
+            PageTable(*score_table(result), "Scores"),
+            Facts([("Model", model_summary(result))]),
+        ],
         "Errors": [Gallery(fit[-2:]), *task.error_tables(run)],
         "Coefficients": list(_coefficients(result)),
         "Features": task.feature_galleries(run),
@@ -102,11 +106,11 @@ def _coefficients(result: Result) -> Iterator[Block]:
         columns = [{"intercept": own["intercept"], **own["coefficients"]} for own in lines.values()]
         rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
         shown = f"the first {len(lines)} classes" if len(lines) < len(line["classes"]) else "each class"
-        yield Table(["", *lines], rows, caption=f"{caption} They give the logit of {shown}.", digits=4)
+        yield PageTable(["", *lines], rows, caption=f"{caption} They give the logit of {shown}.", digits=4)
         return
     header, rows = coefficient_table(result)
     tested = " Errors, tests and intervals are those of the exact fit." * ("std error" in header and "exact" in header)
-    yield Table(header, rows, caption=caption + tested)
+    yield PageTable(header, rows, caption=caption + tested)
     if "exact" in result:
         yield Facts(list(exact_facts(result["exact"])))
 

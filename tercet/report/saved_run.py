@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, PARTS
+from tercet.data_modules.encoding.target import Target
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, Labels, Values
-from tercet.data_modules.target import Target
 from tercet.report.columns import by_relevance, by_role
 from tercet.report.importance import permutation_importance
 from tercet.report.summary import PART_NAMES
-from tercet.runs.folder import MODEL
-from tercet.runs.model_files import DESCRIPTION, load_model
+from tercet.storage.folder import MODEL
+from tercet.storage.model_files import DESCRIPTION, load_model
 from tercet.trainers.predictor import Predictor
 
 N_LEADING = 6  # the features that get a picture of their own

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tercet.report.page import Block, Code
-from tercet.runs.folder import CONFIG, reading
+from tercet.storage.folder import CONFIG, reading
 from tercet.terminal.results import Result
 from tercet.terminal.text import number, visible
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from tercet.config.text import resolved
 from tercet.report.data_section import about
-from tercet.report.page import Block, Facts, Gallery, Page, Picture, Table
+from tercet.report.page import Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import curves_together, setting_effect
 from tercet.report.pictures.marks import MAX_DOTS
 from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
-from tercet.runs.config_file import saved_config
-from tercet.runs.folder import TRIALS, read_result
-from tercet.runs.logbook import read_history
-from tercet.runs.ranking import setting_text
+from tercet.storage.config_file import saved_config
+from tercet.storage.folder import TRIALS, read_result
+from tercet.storage.logbook import read_history
+from tercet.sweeps.ranking import setting_text
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, score_table, trial_counts, trial_table
 from tercet.terminal.text import number
@@ -32,7 +32,7 @@ def sweep_page(folder: Path, result: Result) -> Page:
     header, rows = trial_table(result)
     caption = f"By {result['ranked_by']}, never by test rows: {trial_counts(result)}."
     sections: dict[str, list[Block]] = {
-        "Trials": [Table(header, rows, caption=caption, left=(header.index("status"),), digits=6, rest=TRIALS)],
+        "Trials": [PageTable(header, rows, caption=caption, left=(header.index("status"),), digits=6, rest=TRIALS)],
         "Curves": list(_curves(folder, result)),
         "Effect of each setting": list(_effects(result)),
     }
@@ -46,7 +46,7 @@ def sweep_page(folder: Path, result: Result) -> Page:
         f"Trial {best['trial']} is the best of {len(trials):,}, with {result['ranked_by']} "
         f"{number(best[result['ranked_by']], 4)}{settings and f' at {settings}'}. "
     ) + result_sentence(own, saved_config(best_folder))
-    sections["The best trial"] = [Table(*score_table(own)), Facts([*about(config), *data_facts(own)])]
+    sections["The best trial"] = [PageTable(*score_table(own)), Facts([*about(config), *data_facts(own)])]
     sections["Repeat it"] = repeat_blocks("train", best_folder)
     return Page(title, kicker, lead, sections, key_figures(own), notices)
 

@@ -1,1 +1,1 @@
-"""Runs, sweeps and searches: training them, and the folders that they live in."""
+"""One run, from its config to its result."""

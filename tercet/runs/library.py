@@ -13,7 +13,7 @@ from tercet.data_modules.table import Table
 from tercet.errors import ConfigError
 
 if TYPE_CHECKING:
-    from tercet.runs.cluster.dispatch import Cluster
+    from tercet.sweeps.cluster.dispatch import Cluster
 
 N_REMEMBERED = 4
 IN_MEMORY = "memory"  # the `data.name` of a table that Python handed over

@@ -9,15 +9,15 @@ import numpy as np
 
 from tercet.config.validation import known_keys
 from tercet.errors import StorageError, TercetError
-from tercet.runs import events
-from tercet.runs.config_file import write_config
-from tercet.runs.folder import MODEL, RESULT, to_json, write_file, writing
-from tercet.runs.logbook import Logbook
-from tercet.runs.model_files import save_model
 from tercet.runs.result import conclude, describe
-from tercet.runs.row_files import save_predictions, save_sample
 from tercet.runs.scheduler import Watcher
 from tercet.runs.trial import MAIN, Trial
+from tercet.storage import events
+from tercet.storage.config_file import write_config
+from tercet.storage.folder import MODEL, RESULT, to_json, write_file, writing
+from tercet.storage.logbook import Logbook
+from tercet.storage.model_files import save_model
+from tercet.storage.row_files import save_predictions, save_sample
 
 LOG_SECONDS = 1.0
 # Histograms of the weights are taken at epochs that grow by this factor.

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import PARTS, TEST, TRAIN, Dataset, per_dataset
-from tercet.data_modules.features import Levels
-from tercet.data_modules.matrix import Encoding
+from tercet.data_modules.encoding.features import Levels
+from tercet.data_modules.encoding.matrix import Encoding
 from tercet.data_modules.sample import sample_mask
-from tercet.runs.folder import FORMAT
 from tercet.runs.notices import notices
 from tercet.runs.trial import LATEST, MAIN, REFIT, Trial
+from tercet.storage.folder import FORMAT
 from tercet.trainers.metrics import Metrics, Scorer, mean_and_spread
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.scoring import Scores, score, score_rows

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from tercet.errors import StorageError
-from tercet.runs.trial import Seat, Trial
+from tercet.runs.trial import PendingMember, Trial
 from tercet.trainers.loop import Stack
 from tercet.trainers.member import StackKind
 
@@ -37,7 +37,7 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
     """On Ctrl-C or SIGTERM, pauses the trials under way and raises KeyboardInterrupt."""
     waiting = dict.fromkeys(trials)
 
-    def settle(trial: Trial) -> list[Seat]:
+    def settle(trial: Trial) -> list[PendingMember]:
         """Its seats; a trial with none has ended."""
         if trial not in waiting:
             return []
@@ -64,7 +64,9 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
                     raise KeyboardInterrupt
 
 
-def _train_stack(kind: StackKind, seats: list[Seat], watchers: Sequence[Watcher], interrupted: threading.Event) -> None:
+def _train_stack(
+    kind: StackKind, seats: list[PendingMember], watchers: Sequence[Watcher], interrupted: threading.Event
+) -> None:
     if all(seat.progress.ending for seat in seats):
         return
     stack = Stack(kind, [seat.member for seat in seats], [seat.progress for seat in seats])
@@ -92,9 +94,9 @@ def _train_stack(kind: StackKind, seats: list[Seat], watchers: Sequence[Watcher]
     stack.synchronise()
 
 
-def _stacks(seats: list[Seat]) -> Iterator[tuple[StackKind, list[Seat]]]:
+def _stacks(seats: list[PendingMember]) -> Iterator[tuple[StackKind, list[PendingMember]]]:
     """The members of one fit stay together."""
-    by_kind: dict[StackKind, dict[tuple[Trial, str], list[Seat]]] = {}
+    by_kind: dict[StackKind, dict[tuple[Trial, str], list[PendingMember]]] = {}
     for seat in seats:
         by_kind.setdefault(seat.trial.fits[seat.fit].kind, {}).setdefault((seat.trial, seat.fit), []).append(seat)
     for kind, fits in by_kind.items():
@@ -104,7 +106,7 @@ def _stacks(seats: list[Seat]) -> Iterator[tuple[StackKind, list[Seat]]]:
             MAX_WEIGHTS // kind.shape.n_weights,
             MAX_PLANNED_ROWS // n_rows,
         )
-        stack: list[Seat] = []
+        stack: list[PendingMember] = []
         sizes: dict[object, int] = {}
         for own in fits.values():
             data = own[0].member.data

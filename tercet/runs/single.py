@@ -7,16 +7,16 @@ from typing import Any
 
 from tercet.config.settings import Config
 from tercet.errors import ConfigError, DataError, DivergedError
-from tercet.runs.checkpoint import Checkpoint
-from tercet.runs.cluster import connected
-from tercet.runs.folder import RESULT, check_free, claim, locked, read_result, reading
 from tercet.runs.library import Library
 from tercet.runs.record import Record, Recorder
 from tercet.runs.scheduler import Watcher, train_trials
 from tercet.runs.trial import MAIN, Trial
+from tercet.storage.checkpoint import Checkpoint
+from tercet.storage.folder import RESULT, check_free, claim, locked, read_result, reading
+from tercet.sweeps.cluster import connected
 
 
-class Audience(Watcher):
+class Listener(Watcher):
     """Whoever waits for a run or a sweep. This one is told nothing."""
 
     def began(self, folder: Path, result: dict[str, Any], n_trials: int | None) -> None:
@@ -26,24 +26,24 @@ class Audience(Watcher):
         """So many trials have ended in other processes."""
 
 
-def start_run(config: Config, library: Library, audience: Audience) -> Path:
+def start_run(config: Config, library: Library, listener: Listener) -> Path:
     """Nothing is written until the config and the data have passed every check."""
     started = time.perf_counter()
     check_free(config.settings.out)
     with connected(config, library):
         trial = Trial(config, library.dataset(config))
         with claim(config.settings.out, run_name(config)) as folder:
-            _train(Record(trial, folder, {"fingerprint": library.fingerprint(config)}, started), audience)
+            _train(Record(trial, folder, {"fingerprint": library.fingerprint(config)}, started), listener)
     return folder
 
 
-def continue_run(folder: Path, config: Config, library: Library, audience: Audience) -> None:
+def continue_run(folder: Path, config: Config, library: Library, listener: Listener) -> None:
     started = time.perf_counter()
     with locked(folder), connected(config, library):
         facts = unchanged_data(folder, config, library)
         trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
         check_not_shortened(folder, config, max((state.epoch for state in trial.progress.get(MAIN, ())), default=0))
-        _train(Record(trial, folder, facts, started), audience)
+        _train(Record(trial, folder, facts, started), listener)
 
 
 def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, Any]:
@@ -81,9 +81,9 @@ def run_name(config: Config) -> str:
     return Path(data.path).name.partition(".")[0].strip("*?") or data.name if data.path else data.name
 
 
-def _train(record: Record, audience: Audience) -> None:
-    audience.began(record.folder, record.result, None)
-    train_records([record], [audience])
+def _train(record: Record, listener: Listener) -> None:
+    listener.began(record.folder, record.result, None)
+    train_records([record], [listener])
     if record.trial.failure:
         raise record.trial.failure
     if record.result["status"] == "diverged":

@@ -11,8 +11,8 @@ from tercet.config.settings import Config, Settings
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
 from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out
 from tercet.errors import DataError
-from tercet.runs.checkpoint import Checkpoint
 from tercet.runs.library import stops_early, usual_valid_share
+from tercet.storage.checkpoint import Checkpoint
 from tercet.trainers.fits import Fit, create_fit, is_least_squares
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import Predictor
@@ -21,7 +21,7 @@ MAIN, LATEST, REFIT = "main", "latest", "refit"
 
 
 @dataclass(frozen=True)
-class Seat:
+class PendingMember:
     """A member that has still to train, and whose it is."""
 
     trial: "Trial"
@@ -50,11 +50,11 @@ class Trial:
     def fold_names(self) -> list[str]:
         return [name for name in self.fits if name.startswith("fold")]
 
-    def seats(self) -> list[Seat]:
+    def seats(self) -> list[PendingMember]:
         """Those of the current stage; none when the trial is over."""
         while not (self.failure or self.stopped_by("diverged") or self.stopped_by("pruned")):
             seats = [
-                Seat(self, name, member, state)
+                PendingMember(self, name, member, state)
                 for name, fit in self.fits.items()
                 for member, state in zip(fit.members, self.progress[name], strict=True)
                 if not state.ending

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tercet.runs.single import Audience
+from tercet.runs.single import Listener
 from tercet.runs.trial import MAIN, Trial
 from tercet.terminal.data import describe_data
 from tercet.terminal.text import number, say
@@ -14,7 +14,7 @@ from tercet.terminal.text import number, say
 BAR = "{unit} {n_fmt}/{total_fmt} |{bar}| {elapsed}<{remaining}{postfix}"
 
 
-class Progress(Audience):
+class ProgressPrinter(Listener):
     def __init__(self) -> None:
         self.folder: Path | None = None
         self._bar: Any = None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet.data_modules.encoder import Encoder
-from tercet.data_modules.matrix import Matrix
+from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.matrix import Matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.ensemble.scouting import Cuts, find_cuts
 from tercet.trainers.ensemble.styles import Style

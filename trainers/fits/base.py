@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
-from tercet.data_modules.matrix import Encoding, Matrix
-from tercet.data_modules.scaling import Scaling
+from tercet.data_modules.encoding.matrix import Encoding, Matrix
+from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.backends import choose_device

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN
-from tercet.data_modules.matrix import Rows
+from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
@@ -17,7 +17,7 @@ from tercet.trainers.ensemble.views import N_CUTS, Scouted, View, most_scouted_r
 from tercet.trainers.fits.network import RATES, NetworkFit
 from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.member import Member, Progress
-from tercet.trainers.predictor import Predictor, Steps
+from tercet.trainers.predictor import CutIndicators, Predictor
 from tercet.trainers.scoring import Scores, score_rows
 from tercet.trainers.shape import Shape, forward
 
@@ -106,7 +106,7 @@ class EnsembleFit(NetworkFit):
             factor = shares[k % n_styles] * len(used)
             parts[f"weight{last}"] *= factor
             parts[f"bias{last}"][:] = centre + factor * (parts[f"bias{last}"] - centre)
-        steps = Steps(*map(np.array, zip(*cuts, strict=True))) if cuts else None
+        steps = CutIndicators(*map(np.array, zip(*cuts, strict=True))) if cuts else None
         return replace(self.unscaled(shape, weights), steps=steps)
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:

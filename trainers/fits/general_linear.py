@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
-from tercet.data_modules.matrix import Matrix, Rows, fit_encoding, load_matrix
+from tercet.data_modules.encoding.matrix import Matrix, Rows, fit_encoding, load_matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.linear.matrices import spectral_norm

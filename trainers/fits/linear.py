@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.matrix import Matrix
+from tercet.data_modules.encoding.matrix import Matrix
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
-from tercet.data_modules.matrix import fit_encoding, load_matrix
+from tercet.data_modules.encoding.matrix import fit_encoding, load_matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.base import Fit, check_size
 from tercet.trainers.member import Member, Progress

@@ -19,7 +19,7 @@ CHEAP_WORK, MAX_CELLS = 1e9, 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RowBlock:
     """A few rows, which stay in the cache."""
 
     x: Array
@@ -52,7 +52,7 @@ class Block:
 class Design:
     """What holds for any weights."""
 
-    blocks: Sequence[Block]
+    blocks: Sequence[RowBlock]
     penalty: Array  # (D, 1)
 
     @cached_property
@@ -122,7 +122,7 @@ class Curvature:
         return step, left, False
 
     def _times(self, direction: Array) -> Array:
-        def of_piece(piece: tuple[Block, Array]) -> Array:
+        def of_piece(piece: tuple[RowBlock, Array]) -> Array:
             block, bends = piece
             change = block.outputs(direction)
             change *= bends
@@ -133,7 +133,7 @@ class Curvature:
 
         return np.asarray(_total(of_piece, self._pieces) + 2 * self._design.penalty * direction)
 
-    def _row_weights(self, piece: tuple[Block, Array]) -> Array:
+    def _row_weights(self, piece: tuple[RowBlock, Array]) -> Array:
         """(rows, d_out): the curvature of each output by itself."""
         block, bends = piece
         weights: Array = block.shares[:, None] * (bends * (1 - bends) if self._d_out > 1 else bends)
@@ -148,7 +148,7 @@ class Curvature:
     def _own_inverses(self) -> Callable[[Array], Array]:
         """As if the classes did not pull at each other. For one output, this is exact."""
 
-        def of_piece(piece: tuple[Block, Array]) -> Array:
+        def of_piece(piece: tuple[RowBlock, Array]) -> Array:
             return np.array([piece[0].products(weight) for weight in self._row_weights(piece).T])
 
         basis, penalty = self._design.basis

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
-from tercet.data_modules.matrix import Matrix, Rows, load_matrix
-from tercet.data_modules.scaling import Scaling
+from tercet.data_modules.encoding.matrix import Matrix, Rows, load_matrix
+from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.matrices import spectral_norm
 from tercet.trainers.linear.solver import Solution, solve_dataset

@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from tercet.data_modules.matrix import Rows
+from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
-from tercet.trainers.linear.curvature import Block, Curvature, Design
+from tercet.trainers.linear.curvature import Curvature, Design, RowBlock
 from tercet.trainers.losses import loss_slopes, row_losses
 from tercet.trainers.member import Steering
 from tercet.trainers.shape import Shape
@@ -25,7 +25,7 @@ SMALLEST_RESIDUAL = 1e-7
 
 
 @dataclass(frozen=True)
-class Step:
+class NewtonStep:
     direction: Array  # to be subtracted from the weights, `rate` times
     slope: float  # how fast the objective falls along it
     rate: float
@@ -43,7 +43,7 @@ class Newton:
         self._loss, self._d_out = loss, shape.d_out
         size = block_rows(4 * shape.d_in)
         spans = (slice(start, start + size) for start in range(0, len(shares), size))
-        blocks = [Block(rows.x[span], rows.y[span], shares[span], shape.intercept) for span in spans]
+        blocks = [RowBlock(rows.x[span], rows.y[span], shares[span], shape.intercept) for span in spans]
         self._design = Design(blocks, penalty.reshape(-1, shape.d_out)[:, :1])
         if loss in ("mae", "huber"):
             self._unit = float(shares @ row_losses(loss, np.array([[shares @ rows.y]]), rows.y))
@@ -54,7 +54,7 @@ class Newton:
         step = self.step(weights)
         return Steering(step.rate, step.direction / math.sqrt(step.slope or math.inf), step.arrived)
 
-    def step(self, weights: Array) -> Step:
+    def step(self, weights: Array) -> NewtonStep:
         design, weights = self._design, weights.astype(np.float64).reshape(-1, self._d_out)
         outputs, losses, gradients, bends = zip(
             *in_threads(partial(self._derivatives, weights), design.blocks), strict=True
@@ -80,17 +80,17 @@ class Newton:
             counted = (change[bend * (1 - bend) > SATURATED] for change, bend in zip(changes, bends, strict=True))
             return max(float(np.abs(change).max(initial=0)) for change in counted)
 
-        return Step(direction.ravel(), slope, rate, arrived, largest_change)
+        return NewtonStep(direction.ravel(), slope, rate, arrived, largest_change)
 
     def _tolerance(self, gain: float) -> float:
         """Far from the optimum, a rough step is as good as an exact one."""
         return max(gain * min(0.02, gain / self._unit), ROUNDING * self._unit)
 
-    def _loss_after(self, rate: float, piece: tuple[Block, Array, Array]) -> float:
+    def _loss_after(self, rate: float, piece: tuple[RowBlock, Array, Array]) -> float:
         block, outputs, change = piece
         return float(block.shares @ row_losses(self._loss, outputs - rate * change, block.y))
 
-    def _derivatives(self, weights: Array, block: Block) -> tuple[Array, float, Array, Array]:
+    def _derivatives(self, weights: Array, block: RowBlock) -> tuple[Array, float, Array, Array]:
         """The block's outputs, its part of the loss and of the gradient, and its bends."""
         outputs = block.outputs(weights)
         slopes = loss_slopes(self._loss, outputs, block.y)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tercet.data_modules.matrix import Rows
+from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.newton import Newton

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
-from tercet.data_modules.encoder import Encoder
-from tercet.data_modules.matrix import encode_with_target
+from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.matrix import encode_with_target
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.matrices import invert_triangle, triangular_factor

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
-from tercet.data_modules.profile import five_numbers
+from tercet.data_modules.encoding.profile import five_numbers
 from tercet.data_modules.table import Array
 from tercet.trainers.intervals import ClassicalInterval
 from tercet.trainers.linear.matrices import spectral_norm

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
-from tercet.data_modules.encoder import Encoder, fit_encoder, profile_block, profile_training_rows
-from tercet.data_modules.features import Calendar, Levels, Number
-from tercet.data_modules.matrix import Encoding, choose_scaling, encode_with_target
-from tercet.data_modules.profile import Profile
+from tercet.data_modules.encoding.encoder import Encoder, fit_encoder, profile_block, profile_training_rows
+from tercet.data_modules.encoding.features import Calendar, Levels, Number
+from tercet.data_modules.encoding.matrix import Encoding, choose_scaling, encode_with_target
+from tercet.data_modules.encoding.profile import Profile
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.errors import DataError

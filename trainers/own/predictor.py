@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tercet.data_modules.scaling import Scaling
+from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.own.engine import outputs_in_blocks

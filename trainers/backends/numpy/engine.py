@@ -7,7 +7,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.numpy.handover import close, create_handover
-from tercet.trainers.backends.numpy.kernels import LOSSES, Data, Epoch, Member, Room, assist, predict, train_epoch
+from tercet.trainers.backends.numpy.kernels import LOSSES, Data, Epoch, MemberArrays, Room, assist, predict, train_epoch
 from tercet.trainers.backends.numpy.network import TILE_ROWS, describe, scratch_size
 from tercet.trainers.backends.numpy.threads import Threads
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
@@ -36,7 +36,7 @@ class NetworkEngine:
     def load(self, rates: Rates, state: State) -> None:
         self._steps = state.steps.copy()
         self._members = [
-            Member(
+            MemberArrays(
                 weights=self._vector(state.weights[k]),
                 first=self._vector(state.first_moment[k]),
                 second=self._vector(state.second_moment[k]),
@@ -88,7 +88,7 @@ class NetworkEngine:
         self._threads.map(evaluate, [(model, piece) for model in range(len(models)) for piece in pieces])
         return outputs
 
-    def _train_epoch(self, member: Member, epoch: Epoch, room: Room, losses: Array) -> None:
+    def _train_epoch(self, member: MemberArrays, epoch: Epoch, room: Room, losses: Array) -> None:
         task, other = (self._network, self._data, member, epoch), self._rooms[1]
         if epoch.n_parts == 1 or self._threads.count == 1 or epoch.rows.size * self._n_weights < ASSISTED_WORK:
             train_epoch(*task, room, other, self._handover, losses)

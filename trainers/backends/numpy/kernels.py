@@ -29,7 +29,7 @@ class Data(NamedTuple):
     loss: int
 
 
-class Member(NamedTuple):
+class MemberArrays(NamedTuple):
     weights: Array  # (P,), like both moments
     first: Array
     second: Array
@@ -63,7 +63,14 @@ class Room(NamedTuple):
 
 @kernel
 def train_epoch(
-    network: Network, data: Data, member: Member, epoch: Epoch, room: Room, other: Room, handover: Handover, out: Array
+    network: Network,
+    data: Data,
+    member: MemberArrays,
+    epoch: Epoch,
+    room: Room,
+    other: Room,
+    handover: Handover,
+    out: Array,
 ) -> None:
     """Take the epoch's steps, and put their losses in `out`. `other` is the room of `assist`."""
     for step in range(len(epoch.rates)):
@@ -80,7 +87,7 @@ def train_epoch(
 
 
 @kernel
-def assist(network: Network, data: Data, member: Member, epoch: Epoch, room: Room, handover: Handover) -> None:
+def assist(network: Network, data: Data, member: MemberArrays, epoch: Epoch, room: Room, handover: Handover) -> None:
     """Work on what `train_epoch` offers, until the handover is closed."""
     while True:
         step = next_task(handover)
@@ -102,7 +109,7 @@ def predict(network: Network, data: Data, weights: Array, rows: Array, outputs: 
 
 @compiled
 def part_gradient(
-    network: Network, data: Data, member: Member, epoch: Epoch, step: int, part: int, room: Room
+    network: Network, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, room: Room
 ) -> float:
     """The loss of a part of a batch. Its gradient is left in the room."""
     rows, shares = epoch.rows[step], epoch.shares[step]
@@ -174,7 +181,7 @@ def softmax_and_slopes(logits: Array, label: int) -> Any:
 
 
 @compiled
-def update(network: Network, member: Member, gradient: Array, rate: float, step: int) -> None:
+def update(network: Network, member: MemberArrays, gradient: Array, rate: float, step: int) -> None:
     weights, first, second, real = member.weights, member.first, member.second, gradient.dtype.type
     for i in range(len(member.penalty)):
         gradient[i] += real(2) * member.penalty[i] * weights[i]

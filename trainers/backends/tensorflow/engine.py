@@ -7,7 +7,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.coefficients import step_coefficients
-from tercet.trainers.backends.tensorflow.stack import Constants, Stack, Steps
+from tercet.trainers.backends.tensorflow.stack import Constants, DeviceStack, Steps
 from tercet.trainers.backends.tensorflow.startup import tf
 from tercet.trainers.contract import NOISE_RANGE, Job, Plan, Rates, State, Trace
 
@@ -75,7 +75,7 @@ class TensorFlowEngine:
                 outputs[:, start : start + block] = predict(models, self._x, chosen)
         return outputs
 
-    def _stack(self, n_members: int) -> Stack:
+    def _stack(self, n_members: int) -> DeviceStack:
         job, members = self._job, () if n_members == 1 else (n_members,)
         return _shared_stack(self._device, job.shape, job.loss, job.rule, job.x.dtype.name, members)
 
@@ -88,9 +88,9 @@ class TensorFlowEngine:
 
 
 @lru_cache(maxsize=16)
-def _shared_stack(device: str, *kind: Any) -> Stack:
+def _shared_stack(device: str, *kind: Any) -> DeviceStack:
     """Compiling takes longer than a small run, so a search's batches and repeated calls share their programs."""
-    return Stack(*kind)
+    return DeviceStack(*kind)
 
 
 def _squeezed(array: Array, axis: int) -> Array:

@@ -35,7 +35,7 @@ class Steps(NamedTuple):
     coefficients: Any  # (8, ...)
 
 
-class Stack:
+class DeviceStack:
     def __init__(self, shape: Shape, loss: str, rule: str, dtype: str, members: tuple[int, ...]) -> None:
         self._shape, self._loss, self._rule, self._dtype, self._members = shape, loss, rule, dtype, members
         self._network = Network(shape, members, dtype)

@@ -13,7 +13,7 @@ from tercet.trainers.backends.coefficients import step_coefficients
 from tercet.trainers.backends.torch.feed import Feed
 from tercet.trainers.backends.torch.graphs import Replayed, can_replay
 from tercet.trainers.backends.torch.network import Network
-from tercet.trainers.backends.torch.stack import Stack
+from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 
@@ -37,7 +37,7 @@ class TorchEngine:
     @_as_memory_error()
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()
-        self._stack = Stack(self._job, rates, state, self._device, self._replayed)
+        self._stack = DeviceStack(self._job, rates, state, self._device, self._replayed)
         self._prepare_step()
 
     def state(self) -> State:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.feed import Feed
-from tercet.trainers.backends.torch.stack import Stack
+from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Job, Rates, State
 from tercet.trainers.own.blueprint import Blueprint, Factory
@@ -80,7 +80,7 @@ class TorchOwnEngine(OwnEngine):
 
     def load(self, rates: Rates, state: State) -> None:
         super().load(rates, state)
-        self._stack = Stack(self.job, rates, state, self._device, replayed=False, network=self.network)
+        self._stack = DeviceStack(self.job, rates, state, self._device, replayed=False, network=self.network)
 
     def moving(self) -> Array:
         return torch.stack([self._stack.weights, self._stack.first, self._stack.second]).numpy(force=True)

@@ -13,7 +13,7 @@ from tercet.trainers.backends.torch.rules import StackedRule, StockRule
 from tercet.trainers.contract import CLIP_EPSILON, NOISE_RANGE, Job, Rates, State
 
 
-class Stack:
+class DeviceStack:
     def __init__(
         self, job: Job, rates: Rates, state: State, device: torch.device, replayed: bool, network: Any = None
     ) -> None:

@@ -1,0 +1,60 @@
+"""What each column is for: a number, a category, a date, an id or a constant."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from tercet.data_modules.encoding.levels import count_spellings, merge_spellings
+from tercet.data_modules.table import Labels, Table, Values, leading_rows
+
+ROLE_OF_KIND = {"number": "numeric", "text": "categorical", "date": "date"}
+SAMPLE_ROWS = 50_000
+# A column is an id when at least this share of its values are distinct. A handful of rows cannot show that.
+ID_SHARE = 0.95
+MIN_ID_ROWS = 10
+
+_ID_NAME = re.compile(r"(?i:(?<![a-z])(?:id|uuid|guid))$|[a-z](?:ID|Id)$|^(?i:id)[ _.]|번호$")
+_ROW_NUMBER_NAME = re.compile(
+    r"(?i)unnamed: \d+|_*(?:index|idx|ind)(?:_level_\d+)?_*|row[ _.]?(?:names?|num(?:ber)?|no|nr)?|#|순번|연번"
+    r"|(?:(?:s|sl|sr|serial|record|obs|case)[ _.]*)?(?:no|nr|num|number)\.?|obs|record|serial"
+)
+# What pandas and R call a saved index. Unlike `index` or `number`, these never name a measurement.
+_SAVED_INDEX_NAME = re.compile(r"(?i)unnamed: \d+|_*index_level_\d+_*|row[ _.]?names?")
+
+
+def decide_roles(table: Table, names: Sequence[str]) -> dict[str, str]:
+    """Roles from the columns' kinds, names and leading rows. Only all rows can show a constant."""
+    roles = {name: ROLE_OF_KIND[table.types[name].kind] for name in names}
+    first = next(iter(table.types))
+    # Without a header, only the first of several columns may be the row number.
+    unnamed = first if first == "0" and len(table.types) > 2 else None
+    doubtful = [
+        name
+        for name, role in roles.items()
+        if role == "categorical"
+        or (role == "numeric" and (name == unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)))
+    ]
+    for name, values in leading_rows(table, doubtful, SAMPLE_ROWS).items():
+        roles[name] = _role(name, values)
+    return roles
+
+
+def _role(name: str, values: Values) -> str:
+    if isinstance(values, Labels):
+        counts = merge_spellings(count_spellings(values))
+        return "id" if counts.total() >= MIN_ID_ROWS and len(counts) >= ID_SHARE * counts.total() else "categorical"
+    present = values[~np.isnan(values)]
+    if not len(present) or (present != np.round(present)).any():
+        return "numeric"
+    distinct = len(np.unique(present)) >= ID_SHARE * len(present)
+    if _ID_NAME.search(name):
+        return "id" if distinct else "categorical"
+    steps = np.diff(present)
+    if name == "0":
+        return "id" if present[0] in (0, 1) and (steps == 1).all() else "numeric"
+    # A saved index survives filtering, sampling, shuffling and the joining of files.
+    counts_up = len(steps) > 0 and np.mean(steps == 1) >= ID_SHARE
+    dense = np.ptp(present) < 2 * len(present)
+    is_index = dense or (steps > 0).all() or _SAVED_INDEX_NAME.fullmatch(name)
+    return "id" if counts_up or (distinct and is_index) else "numeric"

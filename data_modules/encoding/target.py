@@ -1,0 +1,75 @@
+"""The column to predict, and the way between its values and the numbers that a model is trained on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tercet.data_modules.encoding.levels import (
+    as_labels,
+    count_spellings,
+    in_order,
+    locate,
+    merge_spellings,
+    positions_of,
+)
+from tercet.data_modules.settings import DataSettings
+from tercet.data_modules.table import Array, Labels, Values, is_missing
+from tercet.errors import DataError
+
+MAX_CLASSES = 1000
+UNSEEN_CLASS = -1
+LARGEST_LOG = 700.0  # its exponential is still finite
+
+
+@dataclass(frozen=True)
+class Target:
+    column: str
+    classes: tuple[str, ...] = ()  # none for regression
+    transform: str | None = None
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def d_out(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    def numbers(self, values: Values) -> Array:
+        """The values of a regression target or the classes' numbers, with NaN for missing."""
+        if not self.classes:
+            assert not isinstance(values, Labels)
+            return values
+        located = locate(as_labels(values), positions_of(self.classes), UNSEEN_CLASS, UNSEEN_CLASS)
+        return np.where(is_missing(values), np.nan, located)
+
+    def forward(self, y: Array) -> Array:
+        return np.log(y) if self.transform else y
+
+    def backward(self, output: Array) -> Array:
+        return np.exp(np.minimum(output, LARGEST_LOG)) if self.transform else output
+
+
+def describe_target(column: str, values: Values, settings: DataSettings) -> Target:
+    if is_missing(values).all():
+        raise DataError(f"The target {column!r} has no values.")
+    if isinstance(values, Labels):
+        if settings.task == "regression":
+            example = values.levels[values.codes.max()]
+            raise DataError(f"data.task=regression needs numbers, but the target {column!r} is text, like {example!r}.")
+    elif values.dtype.kind == "M":
+        raise DataError(f"The target {column!r} holds dates. Choose a column of numbers or classes.")
+    else:
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        two_valued = low < high and not ((values > low) & (values < high)).any()
+        if settings.task == "regression" or (settings.task == "auto" and not two_valued):
+            return Target(column, transform=settings.target_transform)
+    if settings.target_transform:
+        raise DataError(f"data.target_transform is for regression, but the target {column!r} holds classes.")
+    counts = merge_spellings(count_spellings(as_labels(values)))
+    if len(counts) > MAX_CLASSES or len(counts) > max(20, 0.9 * counts.total()):
+        raise DataError(
+            f"The target {column!r} has {len(counts):,} different values in {counts.total():,} rows, such as "
+            f"{next(iter(counts))!r}: too many for classes (at most {MAX_CLASSES:,}, and they must repeat)."
+        )
+    return Target(column, tuple(in_order(counts)))

@@ -1,0 +1,89 @@
+"""Parquet and Feather files, whose names, types and length are known without a pass."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tercet.data_modules.reading.arrays import arrow_owned
+from tercet.data_modules.reading.formats.ahead import read_ahead
+from tercet.data_modules.reading.formats.files import faults, seekable
+from tercet.data_modules.reading.source import Batch, Source
+from tercet.data_modules.reading.typing.native import stated_kind
+from tercet.errors import DataError
+
+_READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups
+
+
+class _Columnar(Source):
+    def __init__(self, path: Path) -> None:
+        self._path, content = path, seekable(path)
+        self._unpacked = None if isinstance(content, Path) else arrow_owned(content.getbuffer())
+        with faults(path):
+            self._schema, n_rows = self._describe()
+            names, types = self._schema.names, self._schema.types
+        # pandas saves a filtered or shuffled frame's row labels under this name.
+        stored = [n for n, name in enumerate(names) if not re.fullmatch(r"__index_level_\d+__", name)]
+        super().__init__(repr(str(path)), (names[n] for n in stored), n_rows)
+        self._positions = dict(zip(self.names, stored, strict=True))
+        self.kinds = {name: kind for name, n in self._positions.items() if (kind := stated_kind(types[n]))}
+        self.floats = {name for name, n in self._positions.items() if pa.types.is_floating(types[n])}
+
+    def _open(self) -> Any:
+        return pa.OSFile(str(self._path)) if self._unpacked is None else pa.BufferReader(self._unpacked)
+
+    @abstractmethod
+    def _describe(self) -> tuple[Any, int]:
+        """The schema and the number of rows."""
+
+    @abstractmethod
+    def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]: ...
+
+    def batches(self, names: Sequence[str], n_rows: int) -> Iterator[Batch]:
+        start = 1
+        with faults(self._path):
+            for batch in read_ahead(self._record_batches([self._positions[name] for name in names], n_rows)):
+                batch.validate(full=True)  # damaged offsets would crash the process
+                yield Batch(dict(zip(names, batch.columns, strict=True)), range(start, start + batch.num_rows))
+                start += batch.num_rows
+        pa.default_memory_pool().release_unused()  # Arrow would sit on the pass's buffers
+        if start - 1 != self.n_rows:
+            raise DataError(f"{self.label} is damaged: it has {start - 1:,} rows and says {self.n_rows:,}.")
+
+
+class Parquet(_Columnar):
+    def _describe(self) -> tuple[Any, int]:
+        from pyarrow.parquet import ParquetFile
+
+        with self._open() as file:
+            parquet = ParquetFile(file)
+            self._metadata = parquet.metadata
+            return parquet.schema_arrow, parquet.metadata.num_rows
+
+    def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        stored = self._schema.names
+        wanted = [stored[position] for position in positions]
+        # Arrow picks columns by name, and takes a.b for a part of a.
+        by_name = len(set(stored)) == len(stored) and not any(pa.types.is_nested(it) for it in self._schema.types)
+        with self._open() as file:
+            parquet = ParquetFile(file, metadata=self._metadata, buffer_size=_READ_BUFFER_BYTES, pre_buffer=False)
+            for batch in parquet.iter_batches(n_rows, columns=wanted if by_name else None):
+                yield batch if by_name else batch.select(positions)
+
+
+class Feather(_Columnar):
+    def _describe(self) -> tuple[Any, int]:
+        with self._open() as file:
+            reader = pa.ipc.open_file(file)
+            return reader.schema, sum(reader.get_batch(n).num_rows for n in range(reader.num_record_batches))
+
+    def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]:
+        with self._open() as file:
+            reader = pa.ipc.open_file(file)
+            for number in range(reader.num_record_batches):
+                yield reader.get_batch(number).select(positions)

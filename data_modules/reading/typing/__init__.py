@@ -1,0 +1,1 @@
+"""What a cell means: a number, a date, a text or a gap."""

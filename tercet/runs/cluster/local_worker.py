@@ -1,9 +1,0 @@
-"""`dask worker` as a program that cannot outlive its parent, even one that is killed."""
-
-from distributed.cli.dask_worker import main
-
-from tercet.runs.lifetime import end_with_parent
-
-if __name__ == "__main__":
-    end_with_parent()
-    main()

@@ -1,0 +1,1 @@
+"""A run's files: its folder, config, checkpoint, model, history and events."""

@@ -1,0 +1,28 @@
+"""A folder's config.yaml."""
+
+from pathlib import Path
+
+from tercet.config.settings import Config, Values
+from tercet.config.text import escaped, read_yaml, to_yaml
+from tercet.storage.folder import CONFIG, reading, write_file
+from tercet.storage.migration import kept_as_numbers
+
+# The first key of a saved config and its last two. A lost key would silently get its default.
+_FRAME = ("data.name", "report", "backend.name")
+
+
+def write_config(config: Config, folder: Path) -> str:
+    text = to_yaml({key: value for key, value in config.values.items() if key != "out"})
+    write_file(folder / CONFIG, text)
+    return text
+
+
+def saved_config(path: Path) -> Values:
+    """That of a folder, or a file of the user's own, which need not be whole."""
+    with reading(path):
+        file = path if path.is_file() else path / CONFIG
+    with reading(file):
+        values = read_yaml(file)
+        if file != path and not all(key in values for key in _FRAME):
+            raise ValueError("it is cut short")
+    return values | {key: escaped(of) for key, of in kept_as_numbers(values, file.parent, file.parent / "0").items()}

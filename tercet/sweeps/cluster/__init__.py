@@ -1,0 +1,32 @@
+"""More than one machine, through Dask, which is imported only when `cluster` is set."""
+
+import importlib.util
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tercet.config.settings import Config
+from tercet.errors import ConfigError
+from tercet.runs.library import Library
+
+
+@contextmanager
+def connected(config: Config, library: Library, n_trials: int | None = None) -> Iterator[None]:
+    """Meanwhile `library.cluster` is the config's cluster, if it names one. `n_trials` is None for a single run."""
+    address = config.settings.cluster
+    if address is None:
+        yield
+        return
+    if not re.fullmatch(r"local|(tcp|tls)://([\w.-]+|\[[\w:.%]+\]):\d{1,5}", address):
+        raise ConfigError(f"cluster must be local or a scheduler's address, such as tcp://host:8786, not {address!r}.")
+    if not importlib.util.find_spec("distributed"):
+        raise ConfigError(f'cluster={address} needs Dask. In the tercet checkout, run: pip install ".[cluster]"')
+    from tercet.sweeps.cluster.dispatch import Cluster
+    from tercet.sweeps.cluster.workers import connect
+
+    with connect(config.settings, n_trials) as workers:
+        library.cluster = Cluster(workers, single_run=n_trials is None)
+        try:
+            yield
+        finally:
+            library.cluster = None

@@ -1,0 +1,160 @@
+"""Turns a sweep's trials into tasks, gives each worker one at a time, and files what comes back."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from distributed import Future
+
+from tercet.config.settings import Config
+from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.table import Table
+from tercet.errors import TercetError
+from tercet.runs.library import Library
+from tercet.runs.result import describe
+from tercet.runs.scheduler import MAX_MEMBERS, catching_signals
+from tercet.sweeps.cluster.held import HeldTable
+from tercet.sweeps.cluster.passes import Passes
+from tercet.sweeps.cluster.task import Task, pack, unpack
+from tercet.sweeps.cluster.workers import MAX_LOSSES, LostWorkerError, Workers, result_of
+from tercet.sweeps.sweep import Pruner, SweepRunner, prepare_to_check, with_validation
+from tercet.trainers.fits import is_least_squares
+
+# Least squares on more cells than this trains here, from summaries, so that no worker needs the whole table.
+MAX_COPIED_CELLS = 2**27
+POLL_SECONDS = 0.01
+ROLL_CALL_SECONDS = 1.0
+# Trials that differ only in these can be members of one stack.
+PER_MEMBER = ("optimizer.", "model.dropout", "model.l2", "seed")
+
+
+@dataclass(frozen=True)
+class _Stack:
+    configs: dict[int, Config]  # by the trial's number
+    n_losses: int = 0
+
+
+class Cluster:
+    def __init__(self, workers: Workers, single_run: bool) -> None:
+        self.workers, self._single_run = workers, single_run
+        self._sent: dict[tuple[str, Any], tuple[HeldTable, list[Future]]] = {}  # by worker and table
+        self._passes: dict[Any, Passes] = {}
+
+    def with_passes(self, dataset: Dataset, config: Config) -> Dataset:
+        """If the dataset trains here from summaries, the workers compute those."""
+        if not (self._is_for_summaries(dataset.tables.main) and is_least_squares(dataset, config.settings)):
+            return dataset
+        key = (Library.table_key(config), config.settings.data.test_path, dataset.inputs)
+        passes = self._passes.setdefault(key, Passes(self.workers, dataset.tables, dataset.inputs))
+        return replace(dataset, spread=passes.scan)
+
+    def train(self, sweep: SweepRunner, numbers: Sequence[int], judge: Pruner | None) -> list[int]:
+        """Gives back the trials that are not for the workers."""
+        configs = {number: sweep.plan.config(number) for number in numbers}
+        by_table = sorted(configs.items(), key=lambda item: repr(item[1].settings.data))
+        configs = {number: config for number, config in by_table if self._travels(config, sweep.library)}
+        addresses, next_roll_call = self.workers.addresses(), 0.0
+        waiting = deque(_stacks(configs, len(addresses)))
+        running: dict[str, tuple[_Stack, Future]] = {}
+        _announce(sweep, waiting)
+        with catching_signals() as interrupted:
+            while (waiting or running) and not interrupted.is_set():
+                if time.monotonic() > next_roll_call:
+                    addresses = self.workers.addresses(busy=running)
+                    next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
+                for address in addresses:
+                    if waiting and address not in running:
+                        try:
+                            running[address] = waiting[0], self._start(address, waiting[0], sweep, judge)
+                            waiting.popleft()
+                        except LostWorkerError:
+                            next_roll_call = 0.0
+                time.sleep(POLL_SECONDS)
+                for address in [address for address, (_, task) in running.items() if task.done()]:
+                    stack, task = running.pop(address)
+                    try:
+                        _receive(sweep, judge, task)
+                    except LostWorkerError:
+                        waiting.extendleft(_after_loss(sweep, stack))
+                        next_roll_call = 0.0
+        return [number for number in numbers if number not in configs]
+
+    def _is_for_summaries(self, table: Table) -> bool:
+        return self._single_run or table.n_rows * len(table.types) > MAX_COPIED_CELLS
+
+    def _travels(self, config: Config, library: Library) -> bool:
+        try:
+            library.test_table(config)
+            return not (
+                self._is_for_summaries(library.table(config))
+                and is_least_squares(library.dataset(with_validation(config, library)), config.settings)
+            )
+        except TercetError:
+            return False  # it fails here as it would without a cluster
+
+    def _start(self, address: str, stack: _Stack, sweep: SweepRunner, judge: Pruner | None) -> Future:
+        library, config = sweep.library, next(iter(stack.configs.values()))
+        key = library.table_key(config)
+        sent = [self._send(address, key, library.table(config))]
+        if test := library.test_table(config):
+            sent.append(self._send(address, (key, config.settings.data.test_path), test))
+        task = Task(
+            {number: {**own.values, "cluster": None} for number, own in stack.configs.items()},
+            {number: pack(sweep.folder / str(number)) for number in stack.configs},
+            [(table, len(chunks)) for table, chunks in sent],
+            library.fingerprint(config),
+            judge.deputy(list(stack.configs)) if judge else None,
+        )
+        return self.workers.start(address, task, [chunk for _, chunks in sent for chunk in chunks])
+
+    def _send(self, address: str, key: Any, table: Table) -> tuple[HeldTable, list[Future]]:
+        known = self._sent.get((address, key))
+        if known is None or any(chunk.status != "finished" for chunk in known[1]):
+            outline = HeldTable.like(table)
+            chunks = table.chunks([name for name in table.types if name not in outline.refusals])
+            self._sent[address, key] = outline, [self.workers.send(address, chunk) for chunk in chunks]
+        return self._sent[address, key]
+
+
+def _stacks(configs: dict[int, Config], n_workers: int) -> Iterator[_Stack]:
+    """Trials that can train together, in pieces small enough that every worker gets one."""
+    alike: dict[str, list[int]] = {}
+    for number, config in configs.items():
+        shared = [(key, value) for key, value in config.values.items() if not key.startswith(PER_MEMBER)]
+        alike.setdefault(repr(shared), []).append(number)
+    for numbers in alike.values():
+        room = MAX_MEMBERS["network" if configs[numbers[0]].settings.model.hidden else "linear"]
+        n_pieces = math.ceil(max(len(numbers) / room, len(numbers) * n_workers / len(configs)))
+        for piece in np.array_split(numbers, min(n_pieces, len(numbers))):
+            yield _Stack({number: configs[number] for number in piece.tolist()})
+
+
+def _announce(sweep: SweepRunner, stacks: Sequence[_Stack]) -> None:
+    for stack in stacks:
+        if not sweep.announced:
+            with suppress(TercetError):
+                sweep.announce(describe(prepare_to_check(next(iter(stack.configs.values())), sweep.library), "running"))
+
+
+def _receive(sweep: SweepRunner, judge: Pruner | None, task: Future) -> None:
+    folders, findings = result_of(task)
+    for number, files in folders.items():
+        unpack(files, sweep.folder / str(int(number)))
+    sweep.recall(list(folders))
+    sweep.listener.returned(len(folders))
+    if judge:
+        judge.adopt(findings)
+
+
+def _after_loss(sweep: SweepRunner, stack: _Stack) -> list[_Stack]:
+    if stack.n_losses + 1 < MAX_LOSSES:
+        return [replace(stack, n_losses=stack.n_losses + 1)]
+    for number, config in stack.configs.items():
+        sweep.record_failure(number, config, f"{MAX_LOSSES} workers died on its stack, perhaps for lack of memory.")
+    sweep.listener.returned(len(stack.configs))
+    return []

@@ -1,0 +1,93 @@
+"""`cluster=local`: a scheduler in this process, and a worker process for each GPU or core."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from dask.system import CPU_COUNT
+from distributed import LocalCluster
+
+from tercet.config.settings import Settings
+from tercet.errors import ConfigError
+from tercet.trainers.backends import load_backend
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 120
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+)
+
+
+@contextmanager
+def local_scheduler(settings: Settings, n_trials: int | None) -> Iterator[str]:
+    """Its address, once all workers have joined."""
+    environments = worker_environments(settings, n_trials)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tercet-", ignore_cleanup_errors=True)))
+        # Even without a dashboard Dask serves HTTP, by default on every interface.
+        quiet = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+        cluster = stack.enter_context(
+            LocalCluster(n_workers=0, host=LOOPBACK, scheduler_kwargs=quiet, silence_logs=False)
+        )
+        logs = {}
+        for number, environment in enumerate(environments):
+            log = scratch / f"{number}.log"
+            logs[stack.enter_context(_worker(cluster.scheduler_address, environment, log))] = log
+        deadline = time.monotonic() + START_SECONDS
+        while len(cluster.scheduler.workers) < len(logs):
+            for process, log in logs.items():
+                if process.poll() is not None or time.monotonic() > deadline:
+                    last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                    raise ConfigError(f"cluster=local: a worker did not start. Its last words: {last_line}")
+            time.sleep(0.05)
+        yield cluster.scheduler_address
+
+
+def worker_environments(settings: Settings, n_trials: int | None) -> list[dict[str, str]]:
+    """Each worker's own GPU, and its share of the cores."""
+    found = [] if settings.device == "cpu" else load_backend(settings.backend.name).devices()
+    own: list[dict[str, str]]
+    if not found:
+        own = [{}] * CPU_COUNT
+    elif settings.device in ("auto", "cuda") and found[0].startswith("cuda"):
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = visible.split(",")[: len(found)] if visible else map(str, range(len(found)))
+        own = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus]
+    else:
+        own = [{}]
+    own = own[:n_trials]
+    threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, CPU_COUNT // len(own))))
+    return [threads | variables for variables in own]
+
+
+@contextmanager
+def _worker(address: str, environment: dict[str, str], log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    """A program of its own, because Dask's way, multiprocessing, would run the user's script again."""
+    command = [sys.executable, "-P", "-m", "tercet.sweeps.cluster.local_worker", address, f"--host={LOOPBACK}"]
+    command += ["--no-dashboard", f"--dashboard-address={LOOPBACK}:0", "--no-nanny", "--nthreads=1"]
+    command += ["--memory-limit=0", f"--death-timeout={START_SECONDS}"]
+    shared = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(log.parent)}
+    with log.open("wb") as stream:
+        process = subprocess.Popen(
+            command,
+            env=os.environ | shared | environment,
+            stdin=subprocess.PIPE,
+            stdout=stream,
+            stderr=stream,
+            start_new_session=True,  # Ctrl-C is for this process to handle
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.communicate()

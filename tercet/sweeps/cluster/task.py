@@ -1,0 +1,88 @@
+"""What a worker does: trains some trials in a folder of its own, and hands back the files."""
+
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from distributed import get_worker
+
+from tercet.config.settings import Config, Values
+from tercet.config.validation import validate
+from tercet.data_modules.dataset import Tables
+from tercet.data_modules.table import Chunk
+from tercet.errors import StorageError
+from tercet.runs.single import Listener
+from tercet.runs.trial import Trial
+from tercet.storage.checkpoint import CHECKPOINT
+from tercet.storage.folder import RESULT, reading, write_file, writing
+from tercet.sweeps.cluster.held import HeldLibrary, HeldTable
+from tercet.sweeps.sweep import Pruner, SweepPlan, SweepRunner
+
+Files = dict[str, bytes]  # by their path in a trial's folder
+_PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Task:
+    configs: dict[int, Values]  # by the trial's number
+    earlier: dict[int, Files]  # to resume from
+    tables: list[tuple[HeldTable, int]]  # the table and any test file, each with its number of chunks
+    fingerprint: str
+    deputy: Callable[[], Pruner] | None
+
+    def __call__(self, *chunks: Chunk) -> tuple[dict[int, Files], Any]:
+        """The trials' folders, and the judge's findings."""
+        rest = iter(chunks)
+        tables = Tables(*(replace(table, held=list(islice(rest, n_chunks))) for table, n_chunks in self.tables))
+        judge = self.deputy() if self.deputy else None
+        with tempfile.TemporaryDirectory(prefix="tercet-") as scratch:
+            folders = {number: Path(scratch, str(number)) for number in self.configs}
+            for number, files in self.earlier.items():
+                unpack(files, folders[number])
+            plan = _PartOfPlan("sweep", {}, configs=self.configs)
+            sweep = SweepRunner(Path(scratch), plan, HeldLibrary(tables, self.fingerprint), _Cancellation())
+            try:
+                sweep.train(list(self.configs), judge)
+            except KeyboardInterrupt:  # which would end the whole worker
+                return {}, None
+            return {number: pack(folder) for number, folder in folders.items()}, judge and judge.findings
+
+
+@dataclass
+class _PartOfPlan(SweepPlan):
+    configs: dict[int, Values] = field(default_factory=dict)
+
+    def config(self, number: int) -> Config:
+        return validate(self.configs[number])
+
+
+class _Cancellation(Listener):
+    """Dask cannot stop a running task, so one that nobody waits for stops itself."""
+
+    def __init__(self) -> None:
+        worker = get_worker()
+        self._task = worker.state.tasks[worker.get_current_task()]
+
+    def stepped(self, trials: Sequence[Trial]) -> None:
+        if self._task.state == "cancelled":
+            raise KeyboardInterrupt
+
+
+def pack(folder: Path) -> Files:
+    with reading(folder):
+        files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if file.is_file()}
+        return {name: file.read_bytes() for name, file in files.items() if _PLAIN_PATH.fullmatch(name)}
+
+
+def unpack(files: Files, folder: Path) -> None:
+    """A checkpoint vouches for the logs and a result for everything, so these two come last."""
+    if unsafe := [name for name in files if not _PLAIN_PATH.fullmatch(name)]:
+        raise StorageError(f"A worker sent a file named {unsafe[0]!r}, which is no plain path inside {folder}.")
+    for name in sorted(files, key=lambda name: (name == RESULT, name == CHECKPOINT)):
+        with writing(folder):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_file(folder / name, files[name])

@@ -1,0 +1,147 @@
+"""Sweeping, searching and resuming, as both the command line and Python do them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tercet.config.compose import Request
+from tercet.config.launcher import has_launcher, launch
+from tercet.config.validation import MAX_TRIALS
+from tercet.errors import ConfigError, DivergedError, StorageError
+from tercet.runs.library import Library
+from tercet.runs.single import Listener, check_not_shortened, continue_run, run_name
+from tercet.storage.config_file import saved_config
+from tercet.storage.folder import PLAN, check_free, claim, locked, read_result, reading
+from tercet.storage.migration import kept_as_numbers
+from tercet.sweeps.cluster import connected
+from tercet.sweeps.processes import train_in_processes
+from tercet.sweeps.sweep import SweepPlan, SweepRunner, check_any_can_begin
+
+RESUME_KEYS = ("trainer.epochs", "trainer.max_seconds", "trainer.print_every", "backend", "device", "report", "cluster")
+SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
+
+
+def start_sweep(request: Request, library: Library, listener: Listener) -> Path:
+    points = list(request.points())
+    configs = [request.config(point) for point in points]
+    first, launched = configs[0], has_launcher(request)
+    if any(config.settings.cluster != (None if launched else first.settings.cluster) for config in configs):
+        raise ConfigError("A sweep runs in one place: give cluster one value, and no Hydra launcher with it.")
+    plan = SweepPlan("sweep", dict(first.values))
+    for point, config in zip(points, configs, strict=True):
+        plan.add({key: config.values.get(key, value) for key, value in point.items()}, config)
+    check_free(first.settings.out)
+    with connected(first, library, len(configs)):
+        check_any_can_begin(configs, library)
+        with claim(first.settings.out, f"{run_name(first)}-sweep") as folder:
+            sweep = SweepRunner(folder, plan, library, listener)
+            with _recorded(sweep):
+                if launched:
+                    launch(request, folder, sweep.unfinished(), partial(_train_one, folder.resolve()))
+                    sweep.recall()
+                else:
+                    train_in_processes(sweep, sweep.unfinished())
+    return folder
+
+
+def start_search(request: Request, library: Library, listener: Listener) -> Path:
+    from tercet.sweeps.search import plan_search, run_search
+
+    plan, edges = plan_search(request)
+    settings = edges[0].settings
+    if not (settings.data.valid_size or settings.trainer.folds):
+        raise ConfigError(
+            "A search needs validation rows, but data.valid_size is 0. Set it to auto, or use trainer.folds."
+        )
+    check_free(settings.out)
+    with connected(edges[0], library, plan.search["trials"]):
+        check_any_can_begin(edges, library)
+        with claim(settings.out, f"{run_name(edges[0])}-tune") as folder:
+            sweep = SweepRunner(folder, plan, library, listener)
+            with _recorded(sweep):
+                run_search(sweep, request)
+    return folder
+
+
+def resume(folder: Path, request: Request, library: Library, listener: Listener) -> None:
+    """Finishes a run, a sweep or a search, or extends it to the request's `trainer.epochs` or `tune.trials`."""
+    kind = kind_of(folder)
+    if kind == "compare":
+        raise ConfigError(f"{folder} is a comparison. Resume one of its runs, such as {folder / 'numpy'}.")
+    allowed = RESUME_KEYS + SEARCH_KEYS * (kind == "search")
+    if others := [key for key in request.overrides if key not in allowed]:
+        raise ConfigError(
+            f"{others[0]} cannot change in a resume; only {', '.join(allowed)} can. "
+            f"For a new run from this config: tercet train --from {folder}"
+        )
+    request.earlier = saved_config(folder)
+    config = request.config()
+    if kind == "run":
+        continue_run(folder, config, library, listener)
+        return
+    with locked(folder):
+        sweep = SweepRunner(folder, SweepPlan.load(folder), library, listener)
+        plan = sweep.plan
+        request.groups.check_may_run(key for values in (plan.base, *plan.changes) for key in values)
+        changes = {
+            key: config.values[key] for key in (key.replace("backend", "backend.name") for key in request.overrides)
+        }
+        if varied := [key for key in request.overrides if any(key in point for point in plan.points)]:
+            raise ConfigError(f"{varied[0]} differs between the trials of {folder}, so a resume cannot set it for all.")
+        plan.base |= changes
+        plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
+        for number, own in enumerate(plan.changes):
+            on_same_table = [] if "data.path" in own else [folder / "0"]
+            own |= kept_as_numbers(plan.base | own, folder / str(number), *on_same_table)
+        if kind == "search":
+            plan.base |= kept_as_numbers(plan.base, folder / "0")  # for the trials to come
+        sweep.recall()
+        sweep.check_data()
+        if "trainer.epochs" in changes:
+            check_not_shortened(folder, config, max((row["epochs"] or 0 for row in sweep.rows.values()), default=0))
+        extended = [n for n, row in sweep.rows.items() if row["status"] == "finished" and "trainer.epochs" in changes]
+        with connected(config, library, MAX_TRIALS), _recorded(sweep):
+            sweep.train(sorted([*sweep.unfinished(), *extended]))
+            if kind == "search":
+                from tercet.sweeps.search import run_search
+
+                plan.search["trials"] = changes.get("tune.trials", plan.search["trials"])
+                run_search(sweep, request)
+
+
+def kind_of(folder: Path) -> str:
+    """A sweep's own result follows from its trials', so it can be resumed without it."""
+    with reading(folder):
+        return SweepPlan.load(folder).kind if (folder / PLAN).exists() else str(read_result(folder)["kind"])
+
+
+def errors_of(result: Mapping[str, Any]) -> list[str]:
+    """Those of a sweep's trials, or of a comparison's backends."""
+    rows = {f"Trial {trial['trial']}": trial for trial in result.get("trials", ())} | result.get("backends", {})
+    return [f"{name}: {row['error']}" for name, row in rows.items() if row.get("error")]
+
+
+def check_finished(result: Mapping[str, Any]) -> None:
+    """A sweep or a comparison in which nothing finished ends with its first error."""
+    if result["status"] != "finished":
+        raise (DivergedError if result["status"] == "diverged" else ConfigError)(errors_of(result)[0])
+
+
+@contextmanager
+def _recorded(sweep: SweepRunner) -> Iterator[None]:
+    sweep.begin()
+    try:
+        yield
+    except BaseException as cause:
+        with suppress(StorageError):
+            sweep.write_result("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+        raise
+    statuses = {row["status"] for row in sweep.rows.values()}
+    sweep.write_result(next((status for status in ("finished", "diverged") if status in statuses), "failed"))
+
+
+def _train_one(folder: Path, number: int) -> None:
+    """A job of a Hydra launcher."""
+    SweepRunner(folder, SweepPlan.load(folder), Library(), Listener()).train([number])

@@ -1,0 +1,75 @@
+"""Further processes for a sweep of many small linear trials.
+
+Such a trial spends its time in Python, scoring and writing its folder, so threads would not help.
+"""
+
+import gc
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from tercet.data_modules.threads import ONE_BLAS_THREAD
+from tercet.errors import TercetError
+from tercet.runs.library import Library
+from tercet.runs.single import Listener
+from tercet.sweeps.lifetime import end_with_parent
+from tercet.sweeps.sweep import SweepPlan, SweepRunner
+
+# Starting a process takes as long as this many trials.
+START_TRIALS = 80
+MIN_TRIALS_EACH = 150
+MAX_CELLS = 10**6  # each process reads the table itself
+
+
+def train_in_processes(sweep: SweepRunner, numbers: Sequence[int]) -> None:
+    n_processes = _count_processes(sweep, numbers)
+    share = (len(numbers) - START_TRIALS) // n_processes
+    shares = [numbers[index * share : (index + 1) * share] for index in range(n_processes - 1)]
+    with ExitStack() as stack:
+        processes = [stack.enter_context(_start(sweep.folder, own)) for own in shares]
+        try:
+            sweep.train(numbers[sum(map(len, shares)) :])
+            for process in processes:
+                process.wait()
+        finally:
+            for process in processes:
+                process.terminate()
+            stack.close()
+            sweep.recall(delegated := [number for own in shares for number in own])
+    # Whatever stopped a process, such as a full disk, shows itself here.
+    left = sorted(set(delegated) & set(sweep.unfinished()))
+    sweep.listener.returned(len(delegated) - len(left))
+    sweep.train(left)
+
+
+def _count_processes(sweep: SweepRunner, numbers: Sequence[int]) -> int:
+    if len(numbers) < 2 * MIN_TRIALS_EACH or not sweep.library.reads_by_itself:
+        return 1
+    for values in (sweep.plan.base | changes for changes in sweep.plan.changes):
+        if (values["backend.name"], values["model.name"]) != ("numpy", "linear") or "data._target_" in values:
+            return 1
+    try:
+        table = sweep.library.table(sweep.plan.config(numbers[0]))
+    except TercetError:
+        return 1
+    with ONE_BLAS_THREAD as n_cores:
+        return min(n_cores, len(numbers) // MIN_TRIALS_EACH) if table.n_rows * len(table.types) <= MAX_CELLS else 1
+
+
+def _start(folder: Path, numbers: Sequence[int]) -> subprocess.Popen[bytes]:
+    command = [sys.executable, "-P", "-m", __name__, str(folder), *map(str, numbers)]
+    quiet = subprocess.DEVNULL
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment)
+
+
+if __name__ == "__main__":
+    gc.freeze()
+    end_with_parent()
+    with suppress(KeyboardInterrupt):
+        SweepRunner(Path(sys.argv[1]), SweepPlan.load(Path(sys.argv[1])), Library(), Listener()).train(
+            list(map(int, sys.argv[2:]))
+        )

@@ -1,0 +1,213 @@
+"""Every format, several files, and tables in memory."""
+
+import datetime
+import gzip
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import xlsxwriter
+
+from tercet.data_modules.reading import files_of, limits, read_table
+from tercet.data_modules.reading.formats import workbook
+from tercet.data_modules.table import ColumnType, Labels, ReadOptions
+from tercet.errors import DataError
+
+FRAME = pd.DataFrame(
+    {
+        "x": [0.125, np.nan, 1.234],
+        "n": [1, 2, 3],
+        "city": ["Oslo", None, "São Paulo"],
+        "ok": [True, False, True],
+        "day": pd.to_datetime(["2020-03-04", "2020-03-05", None]),
+    }
+)
+WRITERS = {
+    "a.CSV": lambda frame, path: frame.to_csv(path, index=False),
+    "a.csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "a.tsv.zip": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    "a.parquet": lambda frame, path: frame.set_axis([9, 4, 7]).to_parquet(path),
+    "a.feather": lambda frame, path: frame.to_feather(path),
+    "a.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
+    "a.json": lambda frame, path: frame.to_json(path, orient="records", date_format="iso"),
+    "a.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
+}
+
+
+def as_frame(table):
+    def plain(column):
+        if isinstance(column, Labels):
+            return [column.levels[code] if code >= 0 else None for code in column.codes]
+        return column
+
+    chunks = table.chunks(list(table.types))
+    frames = [pd.DataFrame({name: plain(column) for name, column in chunk.columns.items()}) for chunk in chunks]
+    return pd.concat(frames, ignore_index=True)
+
+
+def write_workbook(path, sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return path
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_frame_s_table(tmp_path, name):
+    WRITERS[name](FRAME, tmp_path / name)
+    table = read_table(tmp_path / name)
+    assert [type_.kind for type_ in table.types.values()] == ["number", "number", "text", "text", "date"]
+    pd.testing.assert_frame_equal(as_frame(table), as_frame(read_table(FRAME)))
+    assert pa.concat_tables(table.cells()).shape == FRAME.shape
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("days", "expect"), [([20200304, 20200305, None], None), ([43894, 43895, None], {"day": ColumnType("date")})]
+)
+def test_every_format_reads_dates_that_are_stored_as_numbers(tmp_path, name, days, expect):
+    frame = FRAME.assign(day=pd.array(days, "Int64"))
+    WRITERS[name](frame, tmp_path / name)
+    for source in (tmp_path / name, frame):
+        pd.testing.assert_frame_equal(as_frame(read_table(source, expect=expect)), as_frame(read_table(FRAME)))
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.CSV"])
+def test_a_file_cut_short_is_named(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](FRAME, path)
+    path.write_bytes(path.read_bytes()[:-25])
+    with pytest.raises(DataError, match=name):
+        read_table(path)
+
+
+def test_damaged_names_and_locked_sheets_are_named(tmp_path):
+    FRAME.to_feather(tmp_path / "a.feather")
+    FRAME.to_excel(tmp_path / "a.xlsx")
+    feather, book = (tmp_path / "a.feather").read_bytes(), bytearray((tmp_path / "a.xlsx").read_bytes())
+    book[book.rindex(b"xl/worksheets/sheet1.xml") - 38] |= 1  # the zip's flag for a password
+    for name, content in {"a.feather": feather.replace(b"city", b"\xe9ity"), "a.xlsx": book}.items():
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(DataError, match=f"{name}' is damaged"):
+            read_table(tmp_path / name)
+
+
+def test_the_table_s_sheet_is_found_or_named(tmp_path):
+    data = [["Report"], [], ["x", "y"], [1.234, ".."], ["12,5", 2], [3, 4], ["Total", 6]]
+    path = write_workbook(tmp_path / "a.xlsx", {"Read me": [["Made by"], ["the office"]], "2020": data})
+    table = read_table(path)
+    assert as_frame(table)["x"].tolist() == [1.234, 12.5, 3]
+    assert table.skipped == {"title": 1, "empty": 1, "total": 1}
+    assert [read_table(path, ReadOptions(sheet=sheet)).n_rows for sheet in ("read me", 1, 2, 2020)] == [1, 1, 3, 3]
+    with pytest.raises(DataError, match="Did you mean 'Read me'"):
+        read_table(path, ReadOptions(sheet="Readme"))
+
+
+def test_oversized_workbooks_and_archives_are_refused(tmp_path, monkeypatch):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx", {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "x")
+        sheet.write("XFD9000", 1)
+    with pytest.raises(DataError, match="spans more than"):
+        read_table(tmp_path / "far.xlsx")
+
+    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 1000)
+    monkeypatch.setattr(limits, "UNPACKED_ALLOWANCE", 1000)
+    (tmp_path / "a.gz").write_bytes(gzip.compress(b"1,2\n" * 99_999))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", b"1,2\n" * 99_999)
+    for name in ("far.xlsx", "a.gz", "a.zip"):
+        with pytest.raises(DataError, match="unpacks to more than"):
+            read_table(tmp_path / name)
+
+
+def test_a_folder_s_files_are_matched_by_column_name(tmp_path):
+    (tmp_path / "part2.csv").write_text("x,y,z\n1.5,a,1\n")
+    (tmp_path / "part10.csv").write_text("Y;X\nb;2,5\n")
+    pd.DataFrame({"x": [3.5], "y": ["c"], "z": [3]}).to_parquet(tmp_path / "part11.parquet")
+    (tmp_path / "README.txt").write_text("Three parts.")
+    table = read_table(tmp_path)
+    expected = pd.DataFrame({"x": [1.5, 2.5, 3.5], "y": ["a", "b", "c"], "z": [1, np.nan, 3]})
+    pd.testing.assert_frame_equal(as_frame(table), expected)
+    assert next(table.cells()).to_pydict()["x"] == ["1.5", "2,5", "3.5"]
+    assert any("part10.csv' lacks 'z'" in note for note in table.notes)
+
+    (tmp_path / "other.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(DataError, match="has other columns"):
+        read_table(tmp_path)
+
+
+def test_half_a_character_in_a_json_name_is_replaced(tmp_path):
+    (tmp_path / "a.json").write_text(r'[{"x\ud800": 1}]')
+    assert next(read_table(tmp_path / "a.json").cells()).to_pydict() == {"x?": [1]}
+
+
+def test_paths_and_globs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("a1.csv", "a[1].csv"):
+        (tmp_path / name).touch()
+    assert files_of("~/a[1].csv") == [tmp_path / "a[1].csv"]
+    assert files_of("~/a?.csv") == [tmp_path / "a1.csv"]
+    with pytest.raises(DataError, match=r"No such file.*Did you mean 'a1\.csv'"):
+        files_of("~/a2.csv")
+
+
+def test_chunks_do_not_depend_on_row_groups_or_columns(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_CELLS", 0)
+    monkeypatch.setattr(limits, "KEPT_CHUNK_BYTES", 0)
+    frame = pd.DataFrame({"x": np.arange(4500.0), "kind": pd.Categorical(np.arange(4500) // 1000).map(str)})
+    frame.to_parquet(tmp_path / "a.parquet", row_group_size=700)
+    table = read_table(tmp_path / "a.parquet")
+    for names in ([], ["x"], ["kind", "x"]):
+        assert [chunk.n_rows for chunk in table.chunks(names)] == [2000, 2000, 500]
+    assert [chunk.columns["kind"].levels for chunk in table.chunks(["kind"])] == [["0", "1"], ["2", "3"], ["4"]]
+    pd.testing.assert_frame_equal(as_frame(table), as_frame(read_table(frame)))
+
+
+def test_a_frame_s_numbers_are_not_copied():
+    chunk = next(read_table(FRAME).chunks(["x"]))
+    assert np.shares_memory(chunk.columns["x"], FRAME["x"].to_numpy())
+
+
+def test_a_frame_s_odd_columns():
+    frame = pd.DataFrame(
+        {
+            "mixed": [1, "oops", 2.5],
+            "nullable": pd.array([1, None, 3], "Int64"),
+            "wait": pd.to_timedelta([1, 2, 3], unit="min"),
+            "when": pd.date_range("2020-01-01 09:00", periods=3, tz="Asia/Seoul"),
+            "code": [10.0, 2.5, np.nan],
+        }
+    )
+    table = read_table(frame, expect={"CODE": ColumnType("text")})
+    read = as_frame(table)
+    np.testing.assert_array_equal(
+        read[["mixed", "nullable", "wait"]], [[1, 1, 60], [np.nan, np.nan, 120], [2.5, 3, 180]]
+    )
+    assert read["when"][0] == datetime.datetime(2020, 1, 1)
+    assert read["code"].dropna().tolist() == ["10", "2.5"]
+    assert next(table.chunks(["mixed"])).unreadable["mixed"].tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float64, np.int32, object])
+def test_arrays(order, dtype):
+    array = np.arange(60_000).reshape(-1, 3).astype(dtype, order=order)
+    chunk = next(read_table(array).chunks(["2", "0"]))
+    np.testing.assert_array_equal(np.column_stack(list(chunk.columns.values())), array[:, [2, 0]])
+
+
+def test_typed_values_keep_their_cells():
+    table = read_table({"TV": ["1,200.5"], "day": ["Sat"]}, expect={"tv": ColumnType("number")})
+    assert as_frame(table).to_dict("list") == {"TV": [1200.5], "day": ["Sat"]}
+    assert next(table.cells()).to_pydict() == {"TV": ["1,200.5"], "day": ["Sat"]}
+
+
+@pytest.mark.parametrize("source", [np.zeros(3), np.zeros((2, 2), complex), {"a": [1], "b": []}, 5])
+def test_what_is_no_table_is_refused(source):
+    with pytest.raises(DataError):
+        read_table(source)
