@@ -46,7 +46,7 @@ class Tables:
     def _read(self, names: Sequence[str]) -> Iterator[Chunk]:
         yield from self.main.chunks(names)
         if self.test is not None:
-            there = {name: find_column(name, self.test.types, "data.test_path") for name in names}
+            there = {name: find_column(name, self.test, "data.test_path") for name in names}
             for chunk in self.test.chunks(list(there.values())):
                 columns = {name: chunk.columns[alias] for name, alias in there.items()}
                 yield Chunk(chunk.start + self.main.n_rows, chunk.n_rows, columns)

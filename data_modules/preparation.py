@@ -81,7 +81,7 @@ def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = N
 def named_columns(table: Table, settings: DataSettings) -> dict[str, str]:
     """The columns with a job of their own, by that job."""
     return {
-        key: find_column(name, table.types, f"data.{key}")
+        key: find_column(name, table, f"data.{key}")
         for key in ("time", "group", "weight", "target")
         if (name := getattr(settings, key)) is not None
     }
@@ -91,9 +91,9 @@ def choose_columns(
     table: Table, settings: DataSettings, named: dict[str, str]
 ) -> tuple[dict[str, str], tuple[str, ...]]:
     """Every column's role, and the columns that features come from."""
-    left_out = {find_column(name, table.types, "data.drop") for name in settings.drop}
-    categorical = [find_column(name, table.types, "data.categorical") for name in settings.categorical]
-    numeric = [find_column(name, table.types, "data.numeric") for name in settings.numeric]
+    left_out = {find_column(name, table, "data.drop") for name in settings.drop}
+    categorical = [find_column(name, table, "data.categorical") for name in settings.categorical]
+    numeric = [find_column(name, table, "data.numeric") for name in settings.numeric]
     for name, values in leading_rows(table, numeric, SAMPLE_ROWS).items():
         if name in categorical or is_missing(values).all():
             problem = "is also in data.categorical" if name in categorical else "holds no numbers"
@@ -104,7 +104,7 @@ def choose_columns(
         chosen = [name for name in table.types if name not in left_out and name not in special]
         roles |= decide_roles(table, chosen)
     else:
-        chosen = list(dict.fromkeys(find_column(name, table.types, "data.features") for name in settings.features))
+        chosen = list(dict.fromkeys(find_column(name, table, "data.features") for name in settings.features))
         if named.get("target") in chosen:
             raise ConfigError(f"data.features lists the target {named['target']!r}, which would give the answer away.")
         roles |= {name: ROLE_OF_KIND[table.types[name].kind] for name in chosen}

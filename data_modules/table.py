@@ -106,13 +106,18 @@ def match_column(name: str, names: Iterable[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def find_column(name: str, names: Iterable[str], setting: str) -> str:
+def find_column(name: str, table: Table, setting: str) -> str:
     """Like `match_column`, but a miss is an error that names the setting."""
-    names = list(names)
-    found = match_column(name, names)
+    found = match_column(name, table.types)
     if found is None:
-        raise DataError(f"{setting}: the table has no column {name!r}. {suggest(name, names)}")
+        fix = suggest(name, list(table.types))
+        raise DataError(f"{setting}: the table has no column {name!r}. {fix}{encoding_hint(table)}")
     return found
+
+
+def encoding_hint(table: Table) -> str:
+    """For a message about a missing column: a wrong guess of the encoding may have garbled its name."""
+    return "".join(f" {note}" for note in table.notes if "data.encoding" in note)
 
 
 def is_missing(values: Values) -> NDArray[np.bool_]:

@@ -37,7 +37,7 @@ def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, gues
     """A finished trial. `y` holds values or class numbers."""
     data = with_valid_share(config.settings, table.n_rows)
     if data.features is None and not guess_ids:
-        left_out = {find_column(name, table.types, "data.drop") for name in data.drop} | {data.group}
+        left_out = {find_column(name, table, "data.drop") for name in data.drop} | {data.group}
         data = replace(data, features=tuple(name for name in table.types if name not in left_out))
     target, weight_name = _free_name("y", table), _free_name("sample_weight", table)
     more = {target: y} if weight is None else {target: y, weight_name: weight}

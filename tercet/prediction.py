@@ -12,7 +12,17 @@ from tercet.data_modules.percentages import in_trained_scale
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import read_table
 from tercet.data_modules.scanning import block_rows
-from tercet.data_modules.table import Array, Chunk, ColumnType, Labels, ReadOptions, Values, is_missing, match_column
+from tercet.data_modules.table import (
+    Array,
+    Chunk,
+    ColumnType,
+    Labels,
+    ReadOptions,
+    Values,
+    encoding_hint,
+    is_missing,
+    match_column,
+)
 from tercet.data_modules.threads import in_threads
 from tercet.errors import ConfigError, DataError, nearest
 from tercet.storage.row_files import prediction_columns
@@ -141,7 +151,7 @@ class Prediction:
             listed = ", ".join(map(repr, absent[:20]))
             alike = nearest(absent[0], others)
             fix = f"If it is {alike!r}, rename that." if alike else "Add what is lacking; a cell may be empty."
-            raise DataError(f"The table lacks {listed}, which the model needs. {fix}")
+            raise DataError(f"The table lacks {listed}, which the model needs. {fix}{encoding_hint(self.table)}")
         return {name: there for name, there in found.items() if there is not None}
 
     def _predict(self, chunk: Chunk, names: dict[str, str]) -> Predicted:

@@ -152,9 +152,7 @@ class Delimited(Source):
             if lines:
                 yield self._parse(tidy, native, text, is_rewritten=True), lines
         self.skipped = skipped
-        encoding = self._file.encoding
-        self.notes = [f"The encoding is {encoding}."] if encoding and not encoding.startswith("utf_8") else []
-        self.notes += filter(None, [self._dialect.note, self._layout.note])
+        self.notes = [*self._file.notes, *filter(None, [self._dialect.note, self._layout.note])]
 
     def _before_footer(self, block: bytes, start: int, skipped: Counter[str]) -> int:
         """Where the data ends in the last block."""

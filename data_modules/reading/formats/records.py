@@ -33,7 +33,7 @@ def records_source(file: TextFile) -> Source:
     check_columns(len(names), file.label)
     columns = [from_objects([record.get(name) for record in records]) for name in names]
     source = Columns(file.label, names, columns, [number for number, _ in numbered])
-    source.row_word = row_word
+    source.row_word, source.notes = row_word, file.notes
     source.skipped["empty"] = n_empty
     return source
 

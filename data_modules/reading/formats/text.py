@@ -12,17 +12,25 @@ from tercet.data_modules.reading.limits import MAX_LINE_BYTES, check_unpacked
 from tercet.errors import DataError
 
 BLOCK_BYTES = 8_000_000
-_ENCODINGS = ["utf_8", "utf_16", "cp949", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-16", "cp949", "cp1252"]  # with more to choose from, cp1252 is often missed
 
 
 class TextFile:
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.label = path, repr(str(path))
         self.encoding = encoding  # stays None as long as the file is plain ASCII
+        self._is_given = bool(encoding)
         try:
             io.TextIOWrapper(io.BytesIO(), encoding or "ascii")
         except LookupError:
             raise DataError(f"data.encoding: {encoding!r} is no encoding. Try utf-8, cp1252 or cp949.") from None
+
+    @property
+    def notes(self) -> list[str]:
+        """Valid Unicode is no accident, but any other encoding is only a guess."""
+        if self._is_given or self.encoding not in ("cp949", "cp1252"):
+            return []
+        return [f"The encoding was guessed to be {self.encoding}. If words look wrong, set data.encoding."]
 
     def blocks(self) -> Iterator[tuple[bytes, bool]]:
         """Each block, and whether it is the last. A short last piece joins the one before, to keep a footer whole."""
@@ -63,16 +71,14 @@ class TextFile:
                 ) from None
 
     def _encoding_of(self, piece: bytes) -> str:
-        from charset_normalizer import from_bytes
+        from chardet import detect
 
-        if len(piece) == BLOCK_BYTES and b"\0" not in piece:
-            piece = piece.rpartition(b"\n")[0] or piece  # a full piece may end inside a character
-        matches = from_bytes(piece, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
-        # Its ranking goes by language, and a table of numbers with one ° or ² has none.
-        match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-        if match is None:
+        guess = detect(
+            piece, max_bytes=len(piece), include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
+        )
+        if guess["encoding"] is None:
             raise DataError(f"{self.label} is binary, or text in an unusual encoding that data.encoding must name.")
-        return match.encoding
+        return guess["encoding"]
 
 
 def _end_of_records(block: bytes) -> int:

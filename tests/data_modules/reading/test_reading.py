@@ -390,7 +390,7 @@ for name, copy in (("a.csv", "b.parquet"), ("b.parquet", "c.csv")):
     table = read_table(name)
     list(table.chunks(list(table.types)))
     write_table(table.cells(), pathlib.Path(copy))
-print(sorted({"pandas", "charset_normalizer", "python_calamine", "xlsxwriter"} & set(sys.modules)))
+print(sorted({"pandas", "chardet", "python_calamine", "xlsxwriter"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).strip() == "[]"
 
