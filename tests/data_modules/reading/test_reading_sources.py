@@ -1,18 +1,15 @@
 """Every format, several files, and tables in memory."""
 
 import datetime
-import gzip
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import xlsxwriter
+from reading_support import as_frame
 
-from tercet.data_modules.reading import files_of, limits, read_table
-from tercet.data_modules.reading.formats import workbook
-from tercet.data_modules.table import ColumnType, Labels, ReadOptions
+from tercet.data_modules.reading import limits, read_table
+from tercet.data_modules.table import ColumnType
 from tercet.errors import DataError
 
 FRAME = pd.DataFrame(
@@ -34,26 +31,6 @@ WRITERS = {
     "a.json": lambda frame, path: frame.to_json(path, orient="records", date_format="iso"),
     "a.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
 }
-
-
-def as_frame(table):
-    def plain(column):
-        if isinstance(column, Labels):
-            return [column.levels[code] if code >= 0 else None for code in column.codes]
-        return column
-
-    chunks = table.chunks(list(table.types))
-    frames = [pd.DataFrame({name: plain(column) for name, column in chunk.columns.items()}) for chunk in chunks]
-    return pd.concat(frames, ignore_index=True)
-
-
-def write_workbook(path, sheets):
-    with xlsxwriter.Workbook(path) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-    return path
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -96,35 +73,6 @@ def test_damaged_names_and_locked_sheets_are_named(tmp_path):
             read_table(tmp_path / name)
 
 
-def test_the_table_s_sheet_is_found_or_named(tmp_path):
-    data = [["Report"], [], ["x", "y"], [1.234, ".."], ["12,5", 2], [3, 4], ["Total", 6]]
-    path = write_workbook(tmp_path / "a.xlsx", {"Read me": [["Made by"], ["the office"]], "2020": data})
-    table = read_table(path)
-    assert as_frame(table)["x"].tolist() == [1.234, 12.5, 3]
-    assert table.skipped == {"title": 1, "empty": 1, "total": 1}
-    assert [read_table(path, ReadOptions(sheet=sheet)).n_rows for sheet in ("read me", 1, 2, 2020)] == [1, 1, 3, 3]
-    with pytest.raises(DataError, match="Did you mean 'Read me'"):
-        read_table(path, ReadOptions(sheet="Readme"))
-
-
-def test_oversized_workbooks_and_archives_are_refused(tmp_path, monkeypatch):
-    with xlsxwriter.Workbook(tmp_path / "far.xlsx", {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", "x")
-        sheet.write("XFD9000", 1)
-    with pytest.raises(DataError, match="spans more than"):
-        read_table(tmp_path / "far.xlsx")
-
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 1000)
-    monkeypatch.setattr(limits, "UNPACKED_ALLOWANCE", 1000)
-    (tmp_path / "a.gz").write_bytes(gzip.compress(b"1,2\n" * 99_999))
-    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("a.csv", b"1,2\n" * 99_999)
-    for name in ("far.xlsx", "a.gz", "a.zip"):
-        with pytest.raises(DataError, match="unpacks to more than"):
-            read_table(tmp_path / name)
-
-
 def test_a_folder_s_files_are_matched_by_column_name(tmp_path):
     (tmp_path / "part2.csv").write_text("x,y,z\n1.5,a,1\n")
     (tmp_path / "part10.csv").write_text("Y;X\nb;2,5\n")
@@ -139,21 +87,6 @@ def test_a_folder_s_files_are_matched_by_column_name(tmp_path):
     (tmp_path / "other.csv").write_text("a,b\n1,2\n")
     with pytest.raises(DataError, match="has other columns"):
         read_table(tmp_path)
-
-
-def test_half_a_character_in_a_json_name_is_replaced(tmp_path):
-    (tmp_path / "a.json").write_text(r'[{"x\ud800": 1}]')
-    assert next(read_table(tmp_path / "a.json").cells()).to_pydict() == {"x?": [1]}
-
-
-def test_paths_and_globs(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    for name in ("a1.csv", "a[1].csv"):
-        (tmp_path / name).touch()
-    assert files_of("~/a[1].csv") == [tmp_path / "a[1].csv"]
-    assert files_of("~/a?.csv") == [tmp_path / "a1.csv"]
-    with pytest.raises(DataError, match=r"No such file.*Did you mean 'a1\.csv'"):
-        files_of("~/a2.csv")
 
 
 def test_chunks_do_not_depend_on_row_groups_or_columns(tmp_path, monkeypatch):
