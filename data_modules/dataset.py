@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
 
-from tercet.data_modules.encoding.target import Target
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.scanning import Block, Result, scan
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.encoding.roles import SAMPLE_ROWS
+from tercet.data_modules.columns.roles import SAMPLE_ROWS
 from tercet.data_modules.table import Chunk, ColumnType, Table, leading_rows, match_column
 from tercet.errors import DataError
 

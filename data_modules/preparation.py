@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tercet.data_modules.columns.levels import as_labels, level_key, locate
+from tercet.data_modules.columns.roles import ROLE_OF_KIND, SAMPLE_ROWS, decide_roles
+from tercet.data_modules.columns.target import UNSEEN_CLASS, describe_target
 from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Tables
-from tercet.data_modules.encoding.levels import as_labels, level_key, locate
-from tercet.data_modules.encoding.roles import ROLE_OF_KIND, SAMPLE_ROWS, decide_roles
-from tercet.data_modules.encoding.target import UNSEEN_CLASS, describe_target
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import open_test_table
 from tercet.data_modules.splits import Splitter

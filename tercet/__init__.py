@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tercet.errors import ConfigError, DataError, DivergedError, StorageError, TercetError
+from tercet.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tercet.api import resume, sweep, train, tune
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     from tercet.model import Model, load
     from tercet.results import Run, Sweep, open_run
 
-__version__ = "0.2.0"
 # Without the estimators, so that `from tercet import *` works without scikit-learn.
 __all__ = [
     "ConfigError",

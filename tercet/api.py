@@ -11,8 +11,8 @@ from tercet.config.launcher import has_launcher
 from tercet.config.overrides import checked_lines, key_of
 from tercet.errors import ConfigError
 from tercet.results import Run, Sweep, open_run
-from tercet.runs.library import IN_MEMORY, Library
-from tercet.runs.single import Listener, start_run
+from tercet.runs.single import Listener
+from tercet.runs.table_cache import IN_MEMORY, TableCache
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import read_result
 from tercet.sweeps import operations
@@ -29,10 +29,10 @@ def train(
     config_dir: Place | None = None,
 ) -> Run:
     """One run on a DataFrame, a dict of columns, an array or a path; without a table, on the config's data."""
-    request, library = _prepare(table, target, overrides, out, config_dir, sweeping=False)
+    request, cache = _prepare(table, target, overrides, out, config_dir, sweeping=False)
     if request.sweeping:
         raise ConfigError("This config holds a sweep. Call tercet.sweep for it.")
-    return Run(_finish(start_run(request.config(), library, Listener())))
+    return Run(_finish(operations.start_single(request.config(), cache, Listener())))
 
 
 def sweep(
@@ -44,8 +44,8 @@ def sweep(
     config_dir: Place | None = None,
 ) -> Sweep:
     """A trial for every combination of the overrides' values, such as `optimizer.lr=0.01,0.1`."""
-    request, library = _prepare(table, target, overrides, out, config_dir)
-    return Sweep(_finish(operations.start_sweep(request, library, Listener())))
+    request, cache = _prepare(table, target, overrides, out, config_dir)
+    return Sweep(_finish(operations.start_sweep(request, cache, Listener())))
 
 
 def tune(
@@ -57,8 +57,8 @@ def tune(
     config_dir: Place | None = None,
 ) -> Sweep:
     """A search for good settings, in the model's own space or in the ranges that the overrides give."""
-    request, library = _prepare(table, target, overrides, out, config_dir)
-    return Sweep(_finish(operations.start_search(request, library, Listener())))
+    request, cache = _prepare(table, target, overrides, out, config_dir)
+    return Sweep(_finish(operations.start_search(request, cache, Listener())))
 
 
 def resume(
@@ -69,7 +69,9 @@ def resume(
     operations.kind_of(folder)
     if table is not None and (_is_path(table) or saved_config(folder).get("data.name") != IN_MEMORY):
         raise ConfigError("resume takes a table only if the run began on a table in memory, and then that same table.")
-    operations.resume(folder, Request(checked_lines(overrides), groups=_groups(config_dir)), Library(table), Listener())
+    operations.resume(
+        folder, Request(checked_lines(overrides), groups=_groups(config_dir)), TableCache(table), Listener()
+    )
     return open_run(_finish(folder))
 
 
@@ -80,7 +82,7 @@ def _prepare(
     out: Place | None,
     config_dir: Place | None,
     sweeping: bool = True,
-) -> tuple[Request, Library]:
+) -> tuple[Request, TableCache]:
     if hasattr(target, "__len__") and not isinstance(target, str):
         raise ConfigError(
             "target is the name of a column of the table. For X and y apart, use tercet.Regressor or Classifier."
@@ -97,7 +99,7 @@ def _prepare(
         raise ConfigError("Give either a table, or data=... or data.path=... in the overrides, but not both.")
     if table is not None and sweeping and has_launcher(request):
         raise ConfigError("A launcher's jobs cannot see a table in memory. Save it as a file, and pass its path.")
-    return request, Library(table)
+    return request, TableCache(table)
 
 
 def _is_path(table: Any) -> bool:

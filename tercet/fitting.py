@@ -8,9 +8,9 @@ from tercet.config.settings import Config
 from tercet.data_modules.preparation import prepare_dataset
 from tercet.data_modules.table import Array, Chunk, ColumnType, Table, find_column, fold
 from tercet.errors import DivergedError
-from tercet.runs.library import with_valid_share
 from tercet.runs.scheduler import train_trials
 from tercet.runs.trial import Trial
+from tercet.runs.validation_rows import with_valid_size
 
 
 class Widened:
@@ -35,7 +35,7 @@ class Widened:
 
 def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, guess_ids: bool) -> Trial:
     """A finished trial. `y` holds values or class numbers."""
-    data = with_valid_share(config.settings, table.n_rows)
+    data = with_valid_size(config.settings, table.n_rows)
     if data.features is None and not guess_ids:
         left_out = {find_column(name, table, "data.drop") for name in data.drop} | {data.group}
         data = replace(data, features=tuple(name for name in table.types if name not in left_out))

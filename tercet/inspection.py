@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from tercet.config.settings import Config
+from tercet.data_modules.columns.levels import as_labels, count_spellings, merge_spellings
+from tercet.data_modules.columns.roles import decide_roles
 from tercet.data_modules.dataset import TRAIN, Tables
-from tercet.data_modules.encoding.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.encoding.matrix import encode_with_target, fit_encoding
 from tercet.data_modules.encoding.profile import five_numbers
-from tercet.data_modules.encoding.roles import decide_roles
 from tercet.data_modules.preparation import choose_columns, named_columns
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
 from tercet.data_modules.table import Array, Labels, Table, Values, concatenate, is_missing
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
-from tercet.runs.library import Library
+from tercet.runs.table_cache import TableCache
 
 N_SHOWN_ROWS = 5
 N_SHOWN_LEVELS = 5
@@ -31,8 +31,8 @@ class Inspection:
     sample: dict[str, Values]
 
 
-def inspect_table(config: Config, library: Library) -> Inspection:
-    table, data = library.table(config), config.settings.data
+def inspect_table(config: Config, cache: TableCache) -> Inspection:
+    table, data = cache.table(config), config.settings.data
     if not table.n_rows:
         raise DataError(f"The table has a header ({', '.join(list(table.types)[:20])}), but no rows.")
     named = named_columns(table, data)
@@ -71,9 +71,9 @@ def inspect_table(config: Config, library: Library) -> Inspection:
     return Inspection(facts, rows, sample)
 
 
-def encoded_rows(config: Config, library: Library) -> tuple[Array, dict[str, Values]]:
+def encoded_rows(config: Config, cache: TableCache) -> tuple[Array, dict[str, Values]]:
     """The first and last training rows as the model sees them."""
-    dataset, model = library.dataset(config), config.settings.model
+    dataset, model = cache.dataset(config), config.settings.model
     encoding = fit_encoding(dataset, model.intercept, model.name)
     encoder, rows = encoding.encoder, _ends(dataset.rows(TRAIN))
     wanted = np.zeros(len(dataset.part), dtype=bool)

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 from torch.nn import functional
 
 from support import BACKENDS
-from tercet.trainers.backends import load_backend
 from tercet.trainers.contract import NOISE_RANGE, Job, Plan, Rates, State, Trace
+from tercet.trainers.frameworks import load_backend
 from tercet.trainers.shape import Shape
 
 # Triton, which comes with PyTorch for CUDA, can crash the process if it is loaded after TensorFlow.

@@ -8,8 +8,8 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import ONE_BLAS_THREAD
-from tercet.trainers.backends import load_backend
 from tercet.trainers.contract import Job, Rates, State
+from tercet.trainers.frameworks import load_backend
 from tercet.trainers.losses import row_losses
 from tercet.trainers.member import Member, Progress, StackKind
 from tercet.trainers.plans import Planner, noise_pool

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.encoding.target import Target
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.table import Array
 from tercet.trainers.losses import row_losses
 

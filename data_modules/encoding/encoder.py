@@ -8,6 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from tercet.data_modules.columns.levels import in_order
 from tercet.data_modules.dataset import TRAIN, Dataset
 from tercet.data_modules.encoding.features import (
     DAYS_PER_YEAR,
@@ -20,7 +21,6 @@ from tercet.data_modules.encoding.features import (
     Rank,
     ValueFlags,
 )
-from tercet.data_modules.encoding.levels import in_order
 from tercet.data_modules.encoding.profile import NumberProfile, Profile
 from tercet.data_modules.preparation import LARGEST_NUMBER, check_magnitude
 from tercet.data_modules.scanning import Block

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tercet.data_modules.encoding.levels import as_labels, locate, positions_of
+from tercet.data_modules.columns.levels import as_labels, locate, positions_of
 from tercet.data_modules.table import Array
 
 WEEKDAYS = ("Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")  # against Monday

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from tercet.data_modules.columns.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.encoding.features import calendar_parts
-from tercet.data_modules.encoding.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.table import Array, Labels, Values
 
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from benchmarks.peers.network_epochs import make_data
 from tercet.config.compose import Request
-from tercet.runs.library import Library
-from tercet.runs.single import Listener, start_run
+from tercet.runs.single import Listener
+from tercet.runs.table_cache import TableCache
+from tercet.sweeps.operations import start_single
 
 
 class Clock(Listener):
@@ -41,5 +42,5 @@ settings = {
     "trainer.early_stop": False,
 }
 table = pd.DataFrame(np.column_stack([x, y]), columns=[*(f"x{number}" for number in range(x.shape[1])), "y"])
-start_run(Request(given=settings).config(), Library(table), clock := Clock())
+start_single(Request(given=settings).config(), TableCache(table), clock := Clock())
 print(json.dumps({"ends": clock.ends, "loss": clock.loss}))

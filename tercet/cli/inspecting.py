@@ -7,7 +7,7 @@ import numpy as np
 from tercet.cli.requests import request_of
 from tercet.errors import ConfigError
 from tercet.inspection import encoded_rows, inspect_table
-from tercet.runs.library import Library
+from tercet.runs.table_cache import TableCache
 from tercet.storage.folder import to_json
 from tercet.terminal.data import describe_inspection, first_and_last_rows
 from tercet.terminal.text import visible
@@ -17,9 +17,9 @@ def inspect(arguments: Namespace) -> None:
     request = request_of(arguments)
     if arguments.output and arguments.output.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"--output writes a page, so {str(arguments.output)!r} must end in .html.")
-    config, library = request.config(), Library()
-    inspection = inspect_table(config, library)
-    rows, columns = encoded_rows(config, library) if arguments.encoded else (inspection.rows, inspection.sample)
+    config, cache = request.config(), TableCache()
+    inspection = inspect_table(config, cache)
+    rows, columns = encoded_rows(config, cache) if arguments.encoded else (inspection.rows, inspection.sample)
     if arguments.json:
         encoded = (
             {"encoded": {name: np.asarray(of).tolist() for name, of in columns.items()}} if arguments.encoded else {}
@@ -33,7 +33,7 @@ def inspect(arguments: Namespace) -> None:
     if arguments.output:
         from tercet.report import write_data_page
 
-        write_data_page(inspection, config, library, arguments.output)
+        write_data_page(inspection, config, cache, arguments.output)
 
 
 def report(arguments: Namespace) -> None:

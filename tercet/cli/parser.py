@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tercet import __version__
+from tercet.version import __version__
 
 EXAMPLES = """\
 examples:

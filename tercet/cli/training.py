@@ -9,8 +9,7 @@ from tercet.cli.requests import request_of
 from tercet.config.compose import Groups, Request
 from tercet.data_modules.scanning import SHOWS_BAR
 from tercet.errors import DivergedError
-from tercet.runs.library import Library
-from tercet.runs.single import start_run
+from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import read_result
 from tercet.sweeps import operations
@@ -26,16 +25,16 @@ def train(arguments: Namespace) -> None:
     request = request_of(arguments)
     with _progress() as progress:
         if request.sweeping:
-            folder = operations.start_sweep(request, Library(), progress)
+            folder = operations.start_sweep(request, TableCache(), progress)
         else:
-            folder = start_run(request.config(), Library(), progress)
+            folder = operations.start_single(request.config(), TableCache(), progress)
     _present(folder)
 
 
 def tune(arguments: Namespace) -> None:
     request = request_of(arguments)
     with _progress() as progress:
-        folder = operations.start_search(request, Library(), progress)
+        folder = operations.start_search(request, TableCache(), progress)
     _present(folder)
 
 
@@ -47,7 +46,7 @@ def compare(arguments: Namespace) -> None:
 def resume(arguments: Namespace) -> None:
     with _progress() as progress:
         operations.resume(
-            arguments.run, Request(arguments.words, groups=Groups(arguments.config_dir)), Library(), progress
+            arguments.run, Request(arguments.words, groups=Groups(arguments.config_dir)), TableCache(), progress
         )
     _present(arguments.run)
     ending = read_result(arguments.run).get("stopped_by")

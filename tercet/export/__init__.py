@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from tercet import __version__
 from tercet.errors import ConfigError, StorageError
 from tercet.export.columns import encode
 from tercet.export.graph import Graph
@@ -11,6 +10,7 @@ from tercet.export.network import add_results, outputs_of
 from tercet.storage.folder import write_file
 from tercet.trainers.own.predictor import OwnPredictor
 from tercet.trainers.predictor import Predictor
+from tercet.version import __version__
 
 MAX_BYTES = 2_000_000_000  # protobuf's limit, less some room for the graph
 

@@ -6,6 +6,7 @@ from typing import assert_never
 
 import numpy as np
 
+from tercet.data_modules.columns.levels import level_key, positions_of
 from tercet.data_modules.encoding.features import (
     DAYS_PER_YEAR,
     SECONDS_PER_DAY,
@@ -18,7 +19,6 @@ from tercet.data_modules.encoding.features import (
     Rank,
     ValueFlags,
 )
-from tercet.data_modules.encoding.levels import level_key, positions_of
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading.typing.marks import MISSING_TEXT, MISSING_VALUE
 from tercet.data_modules.table import ColumnType

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tercet.data_modules.encoding.target import LARGEST_LOG, Target
+from tercet.data_modules.columns.target import LARGEST_LOG, Target
 from tercet.data_modules.table import Array
 from tercet.export.graph import DOUBLE, PREDICTION, PROBABILITIES, STRING, Graph, Tensor
 from tercet.trainers.predictor import Predictor

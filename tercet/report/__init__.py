@@ -8,7 +8,7 @@ from pathlib import Path
 from tercet.config.settings import Config
 from tercet.errors import TercetError
 from tercet.inspection import Inspection
-from tercet.runs.library import Library
+from tercet.runs.table_cache import TableCache
 from tercet.storage.folder import read_result, reading, write_file
 
 REPORT = "report.html"
@@ -43,12 +43,12 @@ def try_report(folder: Path) -> tuple[Path | None, str | None]:
         return None, " ".join(f"{error} The run is saved; to try again: tercet report {folder}".split())
 
 
-def write_data_page(inspection: Inspection, config: Config, library: Library, output: Path) -> None:
+def write_data_page(inspection: Inspection, config: Config, cache: TableCache, output: Path) -> None:
     with _drawing():
         from tercet.report.inspection_page import inspection_page
         from tercet.report.rendering import render
 
-        html, _ = render(inspection_page(inspection, config, library), with_images=False)
+        html, _ = render(inspection_page(inspection, config, cache), with_images=False)
     write_file(output, html)
 
 

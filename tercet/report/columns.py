@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tercet.data_modules.encoding.levels import as_labels, in_order
+from tercet.data_modules.columns.levels import as_labels, in_order
 from tercet.data_modules.table import Array, Labels, Values
 
 N_GROUPS = 8

@@ -9,11 +9,11 @@ from tercet.report.columns import by_relevance, by_role
 from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
 from tercet.report.page import Block, Facts, Page
 from tercet.report.summary import data_name
-from tercet.runs.library import Library
+from tercet.runs.table_cache import TableCache
 from tercet.terminal.data import inspection_facts
 
 
-def inspection_page(inspection: Inspection, config: Config, library: Library) -> Page:
+def inspection_page(inspection: Inspection, config: Config, cache: TableCache) -> Page:
     facts, rows, limit = inspection.facts, inspection.rows, config.settings.data.outlier_z
     target, described = facts["target"], facts["columns"]
     used = {
@@ -29,7 +29,7 @@ def inspection_page(inspection: Inspection, config: Config, library: Library) ->
         *relations(used, target, source),
     ]
     if limit is not None and target:
-        dataset = library.dataset(config)
+        dataset = cache.dataset(config)
         kept = dataset.part[rows] == TRAIN
         before = np.flatnonzero(kept | np.isin(rows, dataset.outliers))
         blocks.append(

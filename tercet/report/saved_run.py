@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import DROPPED, PARTS
-from tercet.data_modules.encoding.target import Target
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.report.columns import by_relevance, by_role

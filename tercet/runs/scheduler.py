@@ -38,24 +38,24 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
     waiting = dict.fromkeys(trials)
 
     def settle(trial: Trial) -> list[PendingMember]:
-        """Its seats; a trial with none has ended."""
+        """Its pending members. A trial with none has ended, and the watchers are told."""
         if trial not in waiting:
             return []
         with _failing([trial]):
-            if seats := trial.seats():
-                return seats
+            if pending := trial.pending_members():
+                return pending
         del waiting[trial]
         for watcher in watchers:
             watcher.ended(trial)
         return []
 
     with catching_signals() as interrupted:
-        while seats := [seat for trial in list(waiting) for seat in settle(trial)]:
-            for kind, stacked in _stacks(seats):
-                own_trials = list(dict.fromkeys(seat.trial for seat in stacked))
-                with _failing(own_trials):
+        while pending := [entry for trial in list(waiting) for entry in settle(trial)]:
+            for kind, stacked in _stacks(pending):
+                stacked_trials = list(dict.fromkeys(entry.trial for entry in stacked))
+                with _failing(stacked_trials):
                     _train_stack(kind, stacked, watchers, interrupted)
-                for trial in own_trials:
+                for trial in stacked_trials:
                     settle(trial)
                     if interrupted.is_set() and trial in waiting:
                         for watcher in watchers:
@@ -65,18 +65,18 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
 
 
 def _train_stack(
-    kind: StackKind, seats: list[PendingMember], watchers: Sequence[Watcher], interrupted: threading.Event
+    kind: StackKind, pending: list[PendingMember], watchers: Sequence[Watcher], interrupted: threading.Event
 ) -> None:
-    if all(seat.progress.ending for seat in seats):
+    if all(entry.progress.ending for entry in pending):
         return
-    stack = Stack(kind, [seat.member for seat in seats], [seat.progress for seat in seats])
+    stack = Stack(kind, [entry.member for entry in pending], [entry.progress for entry in pending])
     clock = time.perf_counter()
     next_checkpoint = clock + CHECKPOINT_SECONDS
     while stack.running and not interrupted.is_set():
         fits: dict[Trial, dict[str, None]] = {}
-        for seat in seats:
-            if not seat.progress.ending:
-                fits.setdefault(seat.trial, {})[seat.fit] = None
+        for entry in pending:
+            if not entry.progress.ending:
+                fits.setdefault(entry.trial, {})[entry.fit] = None
         stack.step()
         elapsed, clock = time.perf_counter() - clock, time.perf_counter()
         for trial, names in fits.items():
@@ -87,20 +87,20 @@ def _train_stack(
             watcher.stepped(list(fits))
         if clock > next_checkpoint and stack.running:
             stack.synchronise()
-            for trial in dict.fromkeys(seat.trial for seat in seats):
+            for trial in dict.fromkeys(entry.trial for entry in pending):
                 for watcher in watchers:
                     watcher.paused(trial)
             next_checkpoint = clock + max(CHECKPOINT_SECONDS, (time.perf_counter() - clock) / MAX_CHECKPOINT_SHARE)
     stack.synchronise()
 
 
-def _stacks(seats: list[PendingMember]) -> Iterator[tuple[StackKind, list[PendingMember]]]:
+def _stacks(pending: list[PendingMember]) -> Iterator[tuple[StackKind, list[PendingMember]]]:
     """The members of one fit stay together."""
     by_kind: dict[StackKind, dict[tuple[Trial, str], list[PendingMember]]] = {}
-    for seat in seats:
-        by_kind.setdefault(seat.trial.fits[seat.fit].kind, {}).setdefault((seat.trial, seat.fit), []).append(seat)
+    for entry in pending:
+        by_kind.setdefault(entry.trial.fits[entry.fit].kind, {}).setdefault((entry.trial, entry.fit), []).append(entry)
     for kind, fits in by_kind.items():
-        n_rows = max(len(own[0].member.train) for own in fits.values())
+        n_rows = max(len(entries[0].member.train) for entries in fits.values())
         room = min(
             MAX_MEMBERS["network" if kind.shape.hidden else "linear"],
             MAX_WEIGHTS // kind.shape.n_weights,
@@ -108,13 +108,13 @@ def _stacks(seats: list[PendingMember]) -> Iterator[tuple[StackKind, list[Pendin
         )
         stack: list[PendingMember] = []
         sizes: dict[object, int] = {}
-        for own in fits.values():
-            data = own[0].member.data
+        for entries in fits.values():
+            data = entries[0].member.data
             too_large = data not in sizes and sum(sizes.values()) + data.x.nbytes > MAX_DATA_BYTES
-            if stack and (len(stack) + len(own) > room or too_large):
+            if stack and (len(stack) + len(entries) > room or too_large):
                 yield kind, stack
                 stack, sizes = [], {}
-            stack += own
+            stack += entries
             sizes[data] = data.x.nbytes
         yield kind, stack
 

@@ -1,19 +1,22 @@
 """Starts or continues one run."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tercet.config.settings import Config
+from tercet.data_modules.dataset import Dataset
 from tercet.errors import ConfigError, DataError, DivergedError
-from tercet.runs.library import Library
 from tercet.runs.record import Record, Recorder
 from tercet.runs.scheduler import Watcher, train_trials
+from tercet.runs.table_cache import TableCache
 from tercet.runs.trial import MAIN, Trial
 from tercet.storage.checkpoint import Checkpoint
-from tercet.storage.folder import RESULT, check_free, claim, locked, read_result, reading
-from tercet.sweeps.cluster import connected
+from tercet.storage.folder import RESULT, claim, read_result, reading
+
+# Gives a dataset whose passes over the table may run on other machines.
+Spread = Callable[[Dataset, Config], Dataset]
 
 
 class Listener(Watcher):
@@ -26,38 +29,36 @@ class Listener(Watcher):
         """So many trials have ended in other processes."""
 
 
-def start_run(config: Config, library: Library, listener: Listener) -> Path:
+def start_run(config: Config, cache: TableCache, listener: Listener, spread: Spread) -> Path:
     """Nothing is written until the config and the data have passed every check."""
     started = time.perf_counter()
-    check_free(config.settings.out)
-    with connected(config, library):
-        trial = Trial(config, library.dataset(config))
-        with claim(config.settings.out, run_name(config)) as folder:
-            _train(Record(trial, folder, {"fingerprint": library.fingerprint(config)}, started), listener)
+    trial = Trial(config, spread(cache.dataset(config), config))
+    with claim(config.settings.out, run_name(config)) as folder:
+        _train(Record(trial, folder, {"fingerprint": cache.fingerprint(config)}, started), listener)
     return folder
 
 
-def continue_run(folder: Path, config: Config, library: Library, listener: Listener) -> None:
+def continue_run(folder: Path, config: Config, cache: TableCache, listener: Listener, spread: Spread) -> None:
+    """The caller holds the folder's lock."""
     started = time.perf_counter()
-    with locked(folder), connected(config, library):
-        facts = unchanged_data(folder, config, library)
-        trial = Trial(config, library.dataset(config), Checkpoint.load(folder))
-        check_not_shortened(folder, config, max((state.epoch for state in trial.progress.get(MAIN, ())), default=0))
-        _train(Record(trial, folder, facts, started), listener)
+    facts = unchanged_data(folder, config, cache)
+    trial = Trial(config, spread(cache.dataset(config), config), Checkpoint.load(folder))
+    check_not_shortened(folder, config, max((state.epoch for state in trial.progress.get(MAIN, ())), default=0))
+    _train(Record(trial, folder, facts, started), listener)
 
 
-def unchanged_data(folder: Path, config: Config, library: Library) -> dict[str, Any]:
+def unchanged_data(folder: Path, config: Config, cache: TableCache) -> dict[str, Any]:
     """The facts about it that the result goes on stating."""
-    earlier, fingerprint = read_result(folder), library.fingerprint(config)
+    earlier, fingerprint = read_result(folder), cache.fingerprint(config)
     if earlier.get("fingerprint", fingerprint) != fingerprint:
         raise DataError(f"The data has changed since {folder} began. For a new run: tercet train --from {folder}")
     with reading(folder / RESULT):
         n_read = int(earlier["rows"]["read"]) if "rows" in earlier else None
-    n_rows = sum(table.n_rows for table in (library.table(config), library.test_table(config)) if table)
+    n_rows = sum(table.n_rows for table in (cache.table(config), cache.test_table(config)) if table)
     if n_read not in (None, n_rows):
         raise DataError(
-            f"{folder} began on {n_read:,} rows, and this release finds {n_rows:,} in the same file, as it does where "
-            f"there are subtotals. For a new run: tercet train --from {folder}"
+            f"{folder} began on {n_read:,} rows, and this release finds {n_rows:,} in the same file. "
+            f"For a new run: tercet train --from {folder}"
         )
     return {"fingerprint": fingerprint} | ({"comparison": earlier["comparison"]} if "comparison" in earlier else {})
 

@@ -11,7 +11,7 @@ from tercet.config.settings import Config, Settings
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
 from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out
 from tercet.errors import DataError
-from tercet.runs.library import stops_early, usual_valid_share
+from tercet.runs.validation_rows import stops_early, usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
 from tercet.trainers.fits import Fit, create_fit, is_least_squares
 from tercet.trainers.member import Member, Progress
@@ -50,17 +50,17 @@ class Trial:
     def fold_names(self) -> list[str]:
         return [name for name in self.fits if name.startswith("fold")]
 
-    def seats(self) -> list[PendingMember]:
-        """Those of the current stage; none when the trial is over."""
+    def pending_members(self) -> list[PendingMember]:
+        """The members of the current stage that have still to train; none when the trial is over."""
         while not (self.failure or self.stopped_by("diverged") or self.stopped_by("pruned")):
-            seats = [
+            pending = [
                 PendingMember(self, name, member, state)
                 for name, fit in self.fits.items()
                 for member, state in zip(fit.members, self.progress[name], strict=True)
                 if not state.ending
             ]
-            if seats or not self._begin_stage():
-                return seats
+            if pending or not self._begin_stage():
+                return pending
         self.stop("pruned")
         return []
 
@@ -136,16 +136,16 @@ class Trial:
         dataset, trainer = self.dataset, settings.trainer
         exact = replace(settings, optimizer=replace(settings.optimizer, name="exact"))
         needs_valid = stops_early(replace(settings, trainer=replace(trainer, folds=None)))
-        inner_share = usual_valid_share(dataset.count(TRAIN)) if needs_valid else 0.0
+        inner_valid_size = usual_valid_size(dataset.count(TRAIN)) if needs_valid else 0.0
         latest = {}
         with suppress(DataError):  # the earlier rows may be too few to learn from
-            if look_ahead and (found := latest_rows_held_out(dataset, inner_share)):
+            if look_ahead and (found := latest_rows_held_out(dataset, inner_valid_size)):
                 latest[LATEST] = create_fit(found[1], exact if is_least_squares(dataset, settings) else settings)
                 self.date_column = found[0]
         self._n_fits = 1 + len(latest) + (trainer.folds or 0) + trainer.refit
 
         if trainer.folds:
-            folds = fold_datasets(dataset, trainer.folds, inner_share)
+            folds = fold_datasets(dataset, trainer.folds, inner_valid_size)
             yield {f"fold{number}": create_fit(fold, settings) for number, fold in enumerate(folds, 1)}
             if needs_valid and not dataset.count(VALID):
                 settings = self._as_learned(self.fold_names)

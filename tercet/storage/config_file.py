@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from tercet.config.settings import Config, Values
-from tercet.config.text import escaped, read_yaml, to_yaml
+from tercet.config.text import read_yaml, to_yaml
 from tercet.storage.folder import CONFIG, reading, write_file
-from tercet.storage.migration import kept_as_numbers
 
 # The first key of a saved config and its last two. A lost key would silently get its default.
 _FRAME = ("data.name", "report", "backend.name")
@@ -25,4 +24,4 @@ def saved_config(path: Path) -> Values:
         values = read_yaml(file)
         if file != path and not all(key in values for key in _FRAME):
             raise ValueError("it is cut short")
-    return values | {key: escaped(of) for key, of in kept_as_numbers(values, file.parent, file.parent / "0").items()}
+    return values

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Calendar, Levels, MissingFlag, Number, Rank, ValueFlags
 from tercet.data_modules.encoding.scaling import Scaling
-from tercet.data_modules.encoding.target import Target
 from tercet.data_modules.table import Array, ColumnType, Labels, Values
 from tercet.errors import StorageError
 from tercet.storage.folder import (

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import TEST, TRAIN, VALID, Dataset
 from tercet.data_modules.encoding.matrix import Encoding
-from tercet.data_modules.encoding.target import Target
 from tercet.data_modules.sample import Sample, spread_rows
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.data_modules.writing import arrow_column, write_table

@@ -11,8 +11,8 @@ import numpy as np
 from tercet.config.settings import Config
 from tercet.config.text import as_override, escaped
 from tercet.data_modules.table import Array
-from tercet.runs.library import Library
 from tercet.runs.single import run_name
+from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import write_config
 from tercet.storage.folder import FORMAT, RESULT, check_free, claim, read_result, to_json, write_file
 from tercet.storage.logbook import read_history
@@ -24,7 +24,7 @@ ROUNDING = 1e-12
 
 def compare_backends(config: Config, config_folders: Sequence[str], announce: Callable[[str], None]) -> Path:
     check_free(config.settings.out)
-    Library().dataset(config)  # a mistake in the data is refused before a folder is made
+    TableCache().dataset(config)  # a mistake in the data is refused before a folder is made
     with claim(config.settings.out, f"{run_name(config)}-compare") as folder:
         write_config(config, folder)
         rows = {}

@@ -8,22 +8,28 @@ from typing import Any
 
 from tercet.config.compose import Request
 from tercet.config.launcher import has_launcher, launch
+from tercet.config.settings import Config
 from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError, DivergedError, StorageError
-from tercet.runs.library import Library
-from tercet.runs.single import Listener, check_not_shortened, continue_run, run_name
+from tercet.runs.single import Listener, check_not_shortened, continue_run, run_name, start_run
+from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import PLAN, check_free, claim, locked, read_result, reading
-from tercet.storage.migration import kept_as_numbers
 from tercet.sweeps.cluster import connected
 from tercet.sweeps.processes import train_in_processes
-from tercet.sweeps.sweep import SweepPlan, SweepRunner, check_any_can_begin
+from tercet.sweeps.sweep import Executor, SweepPlan, SweepRunner, check_any_can_begin
 
 RESUME_KEYS = ("trainer.epochs", "trainer.max_seconds", "trainer.print_every", "backend", "device", "report", "cluster")
 SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
 
 
-def start_sweep(request: Request, library: Library, listener: Listener) -> Path:
+def start_single(config: Config, cache: TableCache, listener: Listener) -> Path:
+    check_free(config.settings.out)
+    with connected(config) as executor:
+        return start_run(config, cache, listener, executor.spread)
+
+
+def start_sweep(request: Request, cache: TableCache, listener: Listener) -> Path:
     points = list(request.points())
     configs = [request.config(point) for point in points]
     first, launched = configs[0], has_launcher(request)
@@ -33,10 +39,10 @@ def start_sweep(request: Request, library: Library, listener: Listener) -> Path:
     for point, config in zip(points, configs, strict=True):
         plan.add({key: config.values.get(key, value) for key, value in point.items()}, config)
     check_free(first.settings.out)
-    with connected(first, library, len(configs)):
-        check_any_can_begin(configs, library)
+    with connected(first, len(configs)) as executor:
+        check_any_can_begin(configs, cache, executor)
         with claim(first.settings.out, f"{run_name(first)}-sweep") as folder:
-            sweep = SweepRunner(folder, plan, library, listener)
+            sweep = SweepRunner(folder, plan, cache, listener, executor)
             with _recorded(sweep):
                 if launched:
                     launch(request, folder, sweep.unfinished(), partial(_train_one, folder.resolve()))
@@ -46,7 +52,7 @@ def start_sweep(request: Request, library: Library, listener: Listener) -> Path:
     return folder
 
 
-def start_search(request: Request, library: Library, listener: Listener) -> Path:
+def start_search(request: Request, cache: TableCache, listener: Listener) -> Path:
     from tercet.sweeps.search import plan_search, run_search
 
     plan, edges = plan_search(request)
@@ -56,16 +62,16 @@ def start_search(request: Request, library: Library, listener: Listener) -> Path
             "A search needs validation rows, but data.valid_size is 0. Set it to auto, or use trainer.folds."
         )
     check_free(settings.out)
-    with connected(edges[0], library, plan.search["trials"]):
-        check_any_can_begin(edges, library)
+    with connected(edges[0], plan.search["trials"]) as executor:
+        check_any_can_begin(edges, cache, executor)
         with claim(settings.out, f"{run_name(edges[0])}-tune") as folder:
-            sweep = SweepRunner(folder, plan, library, listener)
+            sweep = SweepRunner(folder, plan, cache, listener, executor)
             with _recorded(sweep):
                 run_search(sweep, request)
     return folder
 
 
-def resume(folder: Path, request: Request, library: Library, listener: Listener) -> None:
+def resume(folder: Path, request: Request, cache: TableCache, listener: Listener) -> None:
     """Finishes a run, a sweep or a search, or extends it to the request's `trainer.epochs` or `tune.trials`."""
     kind = kind_of(folder)
     if kind == "compare":
@@ -79,10 +85,11 @@ def resume(folder: Path, request: Request, library: Library, listener: Listener)
     request.earlier = saved_config(folder)
     config = request.config()
     if kind == "run":
-        continue_run(folder, config, library, listener)
+        with locked(folder), connected(config) as executor:
+            continue_run(folder, config, cache, listener, executor.spread)
         return
-    with locked(folder):
-        sweep = SweepRunner(folder, SweepPlan.load(folder), library, listener)
+    with locked(folder), connected(config, MAX_TRIALS) as executor:
+        sweep = SweepRunner(folder, SweepPlan.load(folder), cache, listener, executor)
         plan = sweep.plan
         request.groups.check_may_run(key for values in (plan.base, *plan.changes) for key in values)
         changes = {
@@ -92,17 +99,12 @@ def resume(folder: Path, request: Request, library: Library, listener: Listener)
             raise ConfigError(f"{varied[0]} differs between the trials of {folder}, so a resume cannot set it for all.")
         plan.base |= changes
         plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
-        for number, own in enumerate(plan.changes):
-            on_same_table = [] if "data.path" in own else [folder / "0"]
-            own |= kept_as_numbers(plan.base | own, folder / str(number), *on_same_table)
-        if kind == "search":
-            plan.base |= kept_as_numbers(plan.base, folder / "0")  # for the trials to come
         sweep.recall()
         sweep.check_data()
         if "trainer.epochs" in changes:
             check_not_shortened(folder, config, max((row["epochs"] or 0 for row in sweep.rows.values()), default=0))
         extended = [n for n, row in sweep.rows.items() if row["status"] == "finished" and "trainer.epochs" in changes]
-        with connected(config, library, MAX_TRIALS), _recorded(sweep):
+        with _recorded(sweep):
             sweep.train(sorted([*sweep.unfinished(), *extended]))
             if kind == "search":
                 from tercet.sweeps.search import run_search
@@ -144,4 +146,4 @@ def _recorded(sweep: SweepRunner) -> Iterator[None]:
 
 def _train_one(folder: Path, number: int) -> None:
     """A job of a Hydra launcher."""
-    SweepRunner(folder, SweepPlan.load(folder), Library(), Listener()).train([number])
+    SweepRunner(folder, SweepPlan.load(folder), TableCache(), Listener(), Executor()).train([number])

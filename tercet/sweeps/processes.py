@@ -13,10 +13,10 @@ from pathlib import Path
 
 from tercet.data_modules.threads import ONE_BLAS_THREAD
 from tercet.errors import TercetError
-from tercet.runs.library import Library
 from tercet.runs.single import Listener
+from tercet.runs.table_cache import TableCache
 from tercet.sweeps.lifetime import end_with_parent
-from tercet.sweeps.sweep import SweepPlan, SweepRunner
+from tercet.sweeps.sweep import Executor, SweepPlan, SweepRunner
 
 # Starting a process takes as long as this many trials.
 START_TRIALS = 80
@@ -46,13 +46,13 @@ def train_in_processes(sweep: SweepRunner, numbers: Sequence[int]) -> None:
 
 
 def _count_processes(sweep: SweepRunner, numbers: Sequence[int]) -> int:
-    if len(numbers) < 2 * MIN_TRIALS_EACH or not sweep.library.reads_by_itself:
+    if len(numbers) < 2 * MIN_TRIALS_EACH or sweep.executor.is_remote or not sweep.cache.reads_by_itself:
         return 1
     for values in (sweep.plan.base | changes for changes in sweep.plan.changes):
         if (values["backend.name"], values["model.name"]) != ("numpy", "linear") or "data._target_" in values:
             return 1
     try:
-        table = sweep.library.table(sweep.plan.config(numbers[0]))
+        table = sweep.cache.table(sweep.plan.config(numbers[0]))
     except TercetError:
         return 1
     with ONE_BLAS_THREAD as n_cores:
@@ -70,6 +70,6 @@ if __name__ == "__main__":
     gc.freeze()
     end_with_parent()
     with suppress(KeyboardInterrupt):
-        SweepRunner(Path(sys.argv[1]), SweepPlan.load(Path(sys.argv[1])), Library(), Listener()).train(
+        SweepRunner(Path(sys.argv[1]), SweepPlan.load(Path(sys.argv[1])), TableCache(), Listener(), Executor()).train(
             list(map(int, sys.argv[2:]))
         )

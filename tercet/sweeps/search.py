@@ -98,7 +98,7 @@ def run_search(sweep: SweepRunner, request: Request) -> None:
             sweep.train(sorted(set(running) & set(sweep.unfinished())), _Pruner(study, asked, monitor, deadline))
             for number in running:
                 _tell(study, number, sweep.rows[number], monitor)
-            n_workers = len(sweep.library.cluster.workers.addresses()) if sweep.library.cluster else 1
+            n_workers = sweep.executor.count_workers()
             n_more = min(max(BATCH, 2 * n_workers), plan.search["trials"] - len(plan.points))
             if n_more <= 0 or (plan.points and time.perf_counter() >= deadline):
                 plan.search["seconds"] = time.perf_counter() - started
@@ -120,7 +120,7 @@ class _Pruner(Pruner):
         self, study: optuna.Study, asked: Mapping[int | None, optuna.Trial], monitor: str, deadline: float
     ) -> None:
         self._study, self._asked, self._monitor, self._deadline = study, asked, monitor, deadline
-        self.findings = []
+        self.reports = []
         self._next_rung: dict[int | None, int] = dict.fromkeys(asked, FIRST_RUNG)
 
     def stepped(self, trials: Sequence[Trial]) -> None:
@@ -137,23 +137,23 @@ class _Pruner(Pruner):
                     if self._is_poor(trial.number, best, trial.n_epochs):
                         trial.stop("pruned")
 
-    def deputy(self, numbers: Sequence[int]) -> Callable[[], Pruner]:
+    def copy_for_worker(self, numbers: Sequence[int]) -> Callable[[], Pruner]:
         own = [number for number in numbers if number in self._asked]
         known = self._study.get_trials(deepcopy=False)
-        return partial(_deputy, known, own, self._monitor, self._deadline - time.perf_counter())
+        return partial(_pruner_on_worker, known, own, self._monitor, self._deadline - time.perf_counter())
 
-    def adopt(self, findings: Sequence[Any]) -> None:
-        for finding in findings:
-            self._is_poor(*finding)
+    def merge(self, reports: Sequence[Any]) -> None:
+        for report in reports:
+            self._is_poor(*report)
 
     def _is_poor(self, number: int | None, score: float, epoch: int) -> bool:
         """Asking also enters the score in its rung."""
-        self.findings.append((number, score, epoch))
+        self.reports.append((number, score, epoch))
         self._asked[number].report(score, epoch)
         return self._asked[number].should_prune()
 
 
-def _deputy(known: list[FrozenTrial], numbers: list[int], monitor: str, seconds_left: float) -> Pruner:
+def _pruner_on_worker(known: list[FrozenTrial], numbers: list[int], monitor: str, seconds_left: float) -> Pruner:
     """With a copy of the study in memory, where a trial's id is its number."""
     study = optuna.create_study(pruner=PRUNER())
     study.add_trials(known)

@@ -11,12 +11,14 @@ from typing import Any
 
 from tercet.config.settings import Config, Values
 from tercet.config.validation import MAX_TRIALS, validate
+from tercet.data_modules.dataset import Dataset
 from tercet.errors import StorageError, TercetError
-from tercet.runs.library import Library, usual_valid_share
 from tercet.runs.record import Record
 from tercet.runs.scheduler import Watcher
 from tercet.runs.single import Listener, train_records, unchanged_data
+from tercet.runs.table_cache import TableCache
 from tercet.runs.trial import Trial
+from tercet.runs.validation_rows import usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.config_file import write_config
 from tercet.storage.folder import FORMAT, PLAN, RESULT, read_json, read_result, reading, to_json, write_file, writing
@@ -57,9 +59,7 @@ class SweepPlan:
         content = read_json(folder / PLAN)
         with reading(folder / PLAN):
             plan = SweepPlan(**{name: content[name] for name in SweepPlan.__dataclass_fields__})
-            if not len(plan.points) == len(plan.changes) == len(plan.removed):
-                raise ValueError("its lists differ in length")
-            if "sha256" in content and content["sha256"] != plan._digest():
+            if content["sha256"] != plan._digest():
                 raise ValueError("its checksum is wrong")
         return plan
 
@@ -68,22 +68,42 @@ class SweepPlan:
 
 
 class Pruner(Watcher, ABC):
-    """Stops trials early. On a cluster's worker, a deputy does it."""
+    """Stops poor trials early. On a cluster's worker a copy does that, and its reports are merged afterwards."""
 
-    findings: list[Any]
-
-    @abstractmethod
-    def deputy(self, numbers: Sequence[int]) -> Callable[[], "Pruner"]:
-        """Can be sent to a worker, and there makes a judge of those trials that knows what this one knows now."""
+    reports: list[Any]
 
     @abstractmethod
-    def adopt(self, findings: Sequence[Any]) -> None:
-        """Those of a deputy."""
+    def copy_for_worker(self, numbers: Sequence[int]) -> Callable[[], "Pruner"]:
+        """A function that a worker calls to get a pruner of those trials, which knows what this one knows now."""
+
+    @abstractmethod
+    def merge(self, reports: Sequence[Any]) -> None:
+        """Takes over the scores that a worker's copy has seen."""
+
+
+class Executor:
+    """Where the work is done. This one hands nothing to other machines; a cluster does."""
+
+    is_remote = False
+
+    def count_workers(self) -> int:
+        return 1
+
+    def spread(self, dataset: Dataset, config: Config) -> Dataset:
+        """The dataset, with its passes over the table handed to the workers if that pays."""
+        return dataset
+
+    def dispatch(self, sweep: "SweepRunner", numbers: Sequence[int], pruner: Pruner | None) -> Sequence[int]:
+        """Has the workers train those trials that they can, and gives back the rest."""
+        return numbers
 
 
 class SweepRunner:
-    def __init__(self, folder: Path, plan: SweepPlan, library: Library, listener: Listener) -> None:
-        self.folder, self.plan, self.library, self.listener = folder, plan, library, listener
+    def __init__(
+        self, folder: Path, plan: SweepPlan, cache: TableCache, listener: Listener, executor: Executor
+    ) -> None:
+        self.folder, self.plan, self.cache, self.listener = folder, plan, cache, listener
+        self.executor = executor
         self.rows: dict[int, dict[str, Any]] = {}  # of the trials that have a result
         self._started, self.announced = time.perf_counter(), False
 
@@ -104,19 +124,17 @@ class SweepRunner:
         for number in {
             row["fingerprint"]: number for number, row in self.rows.items() if "fingerprint" in row
         }.values():
-            unchanged_data(self.folder / str(number), self.plan.config(number), self.library)
+            unchanged_data(self.folder / str(number), self.plan.config(number), self.cache)
 
     def unfinished(self) -> list[int]:
         return [n for n in range(len(self.plan.points)) if self.rows.get(n, {}).get("status") not in DONE]
 
-    def train(self, numbers: Sequence[int], judge: Pruner | None = None) -> None:
-        if self.library.cluster:
-            numbers = self.library.cluster.train(self, numbers, judge)
-        for records in self._batches(numbers):
+    def train(self, numbers: Sequence[int], pruner: Pruner | None = None) -> None:
+        for records in self._batches(self.executor.dispatch(self, numbers, pruner)):
             if records and not self.announced:
                 self.announce(next(iter(records.values())).result)
             try:
-                train_records(list(records.values()), [self.listener, judge or Watcher()])
+                train_records(list(records.values()), [self.listener, pruner or Watcher()])
             finally:
                 self.rows |= {number: summarise_trial(record.result) for number, record in records.items()}
 
@@ -163,41 +181,41 @@ class SweepRunner:
         """None for a trial that cannot begin. That is recorded, and the rest go on."""
         folder, started = self.folder / str(number), time.perf_counter()
         try:
-            config = with_validation(config, self.library)
-            dataset = self.library.dataset(config)
+            config = with_validation(config, self.cache)
+            dataset = self.executor.spread(self.cache.dataset(config), config)
             trial = Trial(config, dataset, Checkpoint.load(folder), number=number)
         except StorageError:
             raise
         except TercetError as error:
             self.record_failure(number, config, str(error))
             return None
-        fingerprint = self.library.fingerprint(config)
+        fingerprint = self.cache.fingerprint(config)
         facts = {"fingerprint": fingerprint, "comparison": comparison_key(config, dataset, fingerprint)}
         return Record(trial, folder, facts, started)
 
 
-def with_validation(config: Config, library: Library) -> Config:
+def with_validation(config: Config, cache: TableCache) -> Config:
     """Trials are ranked on validation rows. The share goes into each config, so that it gives the same run alone."""
     if config.settings.data.valid_size != "auto" or config.settings.trainer.folds:
         return config
-    settings, share = config.settings, usual_valid_share(library.table(config).n_rows)
+    settings, share = config.settings, usual_valid_size(cache.table(config).n_rows)
     pinned = replace(settings, data=replace(settings.data, valid_size=share))
     return Config({**config.values, "data.valid_size": share}, pinned)
 
 
-def prepare_to_check(config: Config, library: Library) -> Trial:
+def preview_trial(config: Config, cache: TableCache, executor: Executor) -> Trial:
     """Prepares a trial, to see that it can begin. A cluster's workers may have a device that is not here."""
-    if library.cluster:
+    if executor.is_remote:
         config = validate({**config.values, "device": "cpu"})
-    return Trial(pinned := with_validation(config, library), library.dataset(pinned), number=0)
+    return Trial(pinned := with_validation(config, cache), executor.spread(cache.dataset(pinned), pinned), number=0)
 
 
-def check_any_can_begin(configs: Sequence[Config], library: Library) -> None:
+def check_any_can_begin(configs: Sequence[Config], cache: TableCache, executor: Executor) -> None:
     """A mistake that all trials share is the user's to hear at once, before a folder is made."""
     errors = []
     for config in configs[:: -(-len(configs) // 8)]:
         try:
-            prepare_to_check(config, library)
+            preview_trial(config, cache, executor)
             return
         except TercetError as error:
             errors.append(error)

@@ -1,4 +1,3 @@
-import json
 import random
 import shutil
 import signal
@@ -6,7 +5,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import tercet
@@ -94,24 +92,6 @@ def test_a_run_of_no_epochs_extends(train, cli):
     run = train(mixed_table().assign(twice=lambda table: 2 * table.a), "trainer.epochs=0")
     cli("resume", run.path, "trainer.epochs=100")
     assert run.result["stopped_by"] == "converged"
-
-
-@pytest.mark.parametrize("varied", [[], ["-m", "seed=0,1"]])
-def test_a_folder_that_read_dates_as_numbers_goes_on_so(train, cli, varied):
-    table = mixed_table(200).assign(day=pd.date_range("2023-01-01", periods=200).strftime("%Y%m%d"))
-    old, whole = (train(table, *varied, "data.numeric=[day]", f"trainer.epochs={epochs}") for epochs in (3, 6))
-    for file in old.path.glob("**/config.yaml"):
-        file.write_text(file.read_text().replace("  numeric:\n  - day\n", ""))
-    for file in old.path.glob("sweep.json"):
-        plan = json.loads(file.read_text())
-        del plan["base"]["data.numeric"], plan["sha256"]
-        file.write_text(json.dumps(plan))
-    assert train("--from", old.path).result["columns"]["day"]["role"] == "numeric"
-    shutil.rmtree(old.path / "1", ignore_errors=True)  # as a trial that had not begun
-    cli("resume", old.path, "trainer.epochs=6")
-    assert len({str(json.loads(file.read_text()).get("columns")) for file in old.path.glob("*/result.json")}) <= 1
-    assert np.array_equal(tercet.load(old.path).predict(table), tercet.load(whole.path).predict(table))
-    assert train(table).result["columns"]["day"]["role"] == "date"
 
 
 def test_a_run_never_goes_on_with_other_rows(train, cli):

@@ -122,11 +122,3 @@ def test_any_change_to_a_result_or_a_plan_works_or_is_refused(saved, cli, file, 
     change_one_value(fresh_copy(saved / kind) / name, random, value)
     assert main(["predict", "copy", str(saved / "table.csv")]) in (0, 2)
     assert main(["resume", "copy"]) in (0, 2)
-
-
-def test_a_plan_without_a_checksum_is_refused_if_a_list_is_short(saved, cli):
-    file = fresh_copy(saved / "sweep") / "sweep.json"
-    plan = json.loads(file.read_text())
-    del plan["sha256"], plan["points"][-1]
-    file.write_text(json.dumps(plan))
-    assert "sweep.json" in cli("resume", "copy", status=2).err

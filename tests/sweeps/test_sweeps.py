@@ -10,7 +10,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import tercet
 from support import BACKENDS, mixed_table, start_tercet, wait_until
-from tercet.runs import library, scheduler
+from tercet.runs import scheduler, table_cache
 from tercet.sweeps import processes
 
 SMALL_NETWORK = ["model=mlp", "model.hidden=[8]", "trainer.dtype=float64", "trainer.epochs=12"]
@@ -34,8 +34,8 @@ def test_every_trial_of_a_stack_is_its_config_run_alone(train, stack_sizes, back
 
 
 def test_linear_trials_and_their_folds_are_one_stack_on_one_reading(train, stack_sizes, monkeypatch):
-    readings, read = [], library.open_table
-    monkeypatch.setattr(library, "open_table", lambda *arguments: readings.append(1) or read(*arguments))
+    readings, read = [], table_cache.open_table
+    monkeypatch.setattr(table_cache, "open_table", lambda *arguments: readings.append(1) or read(*arguments))
     sweep = train("-m", "model.l2=0.001,0.1,10", "trainer.folds=4")
     assert stack_sizes == [12, 3] and len(readings) == 1
     alone = train("--from", sweep.path / "1").result["cross_validation"]["mean"]["loss"]

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from tercet.errors import ConfigError, TercetError
-from tercet.trainers.backends import quieten_tensorflow
+from tercet.trainers.frameworks import quieten_tensorflow
 
 Factory = Callable[..., Any]
 

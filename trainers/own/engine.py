@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.coefficients import step_coefficients
+from tercet.trainers.coefficients import step_coefficients
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 from tercet.trainers.own.shape import OwnNetwork, OwnShape
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
-from tercet.trainers.backends import load_backend
+from tercet.trainers.frameworks import load_backend
 from tercet.trainers.own.blueprint import BACKEND_OF_PACKAGE, Blueprint, Factory, backend_of
 from tercet.trainers.shape import Shape
 

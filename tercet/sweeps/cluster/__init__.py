@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 from tercet.config.settings import Config
 from tercet.errors import ConfigError
-from tercet.runs.library import Library
+from tercet.sweeps.sweep import Executor
 
 
 @contextmanager
-def connected(config: Config, library: Library, n_trials: int | None = None) -> Iterator[None]:
-    """Meanwhile `library.cluster` is the config's cluster, if it names one. `n_trials` is None for a single run."""
+def connected(config: Config, n_trials: int | None = None) -> Iterator[Executor]:
+    """The config's cluster, or this machine if it names none. `n_trials` is None for a single run."""
     address = config.settings.cluster
     if address is None:
-        yield
+        yield Executor()
         return
     if not re.fullmatch(r"local|(tcp|tls)://([\w.-]+|\[[\w:.%]+\]):\d{1,5}", address):
         raise ConfigError(f"cluster must be local or a scheduler's address, such as tcp://host:8786, not {address!r}.")
@@ -25,8 +25,4 @@ def connected(config: Config, library: Library, n_trials: int | None = None) -> 
     from tercet.sweeps.cluster.workers import connect
 
     with connect(config.settings, n_trials) as workers:
-        library.cluster = Cluster(workers, single_run=n_trials is None)
-        try:
-            yield
-        finally:
-            library.cluster = None
+        yield Cluster(workers, single_run=n_trials is None)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from distributed import Future
@@ -15,14 +16,14 @@ from tercet.config.settings import Config
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.table import Table
 from tercet.errors import TercetError
-from tercet.runs.library import Library
 from tercet.runs.result import describe
 from tercet.runs.scheduler import MAX_MEMBERS, catching_signals
+from tercet.runs.table_cache import TableCache
 from tercet.sweeps.cluster.held import HeldTable
 from tercet.sweeps.cluster.passes import Passes
 from tercet.sweeps.cluster.task import Task, pack, unpack
 from tercet.sweeps.cluster.workers import MAX_LOSSES, LostWorkerError, Workers, result_of
-from tercet.sweeps.sweep import Pruner, SweepRunner, prepare_to_check, with_validation
+from tercet.sweeps.sweep import Executor, Pruner, SweepRunner, preview_trial, with_validation
 from tercet.trainers.fits import is_least_squares
 
 # Least squares on more cells than this trains here, from summaries, so that no worker needs the whole table.
@@ -39,25 +40,31 @@ class _Stack:
     n_losses: int = 0
 
 
-class Cluster:
+class Cluster(Executor):
+    is_remote = True
+
     def __init__(self, workers: Workers, single_run: bool) -> None:
         self.workers, self._single_run = workers, single_run
         self._sent: dict[tuple[str, Any], tuple[HeldTable, list[Future]]] = {}  # by worker and table
         self._passes: dict[Any, Passes] = {}
+        # What is computed from a dataset is cached by its identity, so each is spread only once.
+        self._spread: WeakKeyDictionary[Dataset, Dataset] = WeakKeyDictionary()
 
-    def with_passes(self, dataset: Dataset, config: Config) -> Dataset:
+    def count_workers(self) -> int:
+        return len(self.workers.addresses())
+
+    def spread(self, dataset: Dataset, config: Config) -> Dataset:
         """If the dataset trains here from summaries, the workers compute those."""
         if not (self._is_for_summaries(dataset.tables.main) and is_least_squares(dataset, config.settings)):
             return dataset
-        key = (Library.table_key(config), config.settings.data.test_path, dataset.inputs)
+        key = (TableCache.table_key(config), config.settings.data.test_path, dataset.inputs)
         passes = self._passes.setdefault(key, Passes(self.workers, dataset.tables, dataset.inputs))
-        return replace(dataset, spread=passes.scan)
+        return self._spread.setdefault(dataset, replace(dataset, spread=passes.scan))
 
-    def train(self, sweep: SweepRunner, numbers: Sequence[int], judge: Pruner | None) -> list[int]:
-        """Gives back the trials that are not for the workers."""
+    def dispatch(self, sweep: SweepRunner, numbers: Sequence[int], pruner: Pruner | None) -> list[int]:
         configs = {number: sweep.plan.config(number) for number in numbers}
         by_table = sorted(configs.items(), key=lambda item: repr(item[1].settings.data))
-        configs = {number: config for number, config in by_table if self._travels(config, sweep.library)}
+        configs = {number: config for number, config in by_table if self._travels(config, sweep.cache)}
         addresses, next_roll_call = self.workers.addresses(), 0.0
         waiting = deque(_stacks(configs, len(addresses)))
         running: dict[str, tuple[_Stack, Future]] = {}
@@ -70,7 +77,7 @@ class Cluster:
                 for address in addresses:
                     if waiting and address not in running:
                         try:
-                            running[address] = waiting[0], self._start(address, waiting[0], sweep, judge)
+                            running[address] = waiting[0], self._start(address, waiting[0], sweep, pruner)
                             waiting.popleft()
                         except LostWorkerError:
                             next_roll_call = 0.0
@@ -78,7 +85,7 @@ class Cluster:
                 for address in [address for address, (_, task) in running.items() if task.done()]:
                     stack, task = running.pop(address)
                     try:
-                        _receive(sweep, judge, task)
+                        _receive(sweep, pruner, task)
                     except LostWorkerError:
                         waiting.extendleft(_after_loss(sweep, stack))
                         next_roll_call = 0.0
@@ -87,28 +94,28 @@ class Cluster:
     def _is_for_summaries(self, table: Table) -> bool:
         return self._single_run or table.n_rows * len(table.types) > MAX_COPIED_CELLS
 
-    def _travels(self, config: Config, library: Library) -> bool:
+    def _travels(self, config: Config, cache: TableCache) -> bool:
         try:
-            library.test_table(config)
+            cache.test_table(config)
             return not (
-                self._is_for_summaries(library.table(config))
-                and is_least_squares(library.dataset(with_validation(config, library)), config.settings)
+                self._is_for_summaries(cache.table(config))
+                and is_least_squares(cache.dataset(with_validation(config, cache)), config.settings)
             )
         except TercetError:
             return False  # it fails here as it would without a cluster
 
-    def _start(self, address: str, stack: _Stack, sweep: SweepRunner, judge: Pruner | None) -> Future:
-        library, config = sweep.library, next(iter(stack.configs.values()))
-        key = library.table_key(config)
-        sent = [self._send(address, key, library.table(config))]
-        if test := library.test_table(config):
+    def _start(self, address: str, stack: _Stack, sweep: SweepRunner, pruner: Pruner | None) -> Future:
+        cache, config = sweep.cache, next(iter(stack.configs.values()))
+        key = cache.table_key(config)
+        sent = [self._send(address, key, cache.table(config))]
+        if test := cache.test_table(config):
             sent.append(self._send(address, (key, config.settings.data.test_path), test))
         task = Task(
             {number: {**own.values, "cluster": None} for number, own in stack.configs.items()},
             {number: pack(sweep.folder / str(number)) for number in stack.configs},
             [(table, len(chunks)) for table, chunks in sent],
-            library.fingerprint(config),
-            judge.deputy(list(stack.configs)) if judge else None,
+            cache.fingerprint(config),
+            pruner.copy_for_worker(list(stack.configs)) if pruner else None,
         )
         return self.workers.start(address, task, [chunk for _, chunks in sent for chunk in chunks])
 
@@ -138,17 +145,19 @@ def _announce(sweep: SweepRunner, stacks: Sequence[_Stack]) -> None:
     for stack in stacks:
         if not sweep.announced:
             with suppress(TercetError):
-                sweep.announce(describe(prepare_to_check(next(iter(stack.configs.values())), sweep.library), "running"))
+                sweep.announce(
+                    describe(preview_trial(next(iter(stack.configs.values())), sweep.cache, sweep.executor), "running")
+                )
 
 
-def _receive(sweep: SweepRunner, judge: Pruner | None, task: Future) -> None:
-    folders, findings = result_of(task)
+def _receive(sweep: SweepRunner, pruner: Pruner | None, task: Future) -> None:
+    folders, reports = result_of(task)
     for number, files in folders.items():
         unpack(files, sweep.folder / str(int(number)))
     sweep.recall(list(folders))
     sweep.listener.returned(len(folders))
-    if judge:
-        judge.adopt(findings)
+    if pruner:
+        pruner.merge(reports)
 
 
 def _after_loss(sweep: SweepRunner, stack: _Stack) -> list[_Stack]:

@@ -8,7 +8,7 @@ from tercet.config.settings import Config
 from tercet.data_modules.dataset import Tables
 from tercet.data_modules.table import Chunk, ColumnType, Table
 from tercet.errors import DataError
-from tercet.runs.library import Library
+from tercet.runs.table_cache import TableCache
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class HeldTable:
         raise NotImplementedError("Training reads only typed chunks.")
 
 
-class HeldLibrary(Library):
+class HeldTableCache(TableCache):
     """For configs that all name these tables."""
 
     def __init__(self, tables: Tables, fingerprint: str) -> None:

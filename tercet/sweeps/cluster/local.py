@@ -14,7 +14,7 @@ from distributed import LocalCluster
 
 from tercet.config.settings import Settings
 from tercet.errors import ConfigError
-from tercet.trainers.backends import load_backend
+from tercet.trainers.frameworks import load_backend
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120

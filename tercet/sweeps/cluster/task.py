@@ -20,7 +20,7 @@ from tercet.runs.trial import Trial
 from tercet.storage.checkpoint import CHECKPOINT
 from tercet.storage.folder import RESULT, reading, write_file, writing
 from tercet.sweeps.cluster.held import HeldLibrary, HeldTable
-from tercet.sweeps.sweep import Pruner, SweepPlan, SweepRunner
+from tercet.sweeps.sweep import Executor, Pruner, SweepPlan, SweepRunner
 
 Files = dict[str, bytes]  # by their path in a trial's folder
 _PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
@@ -32,24 +32,24 @@ class Task:
     earlier: dict[int, Files]  # to resume from
     tables: list[tuple[HeldTable, int]]  # the table and any test file, each with its number of chunks
     fingerprint: str
-    deputy: Callable[[], Pruner] | None
+    make_pruner: Callable[[], Pruner] | None
 
     def __call__(self, *chunks: Chunk) -> tuple[dict[int, Files], Any]:
-        """The trials' folders, and the judge's findings."""
+        """The trials' folders, and the pruner's reports."""
         rest = iter(chunks)
         tables = Tables(*(replace(table, held=list(islice(rest, n_chunks))) for table, n_chunks in self.tables))
-        judge = self.deputy() if self.deputy else None
+        pruner = self.make_pruner() if self.make_pruner else None
         with tempfile.TemporaryDirectory(prefix="tercet-") as scratch:
             folders = {number: Path(scratch, str(number)) for number in self.configs}
             for number, files in self.earlier.items():
                 unpack(files, folders[number])
             plan = _PartOfPlan("sweep", {}, configs=self.configs)
-            sweep = SweepRunner(Path(scratch), plan, HeldLibrary(tables, self.fingerprint), _Cancellation())
+            sweep = SweepRunner(Path(scratch), plan, HeldLibrary(tables, self.fingerprint), _Cancellation(), Executor())
             try:
-                sweep.train(list(self.configs), judge)
+                sweep.train(list(self.configs), pruner)
             except KeyboardInterrupt:  # which would end the whole worker
                 return {}, None
-            return {number: pack(folder) for number, folder in folders.items()}, judge and judge.findings
+            return {number: pack(folder) for number, folder in folders.items()}, pruner and pruner.reports
 
 
 @dataclass

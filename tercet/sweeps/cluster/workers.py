@@ -13,11 +13,11 @@ from typing import Any
 from dask.sizeof import sizeof
 from distributed import Client, Future, KilledWorker, Security, comm
 
-from tercet import __version__
 from tercet.config.settings import Settings
 from tercet.data_modules.table import Chunk, Labels
 from tercet.errors import ConfigError
 from tercet.sweeps.cluster.local import local_scheduler
+from tercet.version import __version__
 
 CONNECT_SECONDS = 5
 # How long to wait while there is no worker: at the start, and later, when one may be restarting.

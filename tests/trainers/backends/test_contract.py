@@ -28,8 +28,8 @@ from engine_cases import (
     train,
 )
 from support import BACKENDS
-from tercet.trainers.backends import load_backend
 from tercet.trainers.contract import Trace
+from tercet.trainers.frameworks import load_backend
 from tercet.trainers.shape import forward
 
 

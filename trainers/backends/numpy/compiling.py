@@ -9,8 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import register_jitable
 
-from tercet.trainers import contract, losses
-from tercet.trainers.backends import coefficients
+from tercet.trainers import coefficients, contract, losses
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers import losses
-from tercet.trainers.backends.coefficients import adam_coefficients
 from tercet.trainers.backends.numpy import rules
 from tercet.trainers.backends.numpy.compiling import compiled, kernel
 from tercet.trainers.backends.numpy.functions import flush
 from tercet.trainers.backends.numpy.handover import CLOSED, Handover, finish, next_task, offer, take_back
 from tercet.trainers.backends.numpy.network import TILE_ROWS, Network, backward, forward, layer_parts, matrix
+from tercet.trainers.coefficients import adam_coefficients
 
 LOSSES = ("mse", "mae", "huber", "logistic", "softmax")
 MSE, MAE, HUBER, LOGISTIC, SOFTMAX = range(len(LOSSES))

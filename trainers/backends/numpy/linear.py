@@ -9,8 +9,8 @@ from itertools import cycle
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.coefficients import adam_coefficients
 from tercet.trainers.backends.numpy.rules import adam, clip_factor, sgd
+from tercet.trainers.coefficients import adam_coefficients
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 from tercet.trainers.losses import loss_slopes, row_losses
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.coefficients import step_coefficients
 from tercet.trainers.backends.tensorflow.stack import Constants, DeviceStack, Steps
 from tercet.trainers.backends.tensorflow.startup import tf
+from tercet.trainers.coefficients import step_coefficients
 from tercet.trainers.contract import NOISE_RANGE, Job, Plan, Rates, State, Trace
 
 # How many row numbers and weights a piece of a plan may hold, unless one epoch has more.

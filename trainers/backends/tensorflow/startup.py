@@ -5,7 +5,7 @@ import sys
 
 from tercet.errors import ConfigError
 from tercet.process import hidden_from_keras
-from tercet.trainers.backends import quieten_tensorflow
+from tercet.trainers.frameworks import quieten_tensorflow
 
 quieten_tensorflow()
 _users_backend = os.environ.get("KERAS_BACKEND")

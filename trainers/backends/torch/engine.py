@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.coefficients import step_coefficients
 from tercet.trainers.backends.torch.feed import Feed
 from tercet.trainers.backends.torch.graphs import Replayed, can_replay
 from tercet.trainers.backends.torch.network import Network
 from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
+from tercet.trainers.coefficients import step_coefficients
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tercet.data_modules.encoding.levels import (
+from tercet.data_modules.columns.levels import (
     as_labels,
     count_spellings,
     in_order,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tercet.data_modules.encoding.levels import count_spellings, merge_spellings
+from tercet.data_modules.columns.levels import count_spellings, merge_spellings
 from tercet.data_modules.table import Labels, Table, Values, leading_rows
 
 ROLE_OF_KIND = {"number": "numeric", "text": "categorical", "date": "date"}

@@ -1,31 +1,27 @@
 """Reads each table once, and prepares each dataset once, for all trials that use it."""
 
 import hashlib
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tercet.config.settings import Config, Settings
+from tercet.config.settings import Config
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.preparation import prepare_dataset
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import fingerprint, open_table, open_test_table
 from tercet.data_modules.table import Table
 from tercet.errors import ConfigError
-
-if TYPE_CHECKING:
-    from tercet.sweeps.cluster.dispatch import Cluster
+from tercet.runs.validation_rows import with_valid_size
 
 N_REMEMBERED = 4
 IN_MEMORY = "memory"  # the `data.name` of a table that Python handed over
 _TABLE_KEYS = ("name", "path", "categorical", "numeric", "read_options", "rows", "columns", "noise", "seed")
 
 
-class Library:
+class TableCache:
     """`given`, a table in memory, takes the place of the source in every config."""
 
     def __init__(self, given: Any = None) -> None:
         self._given = given
-        self.cluster: Cluster | None = None
         self._tables: dict[Any, tuple[Table, str]] = {}
         self._test_tables: dict[Any, Table | None] = {}
         self._datasets: dict[Any, Dataset] = {}
@@ -34,7 +30,7 @@ class Library:
     @property
     def reads_by_itself(self) -> bool:
         """Whether another process could do its work from the config alone."""
-        return self._given is None and self.cluster is None
+        return self._given is None
 
     def table(self, config: Config) -> Table:
         return self._open(config)[0]
@@ -46,11 +42,9 @@ class Library:
 
     def dataset(self, config: Config) -> Dataset:
         table = self.table(config)
-        data = with_valid_share(config.settings, table.n_rows)
+        data = with_valid_size(config.settings, table.n_rows)
         key = (self.table_key(config), data)
         dataset = self._datasets.pop(key, None) or prepare_dataset(table, data, self.test_table(config))
-        if self.cluster and not dataset.spread:
-            dataset = self.cluster.with_passes(dataset, config)
         _remember(self._datasets, key, dataset)
         return dataset
 
@@ -78,26 +72,6 @@ class Library:
     @staticmethod
     def table_key(config: Config) -> tuple[Any, ...]:
         return (*(getattr(config.settings.data, name) for name in _TABLE_KEYS), repr(config.arguments_of("data")))
-
-
-def with_valid_share(settings: Settings, n_rows: int) -> DataSettings:
-    """The data's settings, with a number in place of `valid_size: auto`."""
-    if settings.data.valid_size != "auto":
-        return settings.data
-    return replace(settings.data, valid_size=usual_valid_share(n_rows) if stops_early(settings) else 0.0)
-
-
-def stops_early(settings: Settings) -> bool:
-    """Whether a run needs validation rows. An ensemble and cross-validation bring their own."""
-    trainer = settings.trainer
-    return (
-        trainer.early_stop and trainer.patience is not None and settings.model.name != "ensemble" and not trainer.folds
-    )
-
-
-def usual_valid_share(n_rows: int) -> float:
-    """A fifth of a small table, a tenth of a medium one, and about 50,000 rows of a large one."""
-    return float(f"{min(max(1000 / max(n_rows, 1), 0.1), 0.2, 50_000 / max(n_rows, 1)):.2g}")
 
 
 def _own_table(arguments: dict[str, Any], data: DataSettings) -> tuple[Any, str]:
