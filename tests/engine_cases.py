@@ -14,6 +14,7 @@ from torch.nn import functional
 from support import BACKENDS
 from tercet.trainers.contract import NOISE_RANGE, Job, Plan, Rates, State, Trace
 from tercet.trainers.frameworks import load_backend
+from tercet.trainers.losses import create_loss
 from tercet.trainers.shape import Shape
 
 # Triton, which comes with PyTorch for CUDA, can crash the process if it is loaded after TensorFlow.
@@ -38,9 +39,11 @@ CASES = {
     "no_intercept": Case(Shape(4, intercept=False), "huber", "adam", "repeated decay clip"),
     "linear_logistic": Case(Shape(4), "logistic", "sgd", "zeros", n_slots=1),
     "linear_softmax": Case(Shape(4, d_out=3), "softmax", "sgd", "penalty decay clip heading"),
-    "relu": Case(Shape(5, (9, 6), n_embedded=2, n_waves=3), "logistic", "adam", "dropout decay"),
+    "relu": Case(Shape(5, (9, 6), n_embedded=2, n_frequencies=3), "logistic", "adam", "dropout decay"),
     "tanh": Case(Shape(4, (7,), activation="tanh"), "mae", "sgd", "dropout penalty decay clip repeated"),
-    "gelu": Case(Shape(3, (6, 5, 4), 3, "gelu", n_embedded=3, n_waves=2), "softmax", "adam", "dropout penalty clip"),
+    "gelu": Case(
+        Shape(3, (6, 5, 4), 3, "gelu", n_embedded=3, n_frequencies=2), "softmax", "adam", "dropout penalty clip"
+    ),
 }
 
 
@@ -52,7 +55,7 @@ def draw(case, dtype=np.float64):
     n_noise = case.batch_size * sum(shape.hidden)
     noise = random.integers(NOISE_RANGE, size=n_noise + 100, dtype=np.int16) if "dropout" in extras else None
     x = random.normal(size=(N_ROWS, shape.d_in))
-    job = Job(shape, case.loss, case.rule, 0.95, x.astype(dtype), y.astype(dtype), noise)
+    job = Job(shape, create_loss(case.loss), case.rule, 0.95, x.astype(dtype), y.astype(dtype), noise)
 
     flat = (N_MEMBERS, shape.n_weights)
     rates = Rates(
@@ -69,8 +72,8 @@ def draw(case, dtype=np.float64):
 
     steps = (N_EPOCHS, N_MEMBERS, case.n_slots)
     batches = (1 if "repeated" in extras else N_EPOCHS, *steps[1:], case.batch_size)
-    shares = random.uniform(0.5, 1, batches)
-    shares[:, :, -1, -3:] = 0
+    row_weights = random.uniform(0.5, 1, batches)
+    row_weights[:, :, -1, -3:] = 0
     n_steps = random.integers(case.n_slots + 1, size=steps[:2])
     n_steps[:, 0] = case.n_slots
     n_steps[:3, 1] = 0, case.n_slots, case.n_slots - 1
@@ -79,7 +82,7 @@ def draw(case, dtype=np.float64):
         heading = random.normal(0, 0.3, flat).astype(dtype)
     plan = Plan(
         rows=random.integers(N_ROWS, size=batches, dtype=np.int32),
-        shares=(shares / shares.sum(axis=-1, keepdims=True)).astype(dtype),
+        row_weights=(row_weights / row_weights.sum(axis=-1, keepdims=True)).astype(dtype),
         rates=random.uniform(0.005, 0.03, steps),
         n_steps=n_steps,
         noise_starts=random.integers(101, size=steps),
@@ -137,7 +140,7 @@ def tolerance_of(case):
     return 1e-9 if case.shape.hidden else 1e-12
 
 
-def reference_loss(job, weights, rows, shares, dropout, noise_start):
+def reference_loss(job, weights, rows, row_weights, dropout, noise_start):
     shape = job.shape
     pieces = weights.split([math.prod(size) for size in shape.parts.values()])
     parts = {name: piece.view(size) for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)}
@@ -153,10 +156,12 @@ def reference_loss(job, weights, rows, shares, dropout, noise_start):
             kept = noise[:, sum(shape.hidden[:layer]) :][:, :width] >= dropout * NOISE_RANGE
             x = x * torch.tensor(kept) / (1 - dropout)
     x = x @ parts[f"weight{len(shape.hidden)}"] + parts.get(f"bias{len(shape.hidden)}", 0)
-    if job.loss == "softmax":
-        return functional.cross_entropy(x, y.long(), reduction="none") @ torch.tensor(shares)
-    name = {"mae": "l1_loss", "logistic": "binary_cross_entropy_with_logits"}.get(job.loss, f"{job.loss}_loss")
-    return getattr(functional, name)(x[:, 0], y, reduction="none") @ torch.tensor(shares)
+    if job.loss.name == "softmax":
+        return functional.cross_entropy(x, y.long(), reduction="none") @ torch.tensor(row_weights)
+    name = {"mae": "l1_loss", "logistic": "binary_cross_entropy_with_logits"}.get(
+        job.loss.name, f"{job.loss.name}_loss"
+    )
+    return getattr(functional, name)(x[:, 0], y, reduction="none") @ torch.tensor(row_weights)
 
 
 @cache
@@ -170,7 +175,7 @@ def reference(case):
             batch, rate, momentum = (epoch % len(plan.rows), k, slot), plan.rates[epoch, k, slot], rates.momentum[k]
             weights = torch.tensor(w[k], requires_grad=True)
             start = plan.noise_starts[epoch, k, slot]
-            loss = reference_loss(job, weights, plan.rows[batch], plan.shares[batch], rates.dropout[k], start)
+            loss = reference_loss(job, weights, plan.rows[batch], plan.row_weights[batch], rates.dropout[k], start)
             trace.losses[epoch, k, slot] = loss.item()
             g = torch.autograd.grad(loss, weights)[0].numpy()
             if rates.penalty is not None:

@@ -3,9 +3,9 @@
 Sizes: K members, P weights each, E epochs in a plan, S steps in an epoch, B rows in a batch.
 Everything that crosses the contract is a NumPy array on the host, and neither side changes the other's arrays.
 
-One step of one member, with its batch's rows, their shares s, and the step's rate:
+One step of one member, with its batch's rows, their weights s, and the step's rate:
 
-    loss = Σ sᵢ · row_loss(output(xᵢ), yᵢ)          with dropout after each hidden activation
+    loss = Σ sᵢ · job.loss(output(xᵢ), yᵢ)          with dropout after each hidden activation
     g = ∂loss/∂w + 2 · penalty · w
     g = heading · (heading · g)                     a preconditioner of rank one
     g = g · min(1, clip / (‖g‖ + 1e-6))
@@ -13,9 +13,6 @@ One step of one member, with its batch's rows, their shares s, and the step's ra
     sgd:   m = momentum · m + g;  w = w − rate · m
     adam:  m = momentum · m + (1 − momentum) · g;  v = beta2 · v + (1 − beta2) · g²;  t = t + 1
            w = w − rate · (m / (1 − momentumᵗ)) / (√(v / (1 − beta2ᵗ)) + 1e-8)
-
-Row losses, with r = output − y: `mse` r²; `mae` |r|; `huber` r²/2 up to |r| = 1, then |r| − 1/2; `logistic`, the log
-loss of one logit against y in {0, 1}; `softmax`, the log loss of d_out logits against the class number y.
 
 Dropout: `noise[start : start + B · H]`, with H = sum(hidden), is read as B rows of H values, and each layer takes its
 own columns. A unit is kept where its value is at least `dropout · NOISE_RANGE`, and is then divided by `1 − dropout`.
@@ -25,6 +22,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tercet.data_modules.table import Array
+from tercet.trainers.losses import Loss
 from tercet.trainers.shape import Shape
 
 ADAM_EPSILON = 1e-8
@@ -37,7 +35,7 @@ class Job:
     """What all members of a stack share. The arrays move to the device once."""
 
     shape: Shape
-    loss: str
+    loss: Loss
     rule: str  # sgd or adam
     beta2: float
     x: Array  # (n, d_in), C order; its dtype, float32 or float64, is that of all arithmetic
@@ -68,10 +66,10 @@ class State:
 
 @dataclass(frozen=True)
 class Plan:
-    """The next E epochs. `rows` and `shares` have one epoch instead of E when all epochs use the same batches."""
+    """The next E epochs. `rows` and `row_weights` have one epoch, not E, when all epochs use the same batches."""
 
     rows: Array  # (E or 1, K, S, B) int32 indices into the job's arrays; padding repeats one of the member's rows
-    shares: Array  # like rows, in the job's dtype; a batch's shares add up to 1, and padding has 0
+    row_weights: Array  # like rows, in the job's dtype; a batch's add up to 1, and padding has 0
     rates: Array  # (E, K, S) float64
     n_steps: Array  # (E, K) int64: a member takes only its first n_steps; the others change nothing of it
     noise_starts: Array  # (E, K, S) int64

@@ -10,7 +10,6 @@ from tercet.data_modules.table import Array
 from tercet.data_modules.threads import ONE_BLAS_THREAD
 from tercet.trainers.contract import Job, Rates, State
 from tercet.trainers.frameworks import load_backend
-from tercet.trainers.losses import row_losses
 from tercet.trainers.member import Member, Progress, StackKind
 from tercet.trainers.plans import Planner, noise_pool
 from tercet.trainers.shape import forward
@@ -65,10 +64,10 @@ class Stack:
         steering = [
             member.steer(state.weights) if member.steer and not state.ending else None for member, state in self._seated
         ]
-        plan, batch_shares = self._planner.plan([state.epoch for _, state in self._seated], counts, steering)
+        plan, batch_weights = self._planner.plan([state.epoch for _, state in self._seated], counts, steering)
         trace = self._engine.run(plan)
         with np.errstate(all="ignore"):  # a diverging member overflows, and `advance` notices
-            train_losses = np.where(batch_shares > 0, trace.losses * batch_shares, 0).sum(axis=2)
+            train_losses = np.where(batch_weights > 0, trace.losses * batch_weights, 0).sum(axis=2)
             candidates = {k: self._candidates(k, trace.weights[:count, k]) for k, count in enumerate(counts) if count}
             outputs = self._valid_outputs(candidates)
             for k, weights in candidates.items():
@@ -137,7 +136,7 @@ class Stack:
     def _valid_scores(self, member: Member, outputs: Array) -> dict[str, Array]:
         outputs = outputs.astype(np.float64)
         weight = None if member.data.weight is None else member.data.weight[member.valid]
-        losses = row_losses(self._kind.loss, outputs, member.data.y[member.valid])
+        losses = self._kind.loss.values(outputs, member.data.y[member.valid])
         scores = {"valid_loss": np.average(losses, axis=1, weights=weight)}
         if member.more_metrics:
             by_epoch = [member.more_metrics(of_epoch) for of_epoch in outputs]

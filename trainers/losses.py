@@ -1,82 +1,241 @@
-"""Each row's loss and its derivative, in NumPy.
+"""The losses. Each is one object that knows its link, its parameters and its derivatives."""
 
-The losses of one output use only elementwise functions, so they serve whole arrays and numba's scalars alike.
-"""
-
-from collections.abc import Callable
-from typing import Any
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, fields
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
+
+# What a model's output is of its prediction.
+Link = Literal["identity", "logit", "softmax"]
+# Keeps the curvature of a loss with a corner finite.
+SMALLEST_RESIDUAL = 1e-7
 
 
-def row_losses(loss: str, outputs: Array, y: Array) -> Array:
-    """Losses (..., n) of outputs (..., n, d_out) against y (..., n). The leading axes of y broadcast."""
-    losses: Array
-    if loss == "softmax":
+@dataclass(frozen=True)
+class Loss(ABC):
+    """Its fields are its parameters, and are named like the keys of `model` that set them.
+
+    The methods take outputs (..., n, d_out) and targets y (..., n), whose leading axes broadcast.
+    """
+
+    name: ClassVar[str]
+    link: ClassVar[Link] = "identity"
+    # The most that the second derivative can be. It gives gradient descent a safe rate.
+    curvature_bound: ClassVar[float] = 1.0
+    smooth: ClassVar[bool] = True  # false if the first derivative jumps
+    depends_on_scale: ClassVar[bool] = False  # whether scaling the target changes which model is best
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def for_classes(self) -> bool:
+        return self.link in ("logit", "softmax")
+
+    def unit(self, scale: float) -> float:
+        """What a loss of 1 is in the table's units, if the target was divided by `scale`."""
+        return scale**2
+
+    @abstractmethod
+    def values(self, outputs: Array, y: Array) -> Array:
+        """Each row's loss, (..., n)."""
+
+    @abstractmethod
+    def first_derivatives(self, outputs: Array, y: Array) -> Array:
+        """Of each row's loss by its outputs, (..., n, d_out)."""
+
+    @abstractmethod
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        """Of each row's loss by each output alone, (..., n, d_out). They are 0 where the loss is straight."""
+
+    def curvatures(self, outputs: Array, y: Array) -> Array:
+        """Positive second derivatives for Newton's method. Where the loss is straight, those of a parabola above it."""
+        return self.second_derivatives(outputs, y)
+
+    @abstractmethod
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        """The output (d_out,) with the least weighted loss, if all rows must get the same."""
+
+
+class ElementwiseLoss(Loss):
+    """A loss of one output. Its two formulas are static, so that numba can compile them for scalars."""
+
+    @staticmethod
+    @abstractmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        """The loss, from the functions of `xp`, which is `numpy`, `torch` or `tf.math`."""
+
+    @staticmethod
+    @abstractmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        """By the output, in NumPy."""
+
+    @property
+    def parameter(self) -> float:
+        """The one parameter that the formulas can have."""
+        return float(next(iter(vars(self).values()), 0.0))
+
+    def values(self, outputs: Array, y: Array) -> Array:
+        values: Array = self.formula(np, outputs[..., 0], y, self.parameter)
+        return values
+
+    def first_derivatives(self, outputs: Array, y: Array) -> Array:
+        derivatives: Array = self.derivative(outputs, y[..., None], self.parameter)
+        return derivatives
+
+
+class SquaredError(ElementwiseLoss):
+    name = "mse"
+    curvature_bound = 2.0
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        return xp.square(output - y)
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        residual = output - y
+        return residual + residual
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        return np.full_like(outputs, 2)
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        return _mean(y, weight)
+
+
+class AbsoluteError(ElementwiseLoss):
+    name = "mae"
+    smooth = False
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        return xp.abs(output - y)
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return np.sign(output - y)
+
+    def unit(self, scale: float) -> float:
+        return scale
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        return np.zeros_like(outputs)
+
+    def curvatures(self, outputs: Array, y: Array) -> Array:
+        return np.asarray(1 / np.maximum(np.abs(outputs - y[..., None]), SMALLEST_RESIDUAL))
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        return np.asarray(np.quantile(y, [0.5], weights=weight, method="inverted_cdf"))
+
+
+class Huber(ElementwiseLoss):
+    """Half the squared error up to a distance of 1, and straight from there on."""
+
+    name = "huber"
+    depends_on_scale = True
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        distance = xp.abs(output - y)
+        near = xp.minimum(distance, 1)
+        return near * (distance - near / 2)
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return np.minimum(np.maximum(output - y, -1), 1)
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        return np.asarray(np.abs(outputs - y[..., None]) <= 1, outputs.dtype)
+
+    def curvatures(self, outputs: Array, y: Array) -> Array:
+        return np.asarray(1 / np.maximum(np.abs(outputs - y[..., None]), 1))
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        from scipy.optimize import brentq
+
+        return np.array([brentq(lambda output: weight @ self.derivative(output, y, 0), y.min() - 1, y.max() + 1)])
+
+
+class Logistic(ElementwiseLoss):
+    """The log loss of one logit against y in {0, 1}."""
+
+    name = "logistic"
+    link = "logit"
+    curvature_bound = 0.25
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        return xp.maximum(output, 0) - output * y + xp.log1p(xp.exp(-xp.abs(output)))
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return np.exp(np.minimum(output, 0)) / (1 + np.exp(-np.abs(output))) - y
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        odds = np.exp(-np.abs(outputs))
+        return np.asarray(odds / np.square(1 + odds))
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        return np.diff(_log_frequencies(y, weight, 2))
+
+
+class Softmax(Loss):
+    """The log loss of d_out logits against the class number y."""
+
+    name = "softmax"
+    link = "softmax"
+    curvature_bound = 0.5
+
+    def values(self, outputs: Array, y: Array) -> Array:
         shifted = outputs - outputs.max(axis=-1, keepdims=True)
-        chosen = np.take_along_axis(shifted, _places(y, outputs), axis=-1)[..., 0]
-        losses = np.log(np.exp(shifted, out=shifted).sum(axis=-1)) - chosen
-    else:
-        losses = ONE_OUTPUT[loss][0](outputs[..., 0], y)
-    return losses
+        chosen = np.take_along_axis(shifted, _class_positions(y, outputs), axis=-1)[..., 0]
+        return np.asarray(np.log(np.exp(shifted, out=shifted).sum(axis=-1)) - chosen)
+
+    def first_derivatives(self, outputs: Array, y: Array) -> Array:
+        derivatives, positions = softmax(outputs), _class_positions(y, outputs)
+        np.put_along_axis(derivatives, positions, np.take_along_axis(derivatives, positions, axis=-1) - 1, axis=-1)
+        return derivatives
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        chances = softmax(outputs)
+        return np.asarray(chances * (1 - chances))
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        logits = _log_frequencies(y, weight, d_out)
+        return np.asarray(logits - logits.mean())
 
 
-def loss_slopes(loss: str, outputs: Array, y: Array) -> Array:
-    """The derivative (..., n, d_out) of each row's loss by its outputs."""
-    slopes: Array
-    if loss == "softmax":
-        slopes, places = outputs - outputs.max(axis=-1, keepdims=True), _places(y, outputs)
-        slopes /= np.exp(slopes, out=slopes).sum(axis=-1, keepdims=True)
-        np.put_along_axis(slopes, places, np.take_along_axis(slopes, places, axis=-1) - 1, axis=-1)
-    else:
-        slopes = ONE_OUTPUT[loss][1](outputs, y[..., None])
-    return slopes
+LOSSES: dict[str, type[Loss]] = {kind.name: kind for kind in (SquaredError, AbsoluteError, Huber, Logistic, Softmax)}
 
 
-def _places(y: Array, outputs: Array) -> Array:
+def create_loss(name: str, /, **settings: Any) -> Loss:
+    """The loss takes its parameters from `settings`, and ignores the others."""
+    if name not in LOSSES:
+        raise ConfigError(f"There is no loss {name!r}. The losses are: {', '.join(LOSSES)}.")
+    kind = LOSSES[name]
+    return kind(**{field.name: settings[field.name] for field in fields(kind) if field.name in settings})
+
+
+def softmax(logits: Array) -> Array:
+    odds: Array = logits - logits.max(axis=-1, keepdims=True)
+    odds /= np.exp(odds, out=odds).sum(axis=-1, keepdims=True)
+    return odds
+
+
+def _mean(y: Array, weight: Array) -> Array:
+    return np.asarray(np.average(y, weights=weight, keepdims=True))
+
+
+def _log_frequencies(y: Array, weight: Array, n_classes: int) -> Array:
+    """A class without rows gets a finite logarithm."""
+    return np.asarray(np.log(np.maximum(np.bincount(y.astype(np.intp), weight, n_classes) / weight.sum(), 1e-12)))
+
+
+def _class_positions(y: Array, outputs: Array) -> Array:
     return np.broadcast_to(y.astype(np.intp), outputs.shape[:-1])[..., None]
-
-
-def mse(output: Any, y: Any) -> Any:
-    return np.square(output - y)
-
-
-def mse_slope(output: Any, y: Any) -> Any:
-    residual = output - y
-    return residual + residual
-
-
-def mae(output: Any, y: Any) -> Any:
-    return np.abs(output - y)
-
-
-def mae_slope(output: Any, y: Any) -> Any:
-    return np.sign(output - y)
-
-
-def huber(output: Any, y: Any) -> Any:
-    distance = np.abs(output - y)
-    near = np.minimum(distance, 1)
-    return near * (distance - near / 2)
-
-
-def huber_slope(output: Any, y: Any) -> Any:
-    return np.minimum(np.maximum(output - y, -1), 1)
-
-
-def logistic(output: Any, y: Any) -> Any:
-    return np.maximum(output, 0) - output * y + np.log1p(np.exp(-np.abs(output)))
-
-
-def logistic_slope(output: Any, y: Any) -> Any:
-    return np.exp(np.minimum(output, 0)) / (1 + np.exp(-np.abs(output))) - y
-
-
-ONE_OUTPUT: dict[str, tuple[Callable[[Any, Any], Array], Callable[[Any, Any], Array]]] = {
-    "mse": (mse, mse_slope),
-    "mae": (mae, mae_slope),
-    "huber": (huber, huber_slope),
-    "logistic": (logistic, logistic_slope),
-}

@@ -8,6 +8,7 @@ import numpy as np
 
 from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.table import Array
+from tercet.trainers.losses import Loss
 from tercet.trainers.metrics import Metrics
 from tercet.trainers.shape import Shape
 
@@ -20,7 +21,7 @@ class StackKind:
     device: str
     dtype: str
     shape: Shape
-    loss: str
+    loss: Loss
     rule: str
     beta2: float
     batch_size: int | None
@@ -80,7 +81,7 @@ class Progress:
     history: dict[str, list[float]] = field(default_factory=dict)  # train_loss, lr, valid_loss, valid_<metric>
 
     @staticmethod
-    def of(member: Member) -> "Progress":
+    def at_start(member: Member) -> "Progress":
         zeros = np.zeros_like(member.start)
         return Progress(
             member.start, zeros, zeros, member.start, member.start, ending=None if member.epochs else "epochs"

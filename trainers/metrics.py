@@ -9,7 +9,7 @@ import numpy as np
 
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.table import Array
-from tercet.trainers.losses import row_losses
+from tercet.trainers.losses import Loss, SquaredError, softmax
 
 REGRESSION = ("loss", "mse", "rmse", "mae", "r2", "sse")
 CLASSIFICATION = ("loss", "accuracy", "f1", "auc")
@@ -24,7 +24,7 @@ class Scorer:
     """Outputs are logits, or the target as it was trained on but unscaled: its logarithm, if it has that transform."""
 
     target: Target
-    loss: str
+    loss: Loss
     scale: float = 1.0  # of the target in training, where Huber's loss turns linear
 
     @property
@@ -34,7 +34,7 @@ class Scorer:
     @property
     def unit(self) -> float:
         """What a loss of 1 in training is in the table's units."""
-        return self.scale if self.loss == "mae" else self.scale**2
+        return self.loss.unit(self.scale)
 
     def score(self, pieces: Iterable[Piece], names: Collection[str] = REGRESSION + CLASSIFICATION) -> Metrics:
         """Regression takes one piece at a time, so that a huge table is not copied."""
@@ -47,8 +47,8 @@ class Scorer:
             origin = y.mean() if origin is None else origin
             error, spread = self.target.backward(outputs[:, 0]) - y, y - origin
             squares = losses = error * error
-            if self.loss != "mse" or self.target.transform:
-                losses = self.unit * row_losses(self.loss, outputs / self.scale, self.target.forward(y) / self.scale)
+            if self.loss != SquaredError() or self.target.transform:
+                losses = self.unit * self.loss.values(outputs / self.scale, self.target.forward(y) / self.scale)
             terms = (losses, squares, np.abs(error), spread, spread * spread)
             sums += [len(y), *map(np.sum, terms)] if weight is None else [weight.sum(), *map(weight.dot, terms)]
         total, loss, sse, absolute, shift, variation = sums
@@ -69,7 +69,7 @@ class Scorer:
         involved = matrix.sum(axis=0) + matrix.sum(axis=1)
         scored = [1] if len(matrix) == 2 else np.flatnonzero(involved).tolist()
         metrics = {
-            "loss": np.average(row_losses(self.loss, outputs, y), weights=weight) if "loss" in names else math.nan,
+            "loss": np.average(self.loss.values(outputs, y), weights=weight) if "loss" in names else math.nan,
             "accuracy": np.trace(matrix) / matrix.sum(),
             "f1": np.mean([2 * matrix[index, index] / (involved[index] or 1) for index in scored]),
         }
@@ -86,11 +86,7 @@ class Scorer:
 
 def probabilities(logits: Array) -> Array:
     """(n, classes), also from the one logit of two classes."""
-    if logits.shape[-1] == 1:
-        logits = np.concatenate([np.zeros_like(logits), logits], axis=-1)
-    odds: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    odds /= odds.sum(axis=-1, keepdims=True)
-    return odds
+    return softmax(np.concatenate([np.zeros_like(logits), logits], axis=-1) if logits.shape[-1] == 1 else logits)
 
 
 def predicted_classes(logits: Array) -> Array:

@@ -68,8 +68,8 @@ class Planner:
                 noise_starts[epoch, k, :steps] = random.integers(NOISE_STARTS, size=steps)
                 if shuffled:
                     self._fill(batches, epoch, k, random.permutation(member.train) if steps > 1 else member.train)
-        rows, shares, batch_shares = batches
-        return Plan(rows, shares, rates, n_steps, noise_starts, self._headings(steering)), batch_shares
+        rows, row_weights, batch_weights = batches
+        return Plan(rows, row_weights, rates, n_steps, noise_starts, self._headings(steering)), batch_weights
 
     def _empty_batches(self, n_epochs: int) -> tuple[Array, Array, Array]:
         size = (n_epochs, len(self._members), self.n_steps, self.batch_size)
@@ -79,13 +79,13 @@ class Planner:
         return rows, np.zeros(size, dtype=self._kind.dtype), np.zeros(size[:3])
 
     def _fill(self, batches: tuple[Array, Array, Array], epoch: int, k: int, order: Array) -> None:
-        rows, shares, batch_shares = (array[epoch, k] for array in batches)
+        rows, row_weights, batch_weights = (array[epoch, k] for array in batches)
         weight = self._members[k].data.weight
         rows.reshape(-1)[: len(order)] = order + self._offsets[k]
-        shares.reshape(-1)[: len(order)] = 1 if weight is None else weight[order] / weight[order].max()
-        totals = shares.sum(axis=1, dtype=np.float64)
-        shares /= np.where(totals > 0, totals, 1).astype(shares.dtype)[:, None]
-        batch_shares[:] = totals / totals.sum()
+        row_weights.reshape(-1)[: len(order)] = 1 if weight is None else weight[order] / weight[order].max()
+        totals = row_weights.sum(axis=1, dtype=np.float64)
+        row_weights /= np.where(totals > 0, totals, 1).astype(row_weights.dtype)[:, None]
+        batch_weights[:] = totals / totals.sum()
 
     def _headings(self, steering: Sequence[Steering | None]) -> Array | None:
         if not self._kind.steered:

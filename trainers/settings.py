@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from tercet.data_modules.columns.target import Target
+from tercet.trainers.losses import Logistic, Loss, Softmax, create_loss
+
 Auto = Literal["auto"]
 Value = TypeVar("Value")
 
@@ -21,6 +24,15 @@ class ModelSettings:
     activation: Literal["relu", "gelu", "tanh"]
     dropout: float
     members: int | Auto
+
+    @property
+    def regression_loss(self) -> Loss:
+        return create_loss(self.loss, **vars(self))
+
+    def loss_for(self, target: Target) -> Loss:
+        if not target.classes:
+            return self.regression_loss
+        return Softmax() if target.d_out > 1 else Logistic()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """The one model family: a multilayer perceptron whose weights lie in one flat vector.
 
 A linear model has no hidden layer. The last `n_embedded` input columns do not reach the first layer directly:
-each becomes `n_waves` learned features amplitude * cos(2π * frequency * x + phase), which follow the other columns.
+each gets a periodic embedding of `n_frequencies` learned features, amplitude * cos(2π * frequency * x + phase).
+These follow the other columns.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 
-WAVE_PARTS = ("frequency", "phase", "amplitude")
+EMBEDDING_PARTS = ("frequency", "phase", "amplitude")
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Shape:
     activation: str = "relu"  # relu, tanh, or gelu in its tanh form
     intercept: bool = True  # only a linear model can go without
     n_embedded: int = 0
-    n_waves: int = 0
+    n_frequencies: int = 0
 
     @property
     def is_linear(self) -> bool:
@@ -32,7 +33,7 @@ class Shape:
     @cached_property
     def widths(self) -> tuple[int, ...]:
         """The width that enters each layer, then the width of the output."""
-        return (self.d_in + self.n_embedded * (self.n_waves - 1), *self.hidden, self.d_out)
+        return (self.d_in + self.n_embedded * (self.n_frequencies - 1), *self.hidden, self.d_out)
 
     @cached_property
     def parts(self) -> dict[str, tuple[int, ...]]:
@@ -43,7 +44,7 @@ class Shape:
             if self.intercept:
                 parts[f"bias{layer}"] = (d_to,)
         if self.n_embedded:
-            parts.update(dict.fromkeys(WAVE_PARTS, (self.n_embedded, self.n_waves)))
+            parts.update(dict.fromkeys(EMBEDDING_PARTS, (self.n_embedded, self.n_frequencies)))
         return parts
 
     @cached_property
@@ -71,10 +72,12 @@ def forward(shape: Shape, weights: Array, x: Array) -> Array:
     """Outputs (..., n, d_out) of weights (..., n_weights) on rows (n, d_in), without dropout."""
     parts = shape.split(weights)
     if shape.n_embedded:
-        frequency, phase, amplitude = (parts[name][..., None, :, :] for name in WAVE_PARTS)
-        waves = amplitude * np.cos(2 * math.pi * frequency * x[:, -shape.n_embedded :, None] + phase)
-        plain = np.broadcast_to(x[:, : -shape.n_embedded], (*waves.shape[:-2], shape.d_in - shape.n_embedded))
-        x = np.concatenate([plain, waves.reshape(*waves.shape[:-2], shape.n_embedded * shape.n_waves)], axis=-1)
+        frequency, phase, amplitude = (parts[name][..., None, :, :] for name in EMBEDDING_PARTS)
+        features = amplitude * np.cos(2 * math.pi * frequency * x[:, -shape.n_embedded :, None] + phase)
+        plain = np.broadcast_to(x[:, : -shape.n_embedded], (*features.shape[:-2], shape.d_in - shape.n_embedded))
+        x = np.concatenate(
+            [plain, features.reshape(*features.shape[:-2], shape.n_embedded * shape.n_frequencies)], axis=-1
+        )
     for layer in range(len(shape.hidden) + 1):
         x = x @ parts[f"weight{layer}"]
         if shape.intercept:

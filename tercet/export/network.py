@@ -8,7 +8,7 @@ from tercet.data_modules.columns.target import LARGEST_LOG, Target
 from tercet.data_modules.table import Array
 from tercet.export.graph import DOUBLE, PREDICTION, PROBABILITIES, STRING, Graph, Tensor
 from tercet.trainers.predictor import Predictor
-from tercet.trainers.shape import WAVE_PARTS, Shape
+from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 
 def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
@@ -44,10 +44,10 @@ def _forward(shape: Shape, weights: Array, x: Tensor) -> Tensor:
     parts = shape.split(weights)
     if shape.n_embedded:
         n_plain = shape.d_in - shape.n_embedded
-        frequency, phase, amplitude = (parts[name].ravel() for name in WAVE_PARTS)
-        repeated = x.op("Gather", np.arange(n_plain, shape.d_in).repeat(shape.n_waves), axis=1)
-        waves = (repeated * (2 * math.pi * frequency) + phase).cos() * amplitude
-        x = x.op("Slice", [0], [n_plain], [1]).op("Concat", waves, axis=1)
+        frequency, phase, amplitude = (parts[name].ravel() for name in EMBEDDING_PARTS)
+        repeated = x.op("Gather", np.arange(n_plain, shape.d_in).repeat(shape.n_frequencies), axis=1)
+        embedded = (repeated * (2 * math.pi * frequency) + phase).cos() * amplitude
+        x = x.op("Slice", [0], [n_plain], [1]).op("Concat", embedded, axis=1)
     for layer in range(len(shape.hidden) + 1):
         x = x @ parts[f"weight{layer}"]
         if shape.intercept:

@@ -10,7 +10,7 @@ from tercet.trainers.predictor import Predictor
 
 # The work is counted in multiplications, not timed, so that a report is the same each time. This is about 0.4 s.
 BUDGET = 8e9
-COST_OF_WAVE, COST_OF_INPUT = 300, 60
+COST_OF_FREQUENCY, COST_OF_INPUT = 300, 60
 MIN_ROWS, MAX_ROWS = 100, 2000
 MAX_COLUMNS = 200
 
@@ -20,7 +20,7 @@ def permutation_importance(
 ) -> tuple[dict[str, float], int]:
     """The rise for as many candidates as the budget allows, largest first, and how many rows were used."""
     shape, random = predictor.shape, np.random.default_rng(0)
-    per_member = shape.n_weights + COST_OF_WAVE * shape.n_embedded * shape.n_waves
+    per_member = shape.n_weights + COST_OF_FREQUENCY * shape.n_embedded * shape.n_frequencies
     n_passes = int(BUDGET / (len(predictor.weights) * per_member + COST_OF_INPUT * shape.d_in))
     candidates = candidates[: max(min(n_passes // MIN_ROWS - 1, MAX_COLUMNS), 0)]
     if len(candidates) < 2:

@@ -124,7 +124,7 @@ class Trial:
         for name, fit in stage.items():
             self.fits[name] = fit
             if not any(state.epoch for state in self.progress.get(name, ())):
-                self.progress[name] = [Progress.of(member) for member in fit.members]
+                self.progress[name] = [Progress.at_start(member) for member in fit.members]
             for member, state in zip(fit.members, self.progress[name], strict=True):
                 if state.weights.shape != member.start.shape:
                     raise DataError("The data no longer encodes as it did when this run began, so it cannot resume.")

@@ -27,6 +27,7 @@ from tercet.storage.folder import (
     writing,
 )
 from tercet.trainers.intervals import ClassicalInterval, ConformalInterval
+from tercet.trainers.losses import create_loss
 from tercet.trainers.metrics import Scorer
 from tercet.trainers.own.blueprint import Blueprint, Factory
 from tercet.trainers.own.predictor import OwnPredictor
@@ -43,6 +44,7 @@ FEATURES: dict[str, Any] = {
     "levels": Levels,
     "calendar": Calendar,
 }
+STORED_KEYS = {"n_frequencies": "n_waves"}  # fields that have another name in the file
 INTERVALS: dict[str, Any] = {"classical": ClassicalInterval, "conformal": ConformalInterval}
 
 
@@ -59,13 +61,14 @@ def save_model(predictor: Predictor, folder: Path) -> None:
             if isinstance(value, np.ndarray):
                 tensors[f"{name}.{field.name}"] = value
             else:
-                plain[field.name] = value
+                plain[STORED_KEYS.get(field.name, field.name)] = value
         return plain
 
+    loss = predictor.scorer.loss
     description = {
         "format": FORMAT,
         "target": section("target", predictor.scorer.target),
-        "loss": {"name": predictor.scorer.loss, "scale": predictor.scorer.scale},
+        "loss": {"name": loss.name, "scale": predictor.scorer.scale, **loss.parameters},
         "columns": {name: {"kind": of.kind, "spelling": dict(of.spelling)} for name, of in predictor.types.items()},
         "ranges": predictor.ranges,
         "weight_column": predictor.weight_column,
@@ -120,7 +123,10 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
     def build(name: str, kind: Any, plain: dict[str, Any] | None) -> Any:
         if plain is None:
             return None
-        arguments = {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
+        names = {key: name for name, key in STORED_KEYS.items()}
+        arguments = {
+            names.get(key, key): tuple(value) if isinstance(value, list) else value for key, value in plain.items()
+        }
         kind = kind[arguments.pop("kind")] if isinstance(kind, dict) else kind
         arrays = {key.partition(".")[2]: tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
         return kind(**arguments, **arrays)
@@ -142,7 +148,9 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             scaling=build("scaling", Scaling, description["scaling"]),
             shape=shape,
             weights=np.concatenate([tensors[name].reshape(len(tensors[name]), -1) for name in shape.parts], axis=1),
-            scorer=Scorer(build("target", Target, description["target"]), loss["name"], float(loss["scale"])),
+            scorer=Scorer(
+                build("target", Target, description["target"]), create_loss(loss["name"], **loss), float(loss["scale"])
+            ),
             interval=build("interval", INTERVALS, description.get("interval")),
             steps=build("steps", CutIndicators, description.get("steps")),
         )

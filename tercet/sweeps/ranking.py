@@ -26,9 +26,9 @@ def comparison_key(config: Config, dataset: Dataset, fingerprint: str) -> dict[s
     source = (data.name, data.rows, data.columns, data.noise, data.seed, fingerprint)
     rows = (source, dataset.target.column, dataset.target.classes, data.weight, _digest(dataset, bool(folds)))
     how = (folds, data.split_seed, data.group, data.time) if folds else ()
-    # Huber's loss turns linear at one unit of the scaled target.
-    scale = (data.scale_target, data.outlier_z) if config.settings.model.loss == "huber" else ()
-    loss = (config.settings.model.loss, data.target_transform, scale)
+    objective = config.settings.model.regression_loss
+    scale = (data.scale_target, data.outlier_z) if objective.depends_on_scale else ()
+    loss = (objective.name, data.target_transform, scale, *objective.parameters.values())
     return {"rows": hashlib.sha256(repr((rows, how)).encode()).hexdigest()[:16], "loss": repr(loss)}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers.losses import loss_slopes, row_losses
+from tercet.trainers.losses import Loss
 
 MAX_CELLS = 2**17
 # A style below this weight is not worth its place in the saved model.
@@ -14,7 +14,7 @@ CHANCE_PER_FOLD = 3.0
 CAUTION, MOST_WEIGHT = 2.0, 1.1
 
 
-def blend(loss: str, outputs: Array, y: Array, weight: Array, n_folds: int) -> tuple[Array, Array]:
+def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> tuple[Array, Array]:
     """Gives a centre and weights ≥ 0 for centre + Σ weightₛ · (outputsₛ − centre), from outputs (styles, rows, d_out).
 
     The weights need not add up to 1. Where there is little to learn they add up to less, and the model falls back
@@ -22,18 +22,18 @@ def blend(loss: str, outputs: Array, y: Array, weight: Array, n_folds: int) -> t
     """
     from scipy.optimize import minimize
 
-    classes = loss in ("logistic", "softmax")
+    classes = loss.for_classes
     centre = _log_shares(y, weight, outputs.shape[-1]) if classes else np.average(y, weights=weight, keepdims=True)
     step = -(-outputs[0].size // MAX_CELLS)
     spreads, y, shares = outputs[:, ::step] - centre, y[::step], weight[::step] / weight[::step].sum()
     # In these units, a change of the loss is one of χ².
-    noise = 0.5 if classes else shares @ row_losses(loss, centre + spreads.mean(axis=0), y) or 1.0
+    noise = 0.5 if classes else shares @ loss.values(centre + spreads.mean(axis=0), y) or 1.0
     shares = shares * len(y) / noise
 
     def objective(weights: Array) -> tuple[float, Array]:
         blended = centre + np.tensordot(weights, spreads, 1)
-        slopes = np.tensordot(spreads, shares[:, None] * loss_slopes(loss, blended, y), 2)
-        value = shares @ row_losses(loss, blended, y) + CAUTION * weights.sum() ** 2
+        slopes = np.tensordot(spreads, shares[:, None] * loss.first_derivatives(blended, y), 2)
+        value = shares @ loss.values(blended, y) + CAUTION * weights.sum() ** 2
         return value, slopes + 2 * CAUTION * weights.sum()
 
     even = np.full(len(outputs), 1 / len(outputs))

@@ -7,19 +7,20 @@ from tercet.trainers.fits.general_linear import GeneralLinearFit
 from tercet.trainers.fits.least_squares import LeastSquaresFit
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.fits.own import OwnFit
+from tercet.trainers.losses import SquaredError
 from tercet.trainers.settings import TrainSettings
 
 __all__ = ["Fit", "create_fit", "is_least_squares"]
 
 
 def is_least_squares(dataset: Dataset, settings: TrainSettings) -> bool:
-    return settings.model.name == "linear" and settings.model.loss == "mse" and not dataset.target.classes
+    return settings.model.name == "linear" and settings.model.loss_for(dataset.target) == SquaredError()
 
 
 def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
     if dataset.settings.class_weight and not dataset.target.classes:
         raise ConfigError(f"data.class_weight is for classes, but the target {dataset.target.column!r} is a number.")
-    if dataset.target.classes and settings.model.loss != "mse":
+    if dataset.target.classes and settings.model.regression_loss != SquaredError():
         raise ConfigError(f"model.loss is for regression, but the target {dataset.target.column!r} holds classes.")
     if is_least_squares(dataset, settings):
         return LeastSquaresFit(dataset, settings)

@@ -41,8 +41,7 @@ class Fit(ABC):
         self.dataset, self.settings, self.encoding = dataset, settings, encoding
         self.chosen: dict[str, Any] = {"trainer.dtype": settings.dtype}  # what `auto` became, by config key
         target = dataset.target
-        loss = settings.model.loss if not target.classes else "softmax" if target.d_out > 1 else "logistic"
-        self.scorer = Scorer(target, loss, float(encoding.of_target.scale[0]))
+        self.scorer = Scorer(target, settings.model.loss_for(target), float(encoding.of_target.scale[0]))
         if settings.trainer.monitor not in self.scorer.names:
             choices = ", ".join(name for name in self.scorer.names if name != "sse")
             raise ConfigError(f"trainer.monitor={settings.trainer.monitor} is no metric of {target.task}: {choices}.")

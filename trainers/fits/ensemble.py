@@ -34,7 +34,7 @@ class EnsembleFit(NetworkFit):
 
     def network_shape(self) -> Shape:
         shape, n_embedded = super().network_shape(), self.encoding.encoder.n_embedded
-        return replace(shape, d_in=shape.d_in + N_CUTS, n_embedded=n_embedded, n_waves=len(FREQUENCIES))
+        return replace(shape, d_in=shape.d_in + N_CUTS, n_embedded=n_embedded, n_frequencies=len(FREQUENCIES))
 
     def create_members(self) -> list[Member]:
         train = self.matrix.train

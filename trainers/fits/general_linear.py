@@ -12,14 +12,13 @@ from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.linear.matrices import spectral_norm
 from tercet.trainers.linear.newton import Newton
 from tercet.trainers.linear.separation import is_separable
+from tercet.trainers.losses import Loss
 from tercet.trainers.member import Progress
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.scoring import Scores
 from tercet.trainers.settings import TrainSettings
 from tercet.trainers.shape import Shape
 
-# The most that each loss bends. MAE has no curvature, and relies on its schedule.
-BEND = {"logistic": 0.25, "softmax": 0.5, "huber": 1.0, "mae": 1.0}
 MAX_STEERED_COLUMNS = 3000
 # Where classes are separable, each weight of the standardised columns gets a normal prior with this variance.
 PRIOR_VARIANCE = 10
@@ -38,19 +37,19 @@ class GeneralLinearFit(LinearFit):
             and shape.d_in <= MAX_STEERED_COLUMNS
         )
         lr, newton = ADAM_RATE, None
-        rows, shares = _training_rows(dataset, matrix)
+        rows, row_weights = _training_rows(dataset, matrix)
         l2, self._separable_l2 = float(settings.model.l2), 0.0
         penalty = l2 * shape.matrix_mask()
         if steered and not l2 and dataset.target.classes and _is_separable(dataset, matrix, loss, shape):
-            l2 = self._separable_l2 = 1 / (2 * PRIOR_VARIANCE * len(shares))
-            penalty[: shape.d_in * shape.d_out] = l2 * self._variances(rows, shares).repeat(shape.d_out)
+            l2 = self._separable_l2 = 1 / (2 * PRIOR_VARIANCE * len(row_weights))
+            penalty[: shape.d_in * shape.d_out] = l2 * self._variances(rows, row_weights).repeat(shape.d_out)
         if steered:
-            lr, newton = 1.0, Newton(loss, shape, rows, shares, penalty)
+            lr, newton = 1.0, Newton(loss, shape, rows, row_weights, penalty)
         elif optimizer.rule == "sgd" and optimizer.lr == "auto":
-            x = np.column_stack([rows.x, np.ones((len(shares), int(intercept)))]) * np.sqrt(shares)[:, None]
+            x = np.column_stack([rows.x, np.ones((len(row_weights), int(intercept)))]) * np.sqrt(row_weights)[:, None]
             curvature = spectral_norm(x) ** 2 + batch_curvature(matrix, batch_size)
-            lr = 1 / (BEND[loss] * curvature + 2 * l2)
-        noisy = not steered and optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or loss == "mae")
+            lr = 1 / (loss.curvature_bound * curvature + 2 * l2)
+        noisy = not steered and optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or not loss.smooth)
         momentum = 0.0 if steered or batch_size else 0.95
         schedule = "cosine" if noisy else "constant"
         self.members = [
@@ -66,16 +65,16 @@ class GeneralLinearFit(LinearFit):
         separable = {"separable": {"l2": self._separable_l2}} if self._separable_l2 else {}
         return super().findings(predictor, scores, progress) | separable
 
-    def _variances(self, rows: Rows, shares: Array) -> Array:
+    def _variances(self, rows: Rows, row_weights: Array) -> Array:
         """Of the numbers, and 1 for indicators. They make the prior the same under any `data.scale`."""
         if self.dataset.settings.scale == "standard":
             return np.ones(rows.x.shape[1])
-        variances = shares @ np.square(rows.x - shares @ rows.x)
+        variances = row_weights @ np.square(rows.x - row_weights @ rows.x)
         return np.where(self.encoding.encoder.scaled & (variances > 0), variances, 1)
 
 
 @per_dataset
-def _is_separable(dataset: Dataset, matrix: Matrix, loss: str, shape: Shape) -> bool:
+def _is_separable(dataset: Dataset, matrix: Matrix, loss: Loss, shape: Shape) -> bool:
     return is_separable(loss, shape, *_training_rows(dataset, matrix))
 
 

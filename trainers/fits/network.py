@@ -66,7 +66,7 @@ class NetworkFit(Fit):
 
     def logged_metrics(self) -> set[str]:
         cheap = {"accuracy", "f1"} if self.dataset.target.classes else {"rmse", "mae", "r2"}
-        return super().logged_metrics() | cheap | ({"auc"} if self.scorer.loss == "logistic" else set())
+        return super().logged_metrics() | cheap | ({"auc"} if len(self.dataset.target.classes) == 2 else set())
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         return self.unscaled(self.shape, np.array([state.kept for state in progress], dtype=np.float64))

@@ -24,7 +24,7 @@ class RowBlock:
 
     x: Array
     y: Array
-    shares: Array  # of the whole loss
+    row_weights: Array  # of the whole loss
     intercept: bool
 
     def outputs(self, weights: Array) -> Array:
@@ -62,25 +62,25 @@ class Design:
         Also the penalty's curvature in each, (rank, 1). With the cross-product, it adds up to 1.
         """
         penalty = 2 * self.penalty
-        products = _total(lambda block: block.products(block.shares), self.blocks) + np.diag(penalty[:, 0])
+        products = _total(lambda block: block.products(block.row_weights), self.blocks) + np.diag(penalty[:, 0])
         sizes = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))[:, None]
         values, vectors = np.linalg.eigh(products / sizes / sizes.T)
         kept = values > FLAT * values[-1]
         basis = vectors[:, kept] / np.sqrt(values[kept]) / sizes
         if not penalty.any():
             return basis, np.zeros((basis.shape[1], 1))
-        shares, rotation = np.linalg.eigh(basis.T @ (penalty * basis))
-        return basis @ rotation, shares.clip(0, 1)[:, None]
+        row_weights, rotation = np.linalg.eigh(basis.T @ (penalty * basis))
+        return basis @ rotation, row_weights.clip(0, 1)[:, None]
 
 
 class Curvature:
-    """At one point. `bends` are each block's (rows, d_out): the second derivatives, or the classes' probabilities."""
+    """At one point. Each block has second derivatives (rows, 1), or the classes' probabilities (rows, d_out)."""
 
-    def __init__(self, design: Design, bends: Sequence[Array]) -> None:
+    def __init__(self, design: Design, second_derivatives: Sequence[Array]) -> None:
         self._design, self._pieces, self._d_out = (
             design,
-            list(zip(design.blocks, bends, strict=True)),
-            bends[0].shape[1],
+            list(zip(design.blocks, second_derivatives, strict=True)),
+            second_derivatives[0].shape[1],
         )
 
     def solve(self, gradient: Array, tolerance: Callable[[float], float]) -> Array:
@@ -123,20 +123,22 @@ class Curvature:
 
     def _times(self, direction: Array) -> Array:
         def of_piece(piece: tuple[RowBlock, Array]) -> Array:
-            block, bends = piece
+            block, second_derivatives = piece
             change = block.outputs(direction)
-            change *= bends
+            change *= second_derivatives
             if self._d_out > 1:
-                change -= bends * change.sum(axis=1, keepdims=True)
-            change *= block.shares[:, None]
+                change -= second_derivatives * change.sum(axis=1, keepdims=True)
+            change *= block.row_weights[:, None]
             return block.gradient(change)
 
         return np.asarray(_total(of_piece, self._pieces) + 2 * self._design.penalty * direction)
 
     def _row_weights(self, piece: tuple[RowBlock, Array]) -> Array:
         """(rows, d_out): the curvature of each output by itself."""
-        block, bends = piece
-        weights: Array = block.shares[:, None] * (bends * (1 - bends) if self._d_out > 1 else bends)
+        block, second_derivatives = piece
+        weights: Array = block.row_weights[:, None] * (
+            second_derivatives * (1 - second_derivatives) if self._d_out > 1 else second_derivatives
+        )
         return weights
 
     def _shared_inverse(self) -> Callable[[Array], Array]:

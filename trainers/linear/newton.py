@@ -12,16 +12,15 @@ from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.trainers.linear.curvature import Curvature, Design, RowBlock
-from tercet.trainers.losses import loss_slopes, row_losses
+from tercet.trainers.losses import Loss, softmax
 from tercet.trainers.member import Steering
 from tercet.trainers.shape import Shape
 
 # An epoch that gains less than this share of the starting loss is the last. A classifier's would next gain its square.
-LEAST_GAIN = {"logistic": 1e-9, "softmax": 1e-9, "huber": 1e-10, "mae": 1e-10}
+LEAST_GAIN, LEAST_GAIN_OF_CLASSIFIER = 1e-10, 1e-9
 SATURATED = 1e-14
 ROUNDING = 1e-17
 MIN_RATE, MAX_RATE = 1e-6, 3
-SMALLEST_RESIDUAL = 1e-7
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,14 @@ class Newton:
     For MAE and Huber's loss, the curvature is that of a parabola above the loss: reweighted least squares.
     """
 
-    def __init__(self, loss: str, shape: Shape, rows: Rows, shares: Array, penalty: Array) -> None:
+    def __init__(self, loss: Loss, shape: Shape, rows: Rows, row_weights: Array, penalty: Array) -> None:
         self._loss, self._d_out = loss, shape.d_out
         size = block_rows(4 * shape.d_in)
-        spans = (slice(start, start + size) for start in range(0, len(shares), size))
-        blocks = [RowBlock(rows.x[span], rows.y[span], shares[span], shape.intercept) for span in spans]
+        spans = (slice(start, start + size) for start in range(0, len(row_weights), size))
+        blocks = [RowBlock(rows.x[span], rows.y[span], row_weights[span], shape.intercept) for span in spans]
         self._design = Design(blocks, penalty.reshape(-1, shape.d_out)[:, :1])
-        if loss in ("mae", "huber"):
-            self._unit = float(shares @ row_losses(loss, np.array([[shares @ rows.y]]), rows.y))
+        if not loss.for_classes:
+            self._unit = float(row_weights @ loss.values(np.array([[row_weights @ rows.y]]), rows.y))
         else:
             self._unit = math.log(max(shape.d_out, 2))
 
@@ -56,12 +55,12 @@ class Newton:
 
     def step(self, weights: Array) -> NewtonStep:
         design, weights = self._design, weights.astype(np.float64).reshape(-1, self._d_out)
-        outputs, losses, gradients, bends = zip(
+        outputs, losses, gradients, second_derivatives = zip(
             *in_threads(partial(self._derivatives, weights), design.blocks), strict=True
         )
         before = sum(losses) + np.sum(design.penalty * weights**2)
         gradient = sum(gradients) + 2 * design.penalty * weights
-        direction = Curvature(design, bends).solve(gradient, self._tolerance)
+        direction = Curvature(design, second_derivatives).solve(gradient, self._tolerance)
         slope = max(float(np.vdot(gradient, direction)), 0.0)
         changes = list(in_threads(lambda block: block.outputs(direction), design.blocks))
 
@@ -70,14 +69,17 @@ class Newton:
             return float(before - sum(losses) - np.sum(design.penalty * (weights - rate * direction) ** 2))
 
         rate, gain = _choose_rate(gain_at, slope, 1e-14 * before)
-        arrived = gain < LEAST_GAIN[self._loss] * self._unit
-        if arrived and self._loss in ("logistic", "softmax") and before > 1.001 * self._unit:
+        arrived = gain < (LEAST_GAIN_OF_CLASSIFIER if self._loss.for_classes else LEAST_GAIN) * self._unit
+        if arrived and self._loss.for_classes and before > 1.001 * self._unit:
             # A start with enormous logits has no curvature to follow. Weights of zero are better, and have some.
             direction, slope, rate, arrived = weights, float(np.vdot(gradient, weights)), 1.0, False
 
         def largest_change() -> float:
             # The logit of a far outlier swings with the slightest step, long after it has ceased to count.
-            counted = (change[bend * (1 - bend) > SATURATED] for change, bend in zip(changes, bends, strict=True))
+            counted = (
+                change[second * (1 - second) > SATURATED]
+                for change, second in zip(changes, second_derivatives, strict=True)
+            )
             return max(float(np.abs(change).max(initial=0)) for change in counted)
 
         return NewtonStep(direction.ravel(), slope, rate, arrived, largest_change)
@@ -88,23 +90,15 @@ class Newton:
 
     def _loss_after(self, rate: float, piece: tuple[RowBlock, Array, Array]) -> float:
         block, outputs, change = piece
-        return float(block.shares @ row_losses(self._loss, outputs - rate * change, block.y))
+        return float(block.row_weights @ self._loss.values(outputs - rate * change, block.y))
 
     def _derivatives(self, weights: Array, block: RowBlock) -> tuple[Array, float, Array, Array]:
-        """The block's outputs, its part of the loss and of the gradient, and its bends."""
+        """The block's outputs, its part of the loss and of the gradient, and its second derivatives."""
         outputs = block.outputs(weights)
-        slopes = loss_slopes(self._loss, outputs, block.y)
-        if self._loss == "logistic":
-            bends = np.abs(slopes) * (1 - np.abs(slopes))
-        elif self._loss == "softmax":
-            bends = slopes.copy("K")
-            bends[np.arange(len(bends)), block.y.astype(np.intp)] += 1
-        else:
-            bends = 1 / np.maximum(
-                np.abs(outputs - block.y[:, None]), 1 if self._loss == "huber" else SMALLEST_RESIDUAL
-            )
-        loss = float(block.shares @ row_losses(self._loss, outputs, block.y))
-        return outputs, loss, block.gradient(block.shares[:, None] * slopes), bends
+        slopes = self._loss.first_derivatives(outputs, block.y)
+        second_derivatives = softmax(outputs) if self._d_out > 1 else self._loss.curvatures(outputs, block.y)
+        loss = float(block.row_weights @ self._loss.values(outputs, block.y))
+        return outputs, loss, block.gradient(block.row_weights[:, None] * slopes), second_derivatives
 
 
 def _choose_rate(gain_at: Callable[[float], float], slope: float, rounding: float) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.newton import Newton
+from tercet.trainers.losses import Loss
 from tercet.trainers.shape import Shape
 
 # With more rows for each column in every class, a separation is the truth about the table rather than luck.
@@ -15,14 +16,14 @@ SETTLED = 0.1
 MAX_STEPS = 40
 
 
-def is_separable(loss: str, shape: Shape, rows: Rows, shares: Array) -> bool:
+def is_separable(loss: Loss, shape: Shape, rows: Rows, row_weights: Array) -> bool:
     counts = np.bincount(rows.y.astype(np.intp), minlength=max(shape.d_out, 2))
     if shape.intercept and _one_column_separates(rows, np.flatnonzero(counts)):
         return True
     if counts.min() > LUCKY_ROWS * shape.d_in:
         return False
     weights, no_penalty = np.zeros(shape.n_weights), np.zeros(shape.n_weights)
-    newton = Newton(loss, shape, rows, shares, no_penalty)
+    newton = Newton(loss, shape, rows, row_weights, no_penalty)
     for _ in range(MAX_STEPS):
         step = newton.step(weights)
         if step.largest_change() < SETTLED:

@@ -14,7 +14,7 @@ from tercet.trainers.own.shape import OwnNetwork, OwnShape
 
 class Step(NamedTuple):
     rows: Array
-    shares: Array
+    row_weights: Array
     coefficients: Array  # (8,), of `step_coefficients`
     rate: float
 
@@ -60,11 +60,11 @@ def outputs_in_blocks(network: OwnNetwork, weights: Array, x: Array, n_rows: int
 
 
 def _steps(plan: Plan, epoch: int, coefficients: Array) -> Iterator[Step]:
-    batches, all_shares = (array[epoch % len(array), 0] for array in (plan.rows, plan.shares))
-    for rows, shares, factors, rate in zip(batches, all_shares, coefficients, plan.rates[epoch, 0], strict=True):
-        real = shares > 0
+    batches, all_weights = (array[epoch % len(array), 0] for array in (plan.rows, plan.row_weights))
+    for rows, row_weights, factors, rate in zip(batches, all_weights, coefficients, plan.rates[epoch, 0], strict=True):
+        real = row_weights > 0
         if np.count_nonzero(real) > 1:
-            yield Step(rows[real], shares[real], factors, float(rate))
+            yield Step(rows[real], row_weights[real], factors, float(rate))
         else:
             # A row by itself has no batch statistics, so rows of the first batch join it, with no share in the loss.
-            yield Step(np.where(real, rows, batches[0]), shares, factors, float(rate))
+            yield Step(np.where(real, rows, batches[0]), row_weights, factors, float(rate))

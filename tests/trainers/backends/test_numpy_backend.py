@@ -11,11 +11,13 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from engine_cases import Case, assert_agree, inputs, new_engine, reference, train
 from tercet.trainers.backends.numpy import functions
 from tercet.trainers.backends.numpy.compiling import kernel
-from tercet.trainers.losses import loss_slopes, row_losses
+from tercet.trainers.losses import create_loss
 from tercet.trainers.shape import Shape
 
 # Its batches take several tiles, and a lone member's are shared between two threads.
-LARGE = Case(Shape(6, (96, 80), n_embedded=2, n_waves=5), "huber", "adam", "dropout clip", n_slots=4, batch_size=1101)
+LARGE = Case(
+    Shape(6, (96, 80), n_embedded=2, n_frequencies=5), "huber", "adam", "dropout clip", n_slots=4, batch_size=1101
+)
 
 
 @pytest.mark.parametrize("chosen", [[1], [0, 1, 2]], ids=["single", "stack"])
@@ -34,8 +36,8 @@ def test_float32_approximations_are_right_to_rounding():
     x = np.concatenate([np.linspace(-12, 12, 4001), [1e-20, 9, 50, np.nan]]).astype(np.float32)
     exact = x.astype(np.float64)
     assert_allclose([functions.tanh(value) for value in x], np.tanh(exact), rtol=5e-7)
-    waves = [functions.sine_and_cosine(value) for value in x]
-    assert_allclose(waves, np.stack([np.sin(exact), np.cos(exact)], axis=1), atol=3e-6)
+    pairs = [functions.sine_and_cosine(value) for value in x]
+    assert_allclose(pairs, np.stack([np.sin(exact), np.cos(exact)], axis=1), atol=3e-6)
 
 
 @pytest.mark.filterwarnings("error")
@@ -43,8 +45,8 @@ def test_float32_approximations_are_right_to_rounding():
 def test_losses_of_huge_logits_are_finite(loss, outputs):
     y = np.array([[0.0, 1.0], [1.0, 0.0]])
     outputs = [outputs, outputs]
-    assert row_losses(loss, np.array(outputs), y).tolist() == [[1e4, 1e4], [0, 0]]
-    assert loss_slopes(loss, np.array(outputs), y)[..., -1].tolist() == [[1, -1], [0, 0]]
+    assert create_loss(loss).values(np.array(outputs), y).tolist() == [[1e4, 1e4], [0, 0]]
+    assert create_loss(loss).first_derivatives(np.array(outputs), y)[..., -1].tolist() == [[1, -1], [0, 0]]
 
 
 def test_a_kernel_works_without_a_place_for_its_cache():
@@ -56,8 +58,9 @@ def test_linear_models_load_neither_numba_nor_scipy():
 import sys, numpy as np
 from tercet.trainers.backends.numpy import create_engine
 from tercet.trainers.contract import Job
+from tercet.trainers.losses import SquaredError
 from tercet.trainers.shape import Shape
-create_engine(Job(Shape(1), "mse", "sgd", 0.9, np.ones((2, 1)), np.ones(2), None), "cpu")
+create_engine(Job(Shape(1), SquaredError(), "sgd", 0.9, np.ones((2, 1)), np.ones(2), None), "cpu")
 print(sorted({"numba", "scipy"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

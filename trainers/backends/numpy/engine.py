@@ -7,7 +7,8 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.numpy.handover import close, create_handover
-from tercet.trainers.backends.numpy.kernels import LOSSES, Data, Epoch, MemberArrays, Room, assist, predict, train_epoch
+from tercet.trainers.backends.numpy.kernels import Data, Epoch, MemberArrays, Room, assist, predict, train_epoch
+from tercet.trainers.backends.numpy.losses import number_loss
 from tercet.trainers.backends.numpy.network import TILE_ROWS, describe, scratch_size
 from tercet.trainers.backends.numpy.threads import Threads
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
@@ -25,7 +26,7 @@ class NetworkEngine:
         self._job, self._dtype, self._n_weights = job, job.x.dtype, job.shape.n_weights
         self._network = describe(job.shape)
         noise = _frozen(() if job.noise is None else job.noise, np.int16)
-        self._data = Data(_frozen(job.x, self._dtype), _frozen(job.y, self._dtype), noise, LOSSES.index(job.loss))
+        self._data = Data(_frozen(job.x, self._dtype), _frozen(job.y, self._dtype), noise, number_loss(job.loss))
         self._threads = Threads()
         self._rooms = [
             Room(self._aligned(*scratch_size(job.shape)), self._vector(0), self._vector(0))
@@ -57,7 +58,7 @@ class NetworkEngine:
 
     def run(self, plan: Plan) -> Trace:
         n_epochs, n_members = plan.n_steps.shape
-        rows, shares = _frozen(plan.rows, np.int32), _frozen(plan.shares, self._dtype)
+        rows, row_weights = _frozen(plan.rows, np.int32), _frozen(plan.row_weights, self._dtype)
         rates, noise_starts = _frozen(plan.rates, np.float64), _frozen(plan.noise_starts, np.int64)
         losses = np.zeros(rates.shape, self._dtype)
         weights = np.empty((n_epochs, n_members, self._n_weights), self._dtype)
@@ -67,7 +68,7 @@ class NetworkEngine:
 
         def train(thread: int, k: int) -> None:
             for index, n_steps in enumerate(plan.n_steps[:, k].tolist()):
-                batches = rows[index % len(rows), k], shares[index % len(rows), k], noise_starts[index, k]
+                batches = rows[index % len(rows), k], row_weights[index % len(rows), k], noise_starts[index, k]
                 epoch = Epoch(*batches, rates[index, k, :n_steps], int(self._steps[k]), 1 + halved)
                 self._train_epoch(self._members[k], epoch, self._rooms[thread], losses[index, k])
                 self._steps[k] += n_steps

@@ -1,23 +1,19 @@
 """One member's training and prediction, each as one compiled call."""
 
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tercet.data_modules.table import Array
-from tercet.trainers import losses
 from tercet.trainers.backends.numpy import rules
 from tercet.trainers.backends.numpy.compiling import compiled, kernel
 from tercet.trainers.backends.numpy.functions import flush
 from tercet.trainers.backends.numpy.handover import CLOSED, Handover, finish, next_task, offer, take_back
-from tercet.trainers.backends.numpy.network import TILE_ROWS, Network, backward, forward, layer_parts, matrix
+from tercet.trainers.backends.numpy.losses import NumberedLoss, loss_and_derivatives
+from tercet.trainers.backends.numpy.network import TILE_ROWS, Layout, backward, forward, layer_parts, matrix
 from tercet.trainers.coefficients import adam_coefficients
 
-LOSSES = ("mse", "mae", "huber", "logistic", "softmax")
-MSE, MAE, HUBER, LOGISTIC, SOFTMAX = range(len(LOSSES))
-
-FORMULAS: list[Any] = [rules.clip_factor, rules.sgd, rules.adam, adam_coefficients, *chain(*losses.ONE_OUTPUT.values())]
+FORMULAS: list[Any] = [rules.clip_factor, rules.sgd, rules.adam, adam_coefficients]
 for formula in FORMULAS:
     compiled(formula)
 
@@ -26,7 +22,7 @@ class Data(NamedTuple):
     x: Array
     y: Array
     noise: Array  # empty without dropout
-    loss: int
+    loss: NumberedLoss
 
 
 class MemberArrays(NamedTuple):
@@ -46,7 +42,7 @@ class Epoch(NamedTuple):
     """A member's part of a plan."""
 
     rows: Array  # (S, B)
-    shares: Array  # (S, B)
+    row_weights: Array  # (S, B)
     noise_starts: Array  # (S,)
     rates: Array  # one for each step to take
     n_steps_before: int
@@ -63,7 +59,7 @@ class Room(NamedTuple):
 
 @kernel
 def train_epoch(
-    network: Network,
+    network: Layout,
     data: Data,
     member: MemberArrays,
     epoch: Epoch,
@@ -87,7 +83,7 @@ def train_epoch(
 
 
 @kernel
-def assist(network: Network, data: Data, member: MemberArrays, epoch: Epoch, room: Room, handover: Handover) -> None:
+def assist(network: Layout, data: Data, member: MemberArrays, epoch: Epoch, room: Room, handover: Handover) -> None:
     """Work on what `train_epoch` offers, until the handover is closed."""
     while True:
         step = next_task(handover)
@@ -97,7 +93,7 @@ def assist(network: Network, data: Data, member: MemberArrays, epoch: Epoch, roo
 
 
 @kernel
-def predict(network: Network, data: Data, weights: Array, rows: Array, outputs: Array, scratch: Array) -> None:
+def predict(network: Layout, data: Data, weights: Array, rows: Array, outputs: Array, scratch: Array) -> None:
     for start in range(0, len(rows), TILE_ROWS):
         tile = forward(
             network, weights, data.x, rows[start : start + TILE_ROWS], matrix(data.noise, 0, 0, 0), 0.0, scratch
@@ -109,12 +105,12 @@ def predict(network: Network, data: Data, weights: Array, rows: Array, outputs: 
 
 @compiled
 def part_gradient(
-    network: Network, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, room: Room
+    network: Layout, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, room: Room
 ) -> float:
     """The loss of a part of a batch. Its gradient is left in the room."""
-    rows, shares = epoch.rows[step], epoch.shares[step]
+    rows, row_weights = epoch.rows[step], epoch.row_weights[step]
     n_rows = len(rows)
-    while n_rows > epoch.n_parts and shares[n_rows - 1] == 0:
+    while n_rows > epoch.n_parts and row_weights[n_rows - 1] == 0:
         n_rows -= 1
     first, end = n_rows * part // epoch.n_parts, n_rows * (part + 1) // epoch.n_parts
     d_noise, loss = 0, 0.0
@@ -124,7 +120,7 @@ def part_gradient(
         tile = rows[start : min(start + TILE_ROWS, end)]
         noise = matrix(data.noise, epoch.noise_starts[step] + start * d_noise, len(tile), d_noise)
         outputs = forward(network, member.weights, data.x, tile, noise, member.dropout, room.scratch)
-        loss += loss_and_slopes(data.loss, outputs, data.y, tile, shares[start:])
+        loss += loss_and_derivatives(data.loss, outputs, data.y, tile, row_weights[start:])
         backward(
             network, member.weights, len(tile), room.scratch, room.gradient if start == first else room.tile_gradient
         )
@@ -140,48 +136,7 @@ def add(term: Array, total: Array) -> None:
 
 
 @compiled
-def loss_and_slopes(loss: int, outputs: Array, y: Array, rows: Array, shares: Array) -> float:
-    """The tile's part of the batch's loss. Its slopes replace the outputs."""
-    total, real = 0.0, outputs.dtype.type
-    for i in range(len(rows)):
-        target = y[rows[i]]
-        if loss == SOFTMAX:
-            value = softmax_and_slopes(outputs[i], int(target))
-        else:
-            value, outputs[i, 0] = one_output_loss(loss, np.float64(outputs[i, 0]), np.float64(target))
-        total += shares[i] * value
-        for j in range(outputs.shape[1]):
-            outputs[i, j] = flush(real(shares[i] * outputs[i, j]))
-    return total
-
-
-@compiled
-def one_output_loss(loss: int, output: Any, y: Any) -> tuple[Any, Any]:
-    if loss == MSE:
-        return losses.mse(output, y), losses.mse_slope(output, y)
-    if loss == MAE:
-        return losses.mae(output, y), losses.mae_slope(output, y)
-    if loss == HUBER:
-        return losses.huber(output, y), losses.huber_slope(output, y)
-    return losses.logistic(output, y), losses.logistic_slope(output, y)
-
-
-@compiled
-def softmax_and_slopes(logits: Array, label: int) -> Any:
-    top, chosen, total = logits[0], logits[label], logits.dtype.type(0)
-    for logit in logits:
-        top = logit if logit > top else top
-    for j in range(len(logits)):
-        logits[j] = np.exp(logits[j] - top)
-        total += logits[j]
-    for j in range(len(logits)):
-        logits[j] /= total
-    logits[label] -= 1
-    return np.log(total) + (top - chosen)
-
-
-@compiled
-def update(network: Network, member: MemberArrays, gradient: Array, rate: float, step: int) -> None:
+def update(network: Layout, member: MemberArrays, gradient: Array, rate: float, step: int) -> None:
     weights, first, second, real = member.weights, member.first, member.second, gradient.dtype.type
     for i in range(len(member.penalty)):
         gradient[i] += real(2) * member.penalty[i] * weights[i]

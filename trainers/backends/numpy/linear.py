@@ -12,7 +12,6 @@ from tercet.data_modules.table import Array
 from tercet.trainers.backends.numpy.rules import adam, clip_factor, sgd
 from tercet.trainers.coefficients import adam_coefficients
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
-from tercet.trainers.losses import loss_slopes, row_losses
 
 # How many numbers a block of work may hold: enough to share the cost of a call, few enough to stay in the cache.
 BLOCK_SIZE = 2**18
@@ -45,7 +44,7 @@ class LinearEngine:
     @np.errstate(all="ignore")
     def run(self, plan: Plan) -> Trace:
         n_epochs, n_members, n_slots = plan.rates.shape
-        rows, shares, rates = map(_by_step, (plan.rows, plan.shares, plan.rates))
+        rows, row_weights, rates = map(_by_step, (plan.rows, plan.row_weights, plan.rates))
         active = _by_step(np.arange(n_slots) < plan.n_steps[..., None])  # (E * S, K)
         repeated = self._repeated_features(rows) if len(plan.rows) == 1 else None
         heading = None if plan.heading is None else self._as_matrices(plan.heading)
@@ -62,8 +61,8 @@ class LinearEngine:
                 slots = np.arange(start, start + min(block, len(rates) - start, block if n_slots > 1 else 1)) % n_slots
                 batches, x = slots, [repeated[slot] for slot in slots]
             y = self._job.y[rows[batches]]
-            outputs, visited = self._take_steps(x, y, shares[batches], rates[steps], active[steps], heading)
-            losses[steps] = (row_losses(self._job.loss, outputs, y) * shares[batches]).sum(axis=-1)
+            outputs, visited = self._take_steps(x, y, row_weights[batches], rates[steps], active[steps], heading)
+            losses[steps] = (self._job.loss.values(outputs, y) * row_weights[batches]).sum(axis=-1)
             weights += visited[(-start - 1) % n_slots :: n_slots]
         return Trace(
             losses.reshape(n_epochs, n_slots, n_members).swapaxes(1, 2),
@@ -81,7 +80,7 @@ class LinearEngine:
         return outputs
 
     def _take_steps(
-        self, x: list[Array], y: Array, shares: Array, rates: Array, active: Array, heading: Array | None
+        self, x: list[Array], y: Array, row_weights: Array, rates: Array, active: Array, heading: Array | None
     ) -> tuple[Array, list[Array]]:
         """Take T steps, going round the batches. Gives outputs (T, K, B, d_out) before and weights after each."""
         job, weights, first, second = self._job, self._weights, self._first, self._second
@@ -94,17 +93,17 @@ class LinearEngine:
         if job.rule == "adam":
             coefficients = np.broadcast_arrays(*adam_coefficients(rates, self._rates.momentum, job.beta2, counts))
             by_step = np.stack(coefficients, axis=1, dtype=job.x.dtype)[..., None, None]
-        batches = cycle(zip(x, [features.mT for features in x], y, shares[..., None], strict=True))
+        batches = cycle(zip(x, [features.mT for features in x], y, row_weights[..., None], strict=True))
         visited = []
         for step, (output, rate, n_idle) in enumerate(zip(outputs, full_rates, (~active).sum(axis=1), strict=True)):
-            features, transposed, targets, share = next(batches)
+            features, transposed, targets, row_weight = next(batches)
             before = weights, first, second
             if features.shape[-1] == self._matrix[0]:
                 np.matmul(features, weights, output)
-                gradient = transposed @ (loss_slopes(job.loss, output, targets) * share)
+                gradient = transposed @ (job.loss.first_derivatives(output, targets) * row_weight)
             else:
                 np.add(np.matmul(features, weights[:, :-1], output), weights[:, -1:], output)
-                slopes = loss_slopes(job.loss, output, targets) * share
+                slopes = job.loss.first_derivatives(output, targets) * row_weight
                 gradient = np.concatenate([transposed @ slopes, slopes.sum(axis=1, keepdims=True)], axis=1)
             if self._penalty_slope is not None:
                 gradient += self._penalty_slope * weights
@@ -137,13 +136,13 @@ class LinearEngine:
     def _repeated_features(self, rows: Array) -> Array:
         """Many rows go without the 1, so that they need not be copied."""
         if self._repeated is None or not np.array_equal(self._repeated[0], rows):
-            x, own = self._job.x, _once_if_shared(rows)
-            if own.size * x.shape[1] <= BLOCK_SIZE:
-                features = self._features(own)
-            elif np.array_equal(own.ravel(), np.arange(len(x))):
-                features = x.reshape(*own.shape, -1)
+            x, distinct = self._job.x, _once_if_shared(rows)
+            if distinct.size * x.shape[1] <= BLOCK_SIZE:
+                features = self._features(distinct)
+            elif np.array_equal(distinct.ravel(), np.arange(len(x))):
+                features = x.reshape(*distinct.shape, -1)
             else:
-                features = x.take(own, axis=0)
+                features = x.take(distinct, axis=0)
             self._repeated = rows.copy(), features
         return self._repeated[1]
 

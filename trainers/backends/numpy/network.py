@@ -20,24 +20,24 @@ RELU, TANH, GELU = range(len(ACTIVATIONS))
 TILE_ROWS = 512
 
 
-class Network(NamedTuple):
+class Layout(NamedTuple):
     """A `Shape` in types that numba takes."""
 
     widths: Array
-    starts: Array  # where each layer's weights start in the flat vector, then where the waves' do
-    wave_columns: Array  # the input column of each wave
+    starts: Array  # where each layer's weights start in the flat vector, then where the embedding's do
+    embedded_columns: Array  # the input column of each periodic feature
     activation: int
 
 
-def describe(shape: Shape) -> Network:
+def describe(shape: Shape) -> Layout:
     widths = np.array(shape.widths)
     starts = np.cumsum([0, *((widths[:-1] + 1) * widths[1:])])
-    wave_columns = np.arange(shape.d_in - shape.n_embedded, shape.d_in, dtype=np.uint32).repeat(shape.n_waves)
-    return Network(widths, starts, wave_columns, ACTIVATIONS.index(shape.activation))
+    embedded_columns = np.arange(shape.d_in - shape.n_embedded, shape.d_in, dtype=np.uint32).repeat(shape.n_frequencies)
+    return Layout(widths, starts, embedded_columns, ACTIVATIONS.index(shape.activation))
 
 
 def scratch_size(shape: Shape) -> tuple[int, int]:
-    """A pass keeps, in a row each: what enters each layer and the outputs; as many slopes; three arrays of waves."""
+    """A pass keeps, in a row each: what enters each layer and the outputs; as many slopes; three for the embedding."""
     return 2 * len(shape.widths) + 3, TILE_ROWS * max(shape.widths)
 
 
@@ -47,40 +47,40 @@ def matrix(flat: Array, start: int, n_rows: int, n_columns: int) -> Array:
 
 
 @compiled
-def layer_parts(network: Network, flat: Array, layer: int) -> tuple[Array, Array]:
+def layer_parts(network: Layout, flat: Array, layer: int) -> tuple[Array, Array]:
     d_from, d_to, end = network.widths[layer], network.widths[layer + 1], network.starts[layer + 1]
     return matrix(flat, network.starts[layer], d_from, d_to), flat[end - d_to : end]
 
 
 @compiled
-def layer_scratch(network: Network, scratch: Array, layer: int, n_rows: int) -> tuple[Array, Array]:
+def layer_scratch(network: Layout, scratch: Array, layer: int, n_rows: int) -> tuple[Array, Array]:
     """The values that enter a layer, and their slopes by the sums they came from."""
     width = network.widths[layer]
     return matrix(scratch[2 * layer], 0, n_rows, width), matrix(scratch[2 * layer + 1], 0, n_rows, width)
 
 
 @compiled
-def wave_parts(network: Network, flat: Array) -> tuple[Array, Array, Array]:
-    parts = matrix(flat, network.starts[-1], 3, len(network.wave_columns))
+def embedding_parts(network: Layout, flat: Array) -> tuple[Array, Array, Array]:
+    parts = matrix(flat, network.starts[-1], 3, len(network.embedded_columns))
     return parts[0], parts[1], parts[2]
 
 
 @compiled
-def wave_scratch(network: Network, scratch: Array, n_rows: int) -> tuple[Array, Array, Array]:
-    """Each wave's input times 2π, its sine and its cosine."""
-    n = len(network.wave_columns)
+def embedding_scratch(network: Layout, scratch: Array, n_rows: int) -> tuple[Array, Array, Array]:
+    """Each periodic feature's input times 2π, its sine and its cosine."""
+    n = len(network.embedded_columns)
     return matrix(scratch[-3], 0, n_rows, n), matrix(scratch[-2], 0, n_rows, n), matrix(scratch[-1], 0, n_rows, n)
 
 
 @compiled
 def forward(
-    network: Network, weights: Array, x: Array, rows: Array, noise: Array, dropout: float, scratch: Array
+    network: Layout, weights: Array, x: Array, rows: Array, noise: Array, dropout: float, scratch: Array
 ) -> Array:
     """The outputs (n, d_out) of these rows. They lie in `scratch`, with all that `backward` needs."""
     n_rows, n_layers = len(rows), len(network.widths) - 1
     values, _ = layer_scratch(network, scratch, 0, n_rows)
-    gather(x, rows, values.shape[1] - len(network.wave_columns), values)
-    if len(network.wave_columns):
+    gather(x, rows, values.shape[1] - len(network.embedded_columns), values)
+    if len(network.embedded_columns):
         embed(network, weights, x, rows, values, scratch)
     noise_column = 0
     for layer in range(n_layers):
@@ -99,7 +99,7 @@ def forward(
 
 
 @compiled
-def backward(network: Network, weights: Array, n_rows: int, scratch: Array, gradient: Array) -> None:
+def backward(network: Layout, weights: Array, n_rows: int, scratch: Array, gradient: Array) -> None:
     """Fill `gradient`, given the loss's slopes in place of the outputs. Each layer's slopes replace its values."""
     n_layers = len(network.widths) - 1
     deltas, slopes = layer_scratch(network, scratch, n_layers, n_rows)
@@ -110,10 +110,10 @@ def backward(network: Network, weights: Array, n_rows: int, scratch: Array, grad
         chain(deltas, slopes, bias_gradient)
         values, slopes = layer_scratch(network, scratch, layer, n_rows)
         np.dot(values.T, deltas, weight_gradient)
-        if layer or len(network.wave_columns):
+        if layer or len(network.embedded_columns):
             np.dot(deltas, weight.T, values)
         deltas = values
-    if len(network.wave_columns):
+    if len(network.embedded_columns):
         embed_backward(network, weights, deltas, scratch, gradient)
 
 
@@ -126,34 +126,34 @@ def gather(x: Array, rows: Array, n_columns: int, values: Array) -> None:
 
 
 @compiled
-def embed(network: Network, weights: Array, x: Array, rows: Array, values: Array, scratch: Array) -> None:
-    frequency, phase, amplitude = wave_parts(network, weights)
-    inputs, sines, cosines = wave_scratch(network, scratch, len(rows))
-    columns, tau = network.wave_columns, x.dtype.type(math.tau)
+def embed(network: Layout, weights: Array, x: Array, rows: Array, values: Array, scratch: Array) -> None:
+    frequency, phase, amplitude = embedding_parts(network, weights)
+    inputs, sines, cosines = embedding_scratch(network, scratch, len(rows))
+    columns, tau = network.embedded_columns, x.dtype.type(math.tau)
     for i in range(len(rows)):
-        row, waves = x[rows[i]], values[i, -len(columns) :]
+        row, features = x[rows[i]], values[i, -len(columns) :]
         for j in range(len(columns)):
             inputs[i, j] = tau * row[columns[j]]
         for j in range(len(columns)):
             sines[i, j], cosines[i, j] = sine_and_cosine(frequency[j] * inputs[i, j] + phase[j])
         for j in range(len(columns)):
-            waves[j] = amplitude[j] * cosines[i, j]
+            features[j] = amplitude[j] * cosines[i, j]
 
 
 @compiled
-def embed_backward(network: Network, weights: Array, deltas: Array, scratch: Array, gradient: Array) -> None:
-    amplitude = wave_parts(network, weights)[2]
-    by_frequency, by_phase, by_amplitude = wave_parts(network, gradient)
-    inputs, sines, cosines = wave_scratch(network, scratch, len(deltas))
+def embed_backward(network: Layout, weights: Array, deltas: Array, scratch: Array, gradient: Array) -> None:
+    amplitude = embedding_parts(network, weights)[2]
+    by_frequency, by_phase, by_amplitude = embedding_parts(network, gradient)
+    inputs, sines, cosines = embedding_scratch(network, scratch, len(deltas))
     gradient[network.starts[-1] :].fill(0)
     for i in range(len(deltas)):
-        by_wave = deltas[i, -len(amplitude) :]
+        by_feature = deltas[i, -len(amplitude) :]
         for j in range(len(amplitude)):
-            by_angle = -by_wave[j] * amplitude[j] * sines[i, j]
+            by_angle = -by_feature[j] * amplitude[j] * sines[i, j]
             by_frequency[j] += by_angle * inputs[i, j]
             by_phase[j] += by_angle
         for j in range(len(amplitude)):
-            by_amplitude[j] += by_wave[j] * cosines[i, j]
+            by_amplitude[j] += by_feature[j] * cosines[i, j]
 
 
 @compiled

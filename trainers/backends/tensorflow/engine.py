@@ -44,8 +44,8 @@ class TensorFlowEngine:
     def run(self, plan: Plan) -> Trace:
         n_epochs, n_members, n_slots = plan.rates.shape
         constants = self._constants._replace(heading=self._by_member(plan.heading))
-        rows, shares = (np.broadcast_to(a, (n_epochs, *a.shape[1:])) for a in (plan.rows, plan.shares))
-        tables = [_squeezed(a.swapaxes(1, 2), axis=2) for a in (rows, shares, plan.noise_starts.astype(np.int32))]
+        rows, row_weights = (np.broadcast_to(a, (n_epochs, *a.shape[1:])) for a in (plan.rows, plan.row_weights))
+        tables = [_squeezed(a.swapaxes(1, 2), axis=2) for a in (rows, row_weights, plan.noise_starts.astype(np.int32))]
         tables.append(_squeezed(step_coefficients(self._job, self._rates, self._steps, plan), axis=3))
         n_steps = plan.n_steps.max(axis=1).astype(np.int32)
         capacity = max(1, PIECE_SIZE // (rows[0].size + n_members * self._job.shape.n_weights))

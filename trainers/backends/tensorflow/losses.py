@@ -1,16 +1,15 @@
 """Each row's loss. Keras's own losses would average over rows and round to float32."""
 
 from tercet.trainers.backends.tensorflow.startup import tf
+from tercet.trainers.losses import ElementwiseLoss, Logistic, Loss, Softmax
 
 
-def row_losses(loss: str, outputs: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
+def row_losses(loss: Loss, outputs: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     """Losses (..., B) of outputs (..., B, d_out)."""
-    if loss == "softmax":
+    if isinstance(loss, Softmax):
         return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.cast(y, tf.int32), outputs)
-    output = tf.squeeze(outputs, -1)
-    if loss == "logistic":
-        return tf.nn.sigmoid_cross_entropy_with_logits(y, output)
-    if loss == "mse":
-        return tf.square(output - y)
-    distance = tf.abs(output - y)
-    return distance if loss == "mae" else tf.where(distance <= 1, tf.square(distance) / 2, distance - 0.5)
+    if isinstance(loss, Logistic):  # the gradient of its formula would be wrong at a logit of exactly 0
+        return tf.nn.sigmoid_cross_entropy_with_logits(y, tf.squeeze(outputs, -1))
+    if not isinstance(loss, ElementwiseLoss):
+        raise NotImplementedError(f"The TensorFlow backend cannot compute the loss {loss!r}.")
+    return loss.formula(tf.math, tf.squeeze(outputs, -1), y, loss.parameter)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tercet.trainers.backends.tensorflow.startup import keras, tf
-from tercet.trainers.shape import WAVE_PARTS, Shape
+from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 
 def gelu(z: tf.Tensor) -> tf.Tensor:
@@ -34,16 +34,16 @@ class StackedDense(keras.layers.Layer):
         return x + tf.expand_dims(self.bias, 1) if self.use_bias else x
 
 
-class Waves(keras.layers.Layer):
+class PeriodicEmbedding(keras.layers.Layer):
     def __init__(self, size: tuple[int, ...], dtype: str) -> None:
         super().__init__(dtype=dtype)
-        self.n_embedded, self.n_waves = size[-2:]
-        self.parts = [self.add_weight(shape=size, initializer="zeros", name=name) for name in WAVE_PARTS]
+        self.n_embedded, self.n_frequencies = size[-2:]
+        self.parts = [self.add_weight(shape=size, initializer="zeros", name=name) for name in EMBEDDING_PARTS]
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         frequency, phase, amplitude = (tf.expand_dims(part, -3) for part in self.parts)
-        waves = amplitude * tf.cos(frequency * (math.tau * x[..., -self.n_embedded :, None]) + phase)
-        flat = tf.reshape(waves, [*x.shape[:-2], -1, self.n_embedded * self.n_waves])
+        features = amplitude * tf.cos(frequency * (math.tau * x[..., -self.n_embedded :, None]) + phase)
+        flat = tf.reshape(features, [*x.shape[:-2], -1, self.n_embedded * self.n_frequencies])
         return tf.concat([x[..., : -self.n_embedded], flat], axis=-1)
 
 
@@ -59,15 +59,17 @@ class Network(keras.layers.Layer):
         ]
         for layer, d_from in zip(self.dense, shape.widths, strict=False):
             layer.build((*members, None, d_from))
-        self.waves = Waves((*members, shape.n_embedded, shape.n_waves), dtype) if shape.n_embedded else None
+        self.embedding = (
+            PeriodicEmbedding((*members, shape.n_embedded, shape.n_frequencies), dtype) if shape.n_embedded else None
+        )
         self.activation = ACTIVATIONS[shape.activation]
         self.built = True
 
     def call(self, x: tf.Tensor, masks: Sequence[Any] = ()) -> tf.Tensor:
         """Outputs (..., B, d_out) of rows (..., B, d_in). For dropout, `masks` multiply the hidden layers."""
         *hidden, last = self.dense
-        if self.waves is not None:
-            x = self.waves(x)
+        if self.embedding is not None:
+            x = self.embedding(x)
         for index, layer in enumerate(hidden):
             x = self.activation(layer(x))
             if masks:

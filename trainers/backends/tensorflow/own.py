@@ -112,19 +112,21 @@ class TensorFlowOwnEngine(OwnEngine):
         with tf.device(self._device):
             streams = self.network.streams(seed)
             for step in steps:
-                batch = map(tf.constant, (self.job.x[step.rows], self.job.y[step.rows], step.shares, step.coefficients))
+                batch = map(
+                    tf.constant, (self.job.x[step.rows], self.job.y[step.rows], step.row_weights, step.coefficients)
+                )
                 self._moving, streams, loss = self._graph(self._moving, streams, *batch)
                 losses.append(loss)
         return np.array(losses), self._moving[0].numpy()
 
     def _step(
-        self, moving: Any, streams: Any, x: tf.Tensor, y: tf.Tensor, shares: tf.Tensor, coefficients: tf.Tensor
+        self, moving: Any, streams: Any, x: tf.Tensor, y: tf.Tensor, row_weights: tf.Tensor, coefficients: tf.Tensor
     ) -> tuple[Any, ...]:
         weights, first, second = moving
         with tf.GradientTape() as tape:
             tape.watch(weights)
             outputs, own_penalty, after, streams = self.network.call(weights, streams, x, True)
-            loss = tf.reduce_sum(shares * row_losses(self.job.loss, outputs, y))
+            loss = tf.reduce_sum(row_weights * row_losses(self.job.loss, outputs, y))
             objective = loss + own_penalty
         # Without a gradient, no rule moves the frozen weights or the running statistics.
         gradient = tf.pad(

@@ -8,6 +8,7 @@ from tercet.trainers.backends.tensorflow.network import Network, flatten, split
 from tercet.trainers.backends.tensorflow.rules import update
 from tercet.trainers.backends.tensorflow.startup import tf
 from tercet.trainers.contract import CLIP_EPSILON
+from tercet.trainers.losses import Loss
 from tercet.trainers.shape import Shape
 
 MAX_PROGRAMS = 16
@@ -30,13 +31,13 @@ class Steps(NamedTuple):
     """One step's inputs, or with a leading axis those of many."""
 
     rows: Any  # (..., B)
-    shares: Any  # (..., B)
+    row_weights: Any  # (..., B)
     noise_starts: Any  # (...)
     coefficients: Any  # (8, ...)
 
 
 class DeviceStack:
-    def __init__(self, shape: Shape, loss: str, rule: str, dtype: str, members: tuple[int, ...]) -> None:
+    def __init__(self, shape: Shape, loss: Loss, rule: str, dtype: str, members: tuple[int, ...]) -> None:
         self._shape, self._loss, self._rule, self._dtype, self._members = shape, loss, rule, dtype, members
         self._network = Network(shape, members, dtype)
         self._programs: dict[Any, Any] = {}
@@ -97,7 +98,7 @@ class DeviceStack:
         with tf.GradientTape() as tape:
             tape.watch(weights)
             outputs, _ = self._network.stateless_call(weights, [], x, self._masks(constants, step))
-            losses = tf.reduce_sum(step.shares * row_losses(self._loss, outputs, y), axis=-1)
+            losses = tf.reduce_sum(step.row_weights * row_losses(self._loss, outputs, y), axis=-1)
         gradients = self._adjust(constants, weights, tape.gradient(losses, weights))
         updated = []
         for name, part, gradient in zip(self._shape.parts, parts, gradients, strict=True):

@@ -56,21 +56,22 @@ class TorchEngine:
     def _run(self, plan: Plan) -> Trace:
         stack, (n_epochs, n_members, n_slots) = self._stack, plan.rates.shape
         self._set_heading(plan.heading)
-        rows, shares = (
-            array.swapaxes(1, 2).reshape(len(array), n_slots, *stack.members, -1) for array in (plan.rows, plan.shares)
+        rows, row_weights = (
+            array.swapaxes(1, 2).reshape(len(array), n_slots, *stack.members, -1)
+            for array in (plan.rows, plan.row_weights)
         )
         table = step_coefficients(self._job, self._rates, self._steps, plan)
         coefficients = stack.tensor(table.reshape(n_epochs * n_slots, -1, *stack.members, 1))
-        inputs = zip(self._feed.batches(rows), cycle(stack.tensor(shares).flatten(0, 1)), coefficients)
+        inputs = zip(self._feed.batches(rows), cycle(stack.tensor(row_weights).flatten(0, 1)), coefficients)
         losses = stack.weights.new_zeros((n_epochs * n_slots, *stack.members))
         weights = stack.weights.new_empty((n_epochs, *stack.weights.shape))
         for epoch, n_steps in enumerate(plan.n_steps.max(axis=1).tolist()):
             for slot in range(n_slots):
-                (x, y), share, coefficient = next(inputs)
+                (x, y), batch_weights, coefficient = next(inputs)
                 if slot < n_steps:
                     stack.rate = float(plan.rates[epoch, 0, slot])
                     noise = self._noise_windows(plan.noise_starts[epoch, :, slot], y.shape)
-                    losses[epoch * n_slots + slot] = self._step(x, y, share, coefficient, *noise)
+                    losses[epoch * n_slots + slot] = self._step(x, y, batch_weights, coefficient, *noise)
             weights[epoch] = stack.weights
         self._steps += plan.n_steps.sum(axis=0)
         return Trace(

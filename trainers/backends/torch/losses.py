@@ -2,19 +2,28 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
-ONE_OUTPUT: dict[str, Callable[..., Tensor]] = {
-    "mse": functional.mse_loss,
-    "mae": functional.l1_loss,
-    "huber": functional.huber_loss,
-    "logistic": functional.binary_cross_entropy_with_logits,
+from tercet.trainers.losses import AbsoluteError, ElementwiseLoss, Huber, Logistic, Loss, Softmax, SquaredError
+
+# PyTorch's own functions are one operation each, where a formula is several.
+BUILT_IN: dict[type[Loss], Callable[..., Tensor]] = {
+    SquaredError: functional.mse_loss,
+    AbsoluteError: functional.l1_loss,
+    Huber: functional.huber_loss,
+    Logistic: functional.binary_cross_entropy_with_logits,
 }
 
 
-def row_losses(loss: str, outputs: Tensor, y: Tensor) -> Tensor:
+def row_losses(loss: Loss, outputs: Tensor, y: Tensor) -> Tensor:
     """Losses (..., B) of outputs (..., B, d_out)."""
-    if loss == "softmax":
+    if isinstance(loss, Softmax):
         return functional.cross_entropy(outputs.flatten(0, -2), y.flatten().long(), reduction="none").view_as(y)
-    return ONE_OUTPUT[loss](outputs.view_as(y), y, reduction="none")
+    if type(loss) in BUILT_IN:
+        return BUILT_IN[type(loss)](outputs.view_as(y), y, reduction="none")
+    if not isinstance(loss, ElementwiseLoss):
+        raise NotImplementedError(f"The PyTorch backend cannot compute the loss {loss!r}.")
+    losses: Tensor = loss.formula(torch, outputs.view_as(y), y, loss.parameter)
+    return losses

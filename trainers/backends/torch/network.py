@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tercet.trainers.backends.torch.onednn import OneDnnLinear, gains_from_onednn
-from tercet.trainers.shape import WAVE_PARTS, Shape
+from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
@@ -51,7 +51,7 @@ def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
     return layer
 
 
-class Waves(nn.Module):
+class PeriodicEmbedding(nn.Module):
     def __init__(self, *parts: Tensor) -> None:
         super().__init__()
         self.frequency, self.phase, self.amplitude = (nn.Parameter(part.unsqueeze(-3)) for part in parts)
@@ -75,14 +75,14 @@ class Network(nn.Module):
         self.layers = nn.ModuleList(
             linear(parts[f"weight{layer}"], parts.get(f"bias{layer}")) for layer in range(len(shape.hidden) + 1)
         )
-        self.waves = Waves(*(parts[name] for name in WAVE_PARTS)) if shape.n_embedded else None
+        self.embedding = PeriodicEmbedding(*(parts[name] for name in EMBEDDING_PARTS)) if shape.n_embedded else None
         self.activation = ACTIVATIONS[shape.activation]
 
     def forward(self, x: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
         """Outputs (..., B, d_out) of rows (..., B, d_in). For dropout, `masks` multiply the hidden layers."""
         *hidden, last = self.layers
-        if self.waves is not None:
-            x = self.waves(x)
+        if self.embedding is not None:
+            x = self.embedding(x)
         for index, layer in enumerate(hidden):
             x = self.activation(layer(x))
             if masks:

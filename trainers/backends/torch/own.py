@@ -96,7 +96,7 @@ class TorchOwnEngine(OwnEngine):
             for step in steps:
                 stack.rate = step.rate
                 x, y = self._feed.gather(step.rows)
-                losses.append(stack.step(x, y, stack.tensor(step.shares), stack.tensor(step.coefficients)))
+                losses.append(stack.step(x, y, stack.tensor(step.row_weights), stack.tensor(step.coefficients)))
                 for parameter, view in zip(parameters, trained, strict=True):
                     parameter.copy_(view)
         stack.weights.copy_(torch.cat([tensor.flatten().to(stack.weights.dtype) for tensor in network.tensors()]))

@@ -49,14 +49,16 @@ class DeviceStack:
     def by_member(self, array: Array) -> Tensor:
         return self.tensor(array.reshape(*self.members, *array.shape[1:]))
 
-    def step(self, x: Tensor, y: Tensor, shares: Tensor, coefficients: Tensor, noise: Tensor | None = None) -> Tensor:
+    def step(
+        self, x: Tensor, y: Tensor, row_weights: Tensor, coefficients: Tensor, noise: Tensor | None = None
+    ) -> Tensor:
         """Each member's loss before the update. `coefficients` (8, ..., 1) are a step of `step_coefficients`."""
         with torch.enable_grad():
             outputs = self._network(x, () if noise is None else self._masks(noise))
             losses = row_losses(self._job.loss, outputs, y)
         gradient = self._gradient
         self._network.flatten(
-            torch.autograd.grad(losses, self._parameters, shares, materialize_grads=True), out=gradient
+            torch.autograd.grad(losses, self._parameters, row_weights, materialize_grads=True), out=gradient
         )
         if self._penalty is not None:
             gradient.addcmul_(self._penalty, self.weights, value=2)
@@ -72,7 +74,7 @@ class DeviceStack:
         else:
             self._rule.step(gradient, coefficients.unbind())
         # For one member, `vecdot` needs a kernel that older PyTorch lacks on `mps`.
-        batch_losses: Tensor = torch.linalg.vecdot(losses, shares) if self.members else losses.dot(shares)
+        batch_losses: Tensor = torch.linalg.vecdot(losses, row_weights) if self.members else losses.dot(row_weights)
         return batch_losses
 
     def _masks(self, noise: Tensor) -> tuple[Tensor, ...]:
