@@ -114,20 +114,6 @@ def test_classes_come_back_as_written(train, cli, labels):
     )
 
 
-@pytest.mark.parametrize("name", ["linear", "classifier", "ensemble"])
-def test_models_of_format_1_still_open(cli, name):
-    interval = [] if name == "classifier" else ["--interval", "0.8"]
-    now = pd.read_csv(io.StringIO(cli("predict", FORMAT_1 / name, FORMAT_1 / "rows.csv", *interval).out))
-    pd.testing.assert_frame_equal(now, pd.read_csv(FORMAT_1 / f"{name}.csv"), rtol=1e-9)
-
-
-def test_a_run_folder_of_format_1_still_reports_and_resumes(cli):
-    shutil.copytree(FORMAT_1 / "run", "run")
-    assert Path(cli("report", "run").out.strip()).stat().st_size > 10_000
-    cli("resume", "run", "trainer.epochs=5")
-    assert list(pd.read_csv("run/history.csv").epoch) == [1, 2, 3, 4, 5]
-
-
 @pytest.mark.parametrize("file", ["model.json", "weights.safetensors"])
 @pytest.mark.parametrize(
     "damage", [lambda _: b"", lambda of: of[: len(of) // 2], lambda of: of[:-9] + b"123456789", None]

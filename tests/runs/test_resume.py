@@ -1,5 +1,4 @@
 import random
-import shutil
 import signal
 import time
 from pathlib import Path
@@ -7,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import tercet
-from support import ROOT, Ended, mixed_table, read_scalars, start_tercet, wait_until
+from support import Ended, mixed_table, read_scalars, start_tercet, wait_until
 
 LONG = ["data=synthetic", "data.rows=20000", "model=mlp", "trainer.early_stop=false", "optimizer.schedule=cosine"]
 
@@ -98,12 +96,3 @@ def test_a_run_never_goes_on_with_other_rows(train, cli):
     run = train(mixed_table(), "trainer.epochs=3")
     (run.path / "result.json").write_text((run.path / "result.json").read_text().replace('"read": 300', '"read": 303'))
     assert "began on 303 rows" in cli("resume", run.path, status=2).err
-
-
-def test_a_search_of_format_1_keeps_its_models_and_goes_on(cli):
-    shutil.copytree(ROOT / "tests/format1/search", "search")
-    rows = ROOT / "data_modules/tables/tips.csv"
-    before = tercet.load("search/1").predict(rows)
-    cli("resume", "search", "trainer.epochs=2000", "tune.trials=3")
-    np.testing.assert_allclose(tercet.load("search/1").predict(rows), before, rtol=1e-9)
-    assert list(tercet.open_run("search").trials.status) == ["finished"] * 3

@@ -1,11 +1,13 @@
 data:
-  name: tips
-  description: The 244 tips, in dollars, that one waiter recorded over a few months (Bryant and Smith, 1995).
-  path: null
-  target: tip
+  name: file
+  description: null
+  path: table.csv
+  target: y
   features: null
-  drop: []
+  drop:
+  - label
   categorical: []
+  numeric: []
   task: auto
   weight: null
   class_weight: null
@@ -37,7 +39,7 @@ model:
   init_weights: null
   init_intercept: null
   hidden:
-  - 4
+  - 8
   activation: relu
   dropout: 0.1
   members: 1

@@ -1,11 +1,13 @@
 data:
-  name: tips
-  description: The 244 tips, in dollars, that one waiter recorded over a few months (Bryant and Smith, 1995).
-  path: null
-  target: tip
+  name: file
+  description: null
+  path: table.csv
+  target: y
   features: null
-  drop: []
+  drop:
+  - label
   categorical: []
+  numeric: []
   task: auto
   weight: null
   class_weight: null
@@ -50,7 +52,7 @@ optimizer:
   warmup: auto
   clip: null
 trainer:
-  epochs: 1000
+  epochs: 20
   batch_size: null
   early_stop: true
   patience: null
