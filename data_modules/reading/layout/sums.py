@@ -1,91 +1,95 @@
-"""The arithmetic of totals: how the numbers of suspected rows compare with the sums of the rows around them."""
+"""Rows that are exactly the sum of other rows, and the odds against that being chance."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from tercet.data_modules.reading.part import Part
 from tercet.data_modules.table import Array
 
-_MAX_LEVELS = 6
+MAX_LEVELS = 6  # of subtotals within subtotals
+_TOLERANCE = 1e-9
+_TRIAL_ROWS = 5_000  # if so many first rows hold no subtotal, the later ones are not searched for any
+_SAMPLED_GROUPS = 20
 
 
-class Comparison:
-    """Of each suspect's numbers with the sums over some rows. All results have one entry for each suspect."""
-
-    def __init__(self, numbers: Array, sums: Array, counts: Array) -> None:
-        are_zero, numbers = numbers == 0, np.nan_to_num(numbers)
-        given = numbers != 0
-
-        def close(tolerance: float, factor: Array | int = 1) -> Array:
-            found: Array = given & np.isclose(numbers * factor, sums, rtol=tolerance, atol=0)
-            return found
-
-        near_sum, near_mean, long_sum = close(0.01), close(0.005, counts) & (counts > 0), close(1e-6) & (counts > 4)
-        self.n_numbers: Array = given.sum(axis=1)
-        self.n_rows: Array = (given * counts).max(axis=1, initial=0)
-        self.is_exact: Array = (close(1e-9) == given).all(axis=1) & (self.n_numbers > 0)
-        self.is_near: Array = 2 * (near_sum | near_mean).sum(axis=1) > self.n_numbers  # but for rounding
-        self.has_long_sum: Array = np.asarray(long_sum.any(axis=1))
-        # Small whole numbers often agree by chance, and a whole mean may be a constant such as the group's year.
-        is_fraction = numbers % 1 != 0
-        weights = np.where(is_fraction | (np.abs(numbers) > 9), 2, numbers != 1)
-        self.sum_proof: Array = (weights * (near_sum & (counts > 1))).sum(axis=1)
-        self.mean_proof: Array = (near_mean & (counts > 1) & is_fraction).sum(axis=1)
-        n_misses = ((given | (are_zero & (sums != 0))) & ~near_sum & ~near_mean).sum(axis=1)
-        n_hits = (near_sum | (near_mean & is_fraction)).sum(axis=1)
-        self.is_mean: Array = (near_mean == given).all(axis=1) & (self.n_numbers > 0) & (n_misses == 0)
-        self.is_sum = (near_sum.any(axis=1) & (n_hits > n_misses)) | (long_sum & (np.abs(numbers) > 100)).any(axis=1)
+def exact_sums(numbers: Array, keys: Array, suspects: Array, min_odds: float) -> Array:
+    """A mask of the `suspects` that sum the whole table, the rows with the same key, or the rows next to them."""
+    is_data = np.ones(len(numbers), bool)
+    for _ in range(MAX_LEVELS):  # once the subtotals are gone, their total is the sum of the rows that are left
+        rows = np.flatnonzero(is_data)
+        searches = _searches(numbers[rows], keys[:, rows], suspects[rows], min_odds)
+        if (totals := next(filter(len, searches), None)) is None:
+            break
+        is_data[rows[totals]] = False
+    return ~is_data
 
 
-class Sums:
-    """The numbers of the suspected rows, and the sums of the runs of other rows between them, up to row `stop`."""
-
-    def __init__(self, part: Part, suspects: Array, stop: int) -> None:
-        names = [name for name, type_ in part.types.items() if type_.kind == "number"]
-        self.suspects, self._numbers = suspects, np.zeros((len(suspects), len(names)))
-        runs = np.zeros((2, len(suspects) + 1, len(names)))  # sums, and counts
-        start = 0
-        for piece in part.pieces(names):
-            n_rows = min(piece.n_rows, stop - start)
-            first, last = np.searchsorted(suspects, [start, start + n_rows])
-            own = suspects[first:last] - start
-            block = np.array([piece.columns[name][:n_rows] for name in names]).reshape(len(names), n_rows)
-            counted = np.abs(block) < 1e150  # so that no sum overflows
-            block[~counted] = 0
-            self._numbers[first:last] = np.where(counted[:, own], block[:, own], np.nan).T
-            block[:, own] = counted[:, own] = 0
-            for total, cells in zip(runs, (block, counted), strict=True):
-                total[first : last + 1] += np.add.reduceat(cells, np.append(0, own), axis=1, dtype=float).T
-            if (start := start + n_rows) == stop:
-                break
-        self._before = np.cumsum(np.pad(runs, ((0, 0), (1, 0), (0, 0))), axis=1)
-        # As formulas are in a workbook that was never opened.
-        self.are_blank: Array = np.asarray(~np.nan_to_num(self._numbers).any(axis=1) & bool(names))
-
-    def _against(self, first_runs: Array, end_runs: Array) -> Comparison:
-        sums, counts = self._before[:, end_runs] - self._before[:, first_runs]
-        return Comparison(self._numbers, sums, counts)
-
-    def whole(self) -> Comparison:
-        return self._against(np.array([0]), np.array([-1]))
-
-    def sides(self) -> Iterator[list[Comparison]]:
-        """With each suspect's groups above it, and then with its groups below it."""
-        n_suspects = len(self.suspects)
-        own = np.arange(1, n_suspects + 1)
-        yield [self._against(first, own) for first in _group_starts(self.suspects)]
-        yield [self._against(own, n_suspects + 1 - first[::-1]) for first in _group_starts(-self.suspects[::-1])]
+def _searches(numbers: Array, keys: Array, suspects: Array, min_odds: float) -> Iterator[Array]:
+    """The positions of the totals under each way to group the rows."""
+    n_rows = len(numbers)
+    yield _group_totals(numbers, np.zeros(n_rows, int), suspects, min_odds)
+    for key in keys:
+        yield _group_totals(numbers, key, suspects, 10 * min_odds)
+    trial = slice(_TRIAL_ROWS)
+    if n_rows > _TRIAL_ROWS and not any(map(len, _searches(numbers[trial], keys[:0], suspects[trial], min_odds))):
+        return
+    for rows in (np.arange(n_rows), np.arange(n_rows)[::-1]):  # subtotals stand below or above their groups
+        ordered, known = numbers[rows], np.nan_to_num(numbers[rows])
+        for column in (known.sum(axis=1), *known.T[:10]):
+            yield rows[_group_totals(ordered, _runs(column, suspects[rows]), suspects[rows], min_odds, are_runs=True)]
 
 
-def _group_starts(suspects: Array) -> Iterator[Array]:
-    """For each level of nesting, the first run of each suspect's group.
+def _runs(column: Array, suspects: Array) -> Array:
+    """A group for each row, such that a suspect shares one with the rows directly above that add up to it."""
+    rows, before = np.arange(len(column)), np.append(0, np.cumsum(column[:-1]))
+    order, slack = np.argsort(before), _TOLERANCE * np.abs(column)
+    starts = order[np.minimum(np.searchsorted(before[order], before - column - slack), len(column) - 1)]
+    ends = np.flatnonzero(suspects & (np.abs(before - before[starts] - column) < slack) & (starts < rows - 1))
+    is_outermost = ends < np.append(np.minimum.accumulate(starts[ends][::-1])[-2::-1], len(column))
+    if 2 * is_outermost.sum() < len(ends):  # a series such as Fibonacci's, in which each sum is added up again
+        return rows
+    return np.searchsorted(np.union1d(starts[ends[is_outermost]], ends[is_outermost] + 1), rows, "right")
 
-    Run n lies above suspect n. Of subtotals that follow each other directly, each closes a wider group than the last.
-    """
-    places = np.arange(len(suspects))
-    block_starts = np.maximum.accumulate(np.where(np.diff(suspects, prepend=suspects[:1]) == 1, 0, places))
-    depths = places - block_starts
-    for level in range(min(depths.max() + 1, _MAX_LEVELS)):
-        opened = np.maximum.accumulate(np.append(0, np.where(depths >= level, places + 1, 0)))
-        yield np.where(depths >= level, opened[block_starts], places + 1)
+
+def _group_totals(numbers: Array, groups: Array, suspects: Array, min_odds: float, are_runs: bool = False) -> Array:
+    """The rows that sum the rest of their group, if they do so in the same columns and chance is no explanation."""
+    known = np.nan_to_num(numbers)
+    rest = np.column_stack([np.bincount(groups, column) for column in known.T])[groups] - known
+    agrees = np.abs(rest - known) <= _TOLERANCE * np.abs(known)
+    is_sum = agrees & (known != 0)
+    rows = np.flatnonzero(suspects & is_sum.any(axis=1))
+    rows = rows[np.argsort(is_sum[rows].sum(axis=1), kind="stable")][::-1]
+    rows = rows[np.unique(groups[rows], return_index=True)[1]]  # the best of each group
+    # Years, codes and rates do not add up.
+    additive = 2 * is_sum[rows].sum(axis=0) > (known[rows] != 0).sum(axis=0)
+    rows = rows[(agrees | np.isnan(numbers))[rows][:, additive].all(axis=1) & is_sum[rows][:, additive].any(axis=1)]
+    n_additive, n_columns, sizes = int(additive.sum()), len(additive), np.bincount(groups)[groups[rows]]
+    is_partial = 2 * sizes.sum() <= len(numbers)
+    if not len(rows) or (is_partial and (n_additive < 2 or 2 * n_additive < n_columns)):
+        return rows[:0]
+    # Each free choice makes a match likelier: of the columns, of each total's row, and of where its run starts.
+    odds = -math.log(math.comb(n_columns, n_additive) * (1000 if is_partial else 1))
+    seen: set[int] = set()  # a pattern that recurs, such as doses of 1, 2 and 3, is only one coincidence
+    for row in rows[:: math.ceil(len(rows) / _SAMPLED_GROUPS)]:
+        parts = np.abs(known[np.setdiff1d(np.flatnonzero(groups == groups[row]), row)])
+        columns = [(abs(known[row, n]), parts[:, n]) for n in np.flatnonzero(additive & is_sum[row])]
+        if new := {_count_steps(*column) for column in columns} - seen - {1}:
+            size_ratio = min(total / cells.max() for total, cells in columns)  # data is seldom far above all the rest
+            odds += math.log(max(1, size_ratio)) + sum(map(math.log, new))
+        odds -= math.log(suspects.sum() / len(rows) * (len(parts) if are_runs else 1))
+        seen |= new
+    return rows if odds >= math.log(min_odds) else rows[:0]
+
+
+def _count_steps(total: float, parts: Array) -> int:
+    """The total in units of the parts' common step: 30 is 3 steps for 10 and 20, but 30 steps for 13 and 17."""
+    if (parts == total).any():  # a repeated value proves nothing
+        return 1
+    step = parts[parts > 0].min()
+    while step > total / 1e7:  # Euclid's algorithm, with slack for rounded values
+        remainders = np.abs(parts - np.round(parts / step) * step)
+        if (remainders < step / 50).all():
+            break
+        step = remainders[remainders >= step / 50].min()
+    return max(1, round(total / max(step, total / 1e7)))

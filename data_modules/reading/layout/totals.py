@@ -1,18 +1,18 @@
-"""Rows of totals and subtotals, told from data by their label and by their arithmetic."""
+"""Rows of totals and subtotals: those that say so and roughly add up, and those that add up exactly."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from tercet.data_modules.reading.arrays import distinct_texts, lengths, matches, spread
-from tercet.data_modules.reading.layout.sums import Sums
+from tercet.data_modules.reading.chunking import rechunk
+from tercet.data_modules.reading.layout.sums import MAX_LEVELS, exact_sums
 from tercet.data_modules.reading.limits import CHUNK_CELLS
 from tercet.data_modules.reading.part import Part
 from tercet.data_modules.table import Array
 
-_MAX_CLOSING_ROWS = 3
-_TRIAL_ROWS = 30  # if the first so many suspects are no subtotals, the rest of the table is not added up
+_TRIAL_LABELS = 30  # if the first so many labelled rows are no subtotals, the rest of the table is not added up
+_LABEL_FIELDS = [("row", int), ("column", object), ("says_mean", bool), ("says_subtotal", bool)]
 _SUBTOTAL = r"sub[- ]?totals?|sous[- ]total|zwischensumme|소 ?계|小[計计]"
 _MEAN = r"average|avg|mean|mittelwert|평균"
 _SUM = r"totals?|sum|summe|ergebnis|합 ?계|요약|合[計计]"
@@ -25,110 +25,153 @@ _LABEL = (
 def total_rows(part: Part) -> Array:
     """The positions of the totals. A firm named Total stays, because its numbers add up to nothing."""
     if part.n_rows < 3 or not part.source.is_typed_by_hand:
-        return np.empty(0, np.int64)
-    labels, bare = _labels(part)
-    found = _subtotals(part, labels.rows, lambda sums: _judge_labelled(sums, labels))
-    if part.n_rows <= 5 or part.n_rows * len(part.types) > CHUNK_CELLS:  # nobody sums more by hand
-        bare = bare[:0]
-    if len(bare):
-        suspects = np.union1d(bare, labels.rows)
-        found = np.union1d(found, _subtotals(part, suspects, lambda sums: _judge_bare(sums, labels.rows)))
-    last = part.n_rows - 1
-    if last in bare and last not in found and _closes_with_sums(part, found):
-        return np.append(found, last)
-    return np.union1d(found, _totals_at_the_edges(part, labels, found))
+        return np.empty(0, int)
+    labels, is_bare = _labels(part)
+    is_total = np.zeros(part.n_rows, bool)
+    is_total[_subtotals(part, labels)] = True
+    is_total[_totals_at_the_edges(part, labels, is_total)] = True
+    if part.n_rows * len(part.types) <= CHUNK_CELLS:  # exact sums are sought in memory
+        numbers = np.concatenate(list(_number_blocks(part)))[:, :30]
+        keys = _keys(part)
+        is_bare[labels["row"][~labels["says_mean"]]] = True
+        # A row with such a label, or with no word at all, needs less proof than one that looks like data.
+        for suspects, min_odds in ((is_bare, 5), (np.ones(part.n_rows, bool), 250)):
+            rows = np.flatnonzero(~is_total)
+            if numbers.size and suspects[rows].any():
+                is_total[rows] = exact_sums(numbers[rows], keys[:, rows], suspects[rows], min_odds)
+    return np.flatnonzero(is_total)
 
 
-@dataclass(frozen=True)
-class _Labels:
-    """The rows with a cell such as Total. All arrays have one entry for each of `rows`."""
-
-    rows: Array
-    columns: Array  # the name of the column that has the cell
-    say_mean: Array
-    say_subtotal: Array
-
-
-def _labels(part: Part) -> tuple[_Labels, Array]:
-    """The labelled rows and the rows without any word, going by the first columns that hold words."""
+def _labels(part: Part) -> tuple[Array, Array]:
+    """The rows with a cell such as Total, and a mask of the rows without a word, in the first columns of words."""
     names = [name for name in part.source.names if name not in part.source.kinds]
     names = [name for name in names if name not in part.evidence or part.evidence[name].words][:5]
-    found = [(np.empty(0, np.int64), np.empty(0, object), np.empty(0, bool), np.empty(0, bool))]
-    has_word, start = np.zeros(part.n_rows, bool), 0
+    found, is_bare, start = [np.empty(0, _LABEL_FIELDS)], np.full(part.n_rows, bool(names)), 0
     for batch in part.batches(names) if names else ():
         for name, column in batch.columns.items():
             texts, codes = distinct_texts(column)
-            has_word[start : start + len(codes)] |= spread(lengths(texts) > 0, codes, False)
-            if (is_label := matches(texts, _LABEL)).any():
-                rows = np.flatnonzero(spread(is_label, codes, False))
-                say_mean, say_subtotal = (matches(texts, f"(?i){word}")[codes[rows]] for word in (_MEAN, _SUBTOTAL))
-                found.append((start + rows, np.array([name] * len(rows), object), say_mean, say_subtotal))
+            is_bare[start : start + len(codes)] &= spread(lengths(texts) == 0, codes, True)
+            if (rows := np.flatnonzero(spread(matches(texts, _LABEL), codes, False))).size:
+                says = [matches(texts, f"(?i){word}")[codes[rows]] for word in (_MEAN, _SUBTOTAL)]
+                found.append(np.rec.fromarrays([start + rows, np.full(len(rows), name, object), *says], _LABEL_FIELDS))
         start += len(batch.lines)
-    fields = [np.concatenate(pieces) for pieces in zip(*found, strict=True)]
-    _, first = np.unique(fields[0], return_index=True)
-    bare = np.flatnonzero(~has_word) if names else np.array([part.n_rows - 1])
-    return _Labels(*(field[first] for field in fields)), bare
+    labels = np.concatenate(found)
+    return labels[np.unique(labels["row"], return_index=True)[1]], is_bare
 
 
-def _subtotals(part: Part, suspects: Array, judge: Callable[[Sums], Array]) -> Array:
-    """The suspects that add up. A few may do so by chance, so half of them must."""
-    if not ((suspects > 0) & (suspects < part.n_rows - 1)).any():
-        return suspects[:0]
-    if len(suspects) > _TRIAL_ROWS and not judge(Sums(part, suspects[:_TRIAL_ROWS], suspects[_TRIAL_ROWS])).any():
-        return suspects[:0]
-    return np.extract(judge(Sums(part, suspects, part.n_rows)), suspects)
+def _number_blocks(part: Part) -> Iterator[Array]:
+    """The columns of numbers, in blocks of (rows, columns). What could overflow a sum counts as missing."""
+    names = [name for name, type_ in part.types.items() if type_.kind == "number"]
+    for piece in part.pieces(names):
+        block = np.array([piece.columns[name] for name in names]).reshape(len(names), piece.n_rows).T
+        yield np.where(np.abs(block) < 1e150, block, np.nan)
 
 
-def _judge_labelled(sums: Sums, labels: _Labels) -> Array:
-    n_suspects = len(sums.suspects)
-    say_mean, unfilled = labels.say_mean[:n_suspects], sums.are_blank & labels.say_subtotal[:n_suspects]
-    best = np.zeros(n_suspects, bool)
-    for groups in sums.sides():
-        fitting, proof = unfilled, 2 * unfilled.astype(int)
-        for group in groups:
-            fits = np.where(say_mean, group.is_mean, group.is_sum)
-            fitting = fitting | fits
-            proof = np.maximum(proof, fits * np.where(say_mean, group.mean_proof, group.sum_proof))
-        is_proven = proof.sum() >= max(2, fitting.sum() / 2)
-        if is_proven and 2 * fitting.sum() >= n_suspects and fitting.sum() > best.sum():
+def _keys(part: Part) -> Array:
+    """A code for each cell of the first columns. There may be a total for each of their values, as for each year."""
+    names = part.source.names[:3]
+    (whole,) = rechunk(part.pieces(names), part.n_rows)
+    columns = (it if isinstance(it, np.ndarray) else distinct_texts(it)[1] for it in whole.columns.values())
+    return np.array([np.unique(column, return_inverse=True)[1] for column in columns])
+
+
+class _Ledger:
+    """The numbers of some labelled rows, and the sums of the runs of other rows between them, up to row `stop`."""
+
+    def __init__(self, part: Part, rows: Array, stop: int) -> None:
+        n_columns = sum(type_.kind == "number" for type_ in part.types.values())
+        self.numbers, runs = np.zeros((len(rows), n_columns)), np.zeros((2, len(rows) + 1, n_columns))
+        start = 0
+        for block in _number_blocks(part):
+            block = block[: stop - start]
+            first, last = np.searchsorted(rows, [start, start + len(block)])
+            labelled = rows[first:last] - start
+            self.numbers[first:last], block[labelled] = block[labelled], np.nan
+            cells = np.stack([np.nan_to_num(block), ~np.isnan(block)])  # for the sums, and for the counts
+            runs[:, first : last + 1] += np.add.reduceat(cells, np.append(0, labelled), axis=1)
+            if (start := start + len(block)) == stop:
+                break
+        self._before = np.cumsum(np.pad(runs, ((0, 0), (1, 0), (0, 0))), axis=1)
+        self.is_given: Array = np.nan_to_num(self.numbers) != 0
+        # Formulas have no value in a workbook that was never opened.
+        self.is_blank: Array = np.asarray(~self.is_given.any(axis=1) & bool(n_columns))
+
+    def compare(self, first_runs: Array, end_runs: Array) -> tuple[Array, Array, Array, Array]:
+        """Which numbers are near the sum of these runs, near their mean, or a long exact sum; and the runs' counts."""
+        sums, counts = self._before[:, end_runs] - self._before[:, first_runs]
+
+        def near(tolerance: float, factor: Array | int = 1) -> Array:
+            return np.asarray(self.is_given & (sums != 0) & np.isclose(self.numbers * factor, sums, tolerance, 0))
+
+        return near(0.01), near(0.005, counts), near(1e-6) & (counts > 4), counts * (sums != 0)
+
+    def proofs(self, first_runs: Array, end_runs: Array, says_mean: Array) -> Array:
+        """For each row, how strongly it sums or averages these runs, and -1 if it does not."""
+        is_sum, is_mean, is_long_sum, counts = self.compare(first_runs, end_runs)
+        # Small whole numbers often agree by chance, and a whole mean may be a constant such as the group's year.
+        is_fraction, size = self.numbers % 1 > 0, np.abs(self.numbers)
+        weights = np.where(is_fraction | (size > 9), 2, self.numbers != 1)
+        n_misses = ((self.is_given | ((size == 0) & (counts > 0))) & ~is_sum & ~is_mean).sum(axis=1)
+        sums = is_sum.any(axis=1) & ((is_sum | (is_mean & is_fraction)).sum(axis=1) > n_misses)
+        averages = is_mean.any(axis=1) & (is_mean == self.is_given).all(axis=1) & (n_misses == 0)
+        fits = np.where(says_mean, averages, sums | (is_long_sum & (size > 100)).any(axis=1))
+        proofs = np.where(says_mean[:, None], is_mean & is_fraction, is_sum * weights) * (counts > 1)
+        return np.where(fits, proofs.sum(axis=1), -1)
+
+
+def _subtotals(part: Part, labels: Array, stop: int | None = None) -> Array:
+    """The labelled rows that add up, all above or all below their groups. A few may do so by chance, so half must."""
+    rows, best = labels["row"], labels["row"][:0]
+    if not ((rows > 0) & (rows < part.n_rows - 1)).any():
+        return best
+    if len(rows) > _TRIAL_LABELS and not _subtotals(part, labels[:_TRIAL_LABELS], rows[_TRIAL_LABELS]).size:
+        return best
+    ledger, next_runs = _Ledger(part, rows, stop or part.n_rows), np.arange(1, len(rows) + 1)
+    groups_above = [(first, next_runs) for first in _group_starts(rows)]
+    groups_below = [(next_runs, len(rows) + 1 - first[::-1]) for first in _group_starts(-rows[::-1])]
+    for groups in (groups_above, groups_below):
+        proofs = np.max([ledger.proofs(*runs, labels["says_mean"]) for runs in groups], axis=0)
+        proofs[ledger.is_blank & labels["says_subtotal"]] = 2
+        fitting = rows[proofs >= 0]
+        if proofs[proofs >= 0].sum() >= max(2, len(fitting) / 2) and len(fitting) >= max(len(rows) / 2, len(best) + 1):
             best = fitting
     return best
 
 
-def _judge_bare(sums: Sums, labelled: Array) -> Array:
-    """Without a label, all of a row's numbers must be exact sums, and it takes three to rule out chance."""
-    is_bare = ~np.isin(sums.suspects, labelled) & ~sums.are_blank
-    groups = next(sums.sides())
-    fitting: Array = is_bare & np.any([group.is_exact for group in groups], axis=0)
-    n_proofs = max(group.n_numbers[is_bare & group.is_exact & (group.n_rows > 1)].sum() for group in groups)
-    return fitting & bool(n_proofs > 2 and 2 * fitting.sum() > is_bare.sum())
+def _group_starts(rows: Array) -> Iterator[Array]:
+    """For each level of nesting, the first run of each labelled row's group.
+
+    Run n lies above labelled row n. Of subtotals that follow each other directly, each closes a wider group.
+    """
+    places = np.arange(len(rows))
+    block_starts = np.maximum.accumulate(np.where(np.diff(rows, prepend=rows[:1]) == 1, 0, places))
+    depths = places - block_starts
+    for level in range(min(depths.max() + 1, MAX_LEVELS)):
+        opened = np.maximum.accumulate(np.append(0, np.where(depths >= level, places + 1, 0)))
+        yield np.where(depths >= level, opened[block_starts], places + 1)
 
 
-def _totals_at_the_edges(part: Part, labels: _Labels, subtotals: Array) -> Array:
-    """The first row and the last few, which are held against the whole table."""
+def _totals_at_the_edges(part: Part, labels: Array, is_subtotal: Array) -> Array:
+    """The first row and the last three, if they have a label and fit the whole table."""
     stop = part.n_rows
-    while stop > max(2, part.n_rows - _MAX_CLOSING_ROWS) and stop - 1 in labels.rows:
+    while stop > max(2, part.n_rows - 3) and stop - 1 in labels["row"]:
         stop -= 1
-    edges: Array = labels.rows[(labels.rows >= stop) | ((labels.rows == 0) & (stop > 2))]
-    if not len(edges):
-        return edges
-    suspects = np.union1d(edges, subtotals)
-    sums = Sums(part, suspects, part.n_rows)
-    whole = sums.whole()
-
-    def is_total(row: int) -> bool:
-        at, column = np.searchsorted(suspects, row), labels.columns[np.searchsorted(labels.rows, row)]
-        if row in subtotals or part.types[column].kind != "text" or whole.has_long_sum[at]:
-            return True
-        is_level = (labels.columns == column).sum() > len(suspects)  # such as the rating "Average"
-        return not is_level and bool((whole.is_near[at] and whole.n_rows[at] > 1) or (row > 0 and sums.are_blank[at]))
-
-    end = part.n_rows
-    while end > stop and is_total(end - 1):
-        end -= 1
-    return np.extract((edges >= end) | ((edges == 0) & (edges[0] == 0 and is_total(0))), edges)
-
-
-def _closes_with_sums(part: Part, subtotals: Array) -> bool:
-    whole = Sums(part, np.append(subtotals, part.n_rows - 1), part.n_rows).whole()
-    return bool(whole.is_exact[-1] and whole.n_numbers[-1] > 1 and whole.n_rows[-1] > 1)
+    is_edge = (labels["row"] >= stop) | ((labels["row"] == 0) & (stop > 2))
+    if not is_edge.any():
+        return np.empty(0, int)
+    suspects = labels[is_edge | is_subtotal[labels["row"]]]
+    rows, ledger = suspects["row"], _Ledger(part, suspects["row"], part.n_rows)
+    is_sum, is_mean, is_long_sum, counts = ledger.compare(np.array([0]), np.array([-1]))
+    is_near = 2 * ((is_sum | is_mean) & (counts > 1)).sum(axis=1) > ledger.is_given.sum(axis=1)
+    names = np.unique(suspects["column"])
+    # A label that other rows have too is a level, such as the rating "Average". One among numbers or dates is not.
+    is_level = np.isin(suspects["column"], [name for name in names if (labels["column"] == name).sum() > len(rows)])
+    is_stray = np.isin(suspects["column"], [name for name in names if part.types[name].kind != "text"])
+    fits = (
+        is_subtotal[rows]
+        | is_stray
+        | is_long_sum.any(axis=1)
+        | (~is_level & (is_near | (ledger.is_blank & (rows > 0))))
+    )
+    all_below_fit = np.logical_and.accumulate(fits[::-1])[::-1]
+    return np.extract(np.where(rows == 0, fits, all_below_fit), rows)

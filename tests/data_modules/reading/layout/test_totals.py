@@ -1,5 +1,7 @@
 """Totals are left out, and rows that only resemble them stay."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from reading_support import values
 
@@ -56,3 +58,78 @@ def test_subtotals_are_left_out(read, monkeypatch, layout, block_bytes):
     assert values(table)["a"] == [1, 2, 3, 4, 5, 6]
     assert [name for cells in table.cells() for name in cells["name"].to_pylist()] == list("abcdef")
     assert table.skipped == {"total": layout.count("\n")}
+
+
+def areas(random, n_rows, **constants):
+    counts = pd.DataFrame(random.integers(1000, 90_000, (n_rows, 2)), columns=["homes", "shops"])
+    return pd.DataFrame({"place": [f"Area {n}" for n in range(n_rows)], **constants, **counts, "is_data": "yes"})
+
+
+def total_of(rows, **cells):
+    return rows[:1].assign(place="Land", homes=rows.homes.sum(), shops=rows.shops.sum(), is_data="no", **cells)
+
+
+def assert_only_data_is_read(read, table):
+    kept = read(table.drop(columns="is_data").to_csv(index=False))
+    assert values(kept)["homes"] == table.homes[table.is_data == "yes"].tolist()
+    assert kept.skipped == {"total": (table.is_data == "no").sum()}
+
+
+@pytest.mark.parametrize("n_rows", [4, 17, 6000])
+@pytest.mark.parametrize("share_above", [0, 0.5, 1])
+@pytest.mark.parametrize("left_out", [[], ["place"], ["shops", "year", "rate"]])
+def test_an_exact_sum_is_a_total_wherever_it_stands(read, n_rows, share_above, left_out):
+    random = np.random.default_rng(n_rows)
+    rows, cut = areas(random, n_rows, year=2020, rate=random.random(n_rows)), int(share_above * n_rows)
+    table = pd.concat([rows[:cut], total_of(rows, rate=0.5), rows[cut:]])
+    assert_only_data_is_read(read, table.drop(columns=left_out))
+
+
+@pytest.mark.parametrize("sizes", [[5, 3, 8], [2] * 30, [4, 1, 6], [9] * 700], ids=str)
+@pytest.mark.parametrize("order", [1, -1])
+def test_exact_subtotals_and_their_total_need_no_label(read, sizes, order):
+    random = np.random.default_rng(0)
+    groups = [areas(random, size, rate=random.random(size)) for size in sizes]
+    table = pd.concat([*(it for group in groups for it in (group, total_of(group))), total_of(pd.concat(groups))])
+    assert_only_data_is_read(read, table[::order])
+
+
+def test_each_year_may_have_its_total_in_any_order(read):
+    random = np.random.default_rng(0)
+    years = [areas(random, 6, year=year) for year in range(2015, 2020)]
+    assert_only_data_is_read(read, pd.concat([*years, *map(total_of, years)]).sample(frac=1, random_state=0))
+
+
+def test_one_group_may_have_a_subtotal(read):
+    rows = areas(np.random.default_rng(0), 60)
+    assert_only_data_is_read(read, pd.concat([rows[:20], total_of(rows[20:30]), rows[20:]]))
+
+
+def sales(random, n_rows):
+    """Sorted by product, so that the amounts of one sale are often the exact sum of those before it."""
+    count, price = random.integers(1, 6, n_rows), np.sort(random.choice(random.uniform(50, 5000, 3).round(2), n_rows))
+    return np.column_stack([count, count * price, (0.19 * count * price).round(2)])
+
+
+def refunds(random, n_rows):
+    return (np.repeat(random.uniform(5, 900, n_rows).round(2), 3) * np.tile([1, -1, 1], n_rows))[:n_rows, None]
+
+
+CHANCES = {
+    "small counts": lambda random, n: random.poisson(2, (n, random.integers(1, 4))),
+    "signed": lambda random, n: random.integers(-50, 50, (n, 2)),
+    "heavy tail": lambda random, n: (10 * random.pareto(1, (n, 1))).round(),
+    "grid": lambda random, n: np.outer(np.arange(n) - random.integers(-1, n), [1, np.pi, 2.5]),
+    "doses": lambda random, n: np.column_stack([np.resize([100, 200, 300], n), random.normal(size=n)]),
+    "fibonacci": lambda random, n: np.array([[round(1.618033988749895**k / 5**0.5)] for k in range(1, min(n, 40))]),
+    "sales": sales,
+    "refunds": refunds,
+}
+
+
+@pytest.mark.parametrize("kind", CHANCES)
+def test_no_row_is_lost_to_chance(read, kind):
+    random = np.random.default_rng(0)
+    for n_rows in [3, 4, 5, 6, 8, 12, 30, 300] * 3:
+        table = pd.DataFrame(CHANCES[kind](random, n_rows)).add_prefix("x").assign(kind="a")
+        assert read(table.to_csv(index=False)).n_rows == len(table)
