@@ -38,7 +38,8 @@ def read_scalars(folder):
     """Each tag's steps and values, by TensorBoard's own reader."""
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    events = EventAccumulator(str(folder), {"scalars": 0}, purge_orphaned_data=False).Reload()
+    [file] = folder.rglob("events.*.tercet")
+    events = EventAccumulator(str(file), {"scalars": 0}, purge_orphaned_data=False).Reload()
     return {tag: [(point.step, point.value) for point in events.Scalars(tag)] for tag in events.Tags()["scalars"]}
 
 

@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -187,9 +187,10 @@ class Request:
         for key in PATH_KEYS[:2]:  # so that the config repeats the run from any folder
             if isinstance(values.get(key), str):
                 values[key] = os.path.abspath(Path(values[key]).expanduser())  # noqa: PTH100  links stay as named
+        config = validate(values)
         if "data.drop" in chosen and "data.features" not in chosen:
-            return _without_dropped(validate(values))
-        return validate(values)
+            config = _without_dropped(config)
+        return replace(config, experiment=chosen.get("experiment"))
 
     def points(self) -> Iterator[dict[str, Any]]:
         """Every combination of the varied keys, in Hydra's order."""

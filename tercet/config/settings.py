@@ -30,6 +30,7 @@ class Settings(TrainSettings):
 class Config:
     values: Mapping[str, Any]  # resolved: text in it is only text
     settings: Settings
+    experiment: str | None = None  # the recipe that was chosen, which names the folder
 
     def arguments_of(self, section: str) -> Values:
         """The `_target_` of a user's own part, and its arguments; empty for a built-in one."""

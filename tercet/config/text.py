@@ -104,3 +104,8 @@ def as_override(key: str, value: Any) -> str:
         return '"' + re.sub(r'(\\*)("|\Z)', lambda run: 2 * run[1] + "\\" * len(run[2]) + run[2], item) + '"'
 
     return f"{key}={written(value)}"
+
+
+def setting_text(value: Any) -> str:
+    """A setting's value, as it is typed."""
+    return value if isinstance(value, str) else as_override("", value)[1:]

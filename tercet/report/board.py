@@ -1,4 +1,4 @@
-"""A run's pictures in TensorBoard. They have an events file of their own, which a resume leaves whole."""
+"""A run's pictures in TensorBoard. They have an events file of their own, so that they can be replaced."""
 
 import time
 from collections.abc import Mapping
@@ -11,9 +11,11 @@ from tercet.storage.logbook import events_file
 
 def replace_images(folder: Path, step: int, images: Mapping[str, bytes]) -> None:
     """Under a new name each time, because a TensorBoard that is running never reads a file twice."""
-    earlier = list(folder.glob("events.out.tfevents.*.pictures"))
+    if not (scalars := events_file(folder)):
+        return
+    earlier = list(scalars.parent.glob("events.out.tfevents.*.pictures"))
     records = [events.image(f"report/{tag}", step, png) for tag, png in images.items()]
-    file = folder / f"{events_file(folder).name}.{time.time_ns()}.pictures"
+    file = scalars.with_name(f"{scalars.name}.{time.time_ns()}.pictures")
     write_file(file, b"".join([events.file_header(), *records]))
     for stale in earlier:
         with writing(stale):

@@ -9,9 +9,10 @@ from tercet.config.text import resolved
 from tercet.report.data_section import about
 from tercet.report.page import Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import curves_together
-from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
+from tercet.report.summary import key_figures, repeat_blocks, result_sentence
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import read_result
+from tercet.storage.listing import table_name
 from tercet.storage.logbook import read_history
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import DIFFERENCE, Result, backend_table
@@ -45,5 +46,5 @@ def compare_page(folder: Path, result: Result) -> Page:
     sections["Repeat it"] = repeat_blocks("compare", folder)
     errors = [f"{name}: {row['error']}" for name, row in backends.items() if row.get("error")]
     return Page(
-        f"Predicting {config['data.target']}", f"comparison on {data_name(config)}", lead, sections, figures, errors
+        f"Predicting {config['data.target']}", f"comparison on {table_name(config)}", lead, sections, figures, errors
     )

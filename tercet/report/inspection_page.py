@@ -8,8 +8,8 @@ from tercet.inspection import Inspection
 from tercet.report.columns import by_relevance, by_role
 from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
 from tercet.report.page import Block, Facts, Page
-from tercet.report.summary import data_name
 from tercet.runs.table_cache import TableCache
+from tercet.storage.listing import table_name
 from tercet.terminal.data import inspection_facts
 
 
@@ -40,4 +40,4 @@ def inspection_page(inspection: Inspection, config: Config, cache: TableCache) -
     n_missing = sum(column["missing"] for column in described.values())
     lead = f"{facts['rows']:,} rows in {len(described):,} columns, with {n_missing:,} cells missing."
     notices = ["Outliers are only dropped for a target. Name one with --target."] * (limit is not None and not target)
-    return Page(data_name(config.values), "table", lead, {"Data": blocks}, notices=notices)
+    return Page(table_name(config.values), "table", lead, {"Data": blocks}, notices=notices)

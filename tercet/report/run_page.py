@@ -16,8 +16,9 @@ from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, Page
 from tercet.report.pictures.curves import loss_curve
 from tercet.report.pictures.table import importance_bars
 from tercet.report.saved_run import SavedRun
-from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
+from tercet.report.summary import key_figures, repeat_blocks, result_sentence
 from tercet.storage.config_file import saved_config
+from tercet.storage.listing import table_name
 from tercet.storage.logbook import read_history
 from tercet.storage.row_files import load_sample, load_scaled_rows
 from tercet.terminal.data import data_facts
@@ -34,7 +35,7 @@ UNFINISHED = {
 
 def run_page(folder: Path, result: Result) -> Page:
     config = resolved(saved_config(folder))
-    title, kicker = f"Predicting {result.get('target') or config['data.target']}", f"run on {data_name(config)}"
+    title, kicker = f"Predicting {result.get('target') or config['data.target']}", f"run on {table_name(config)}"
     curve, repeat = _loss_curve(folder, result), {"Repeat it": repeat_blocks("train", folder)}
     if "baseline" not in result:
         lead = result.get("error") or UNFINISHED[result["status"]]

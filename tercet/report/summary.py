@@ -48,7 +48,3 @@ def repeat_blocks(command: str, folder: Path) -> list[Block]:
     with reading(folder / CONFIG):
         config = (folder / CONFIG).read_text(encoding="utf-8")
     return [Code(visible(shlex.join(["tercet", command, "--from", str(folder)]))), Code(config, folded_under=CONFIG)]
-
-
-def data_name(config: Mapping[str, Any]) -> str:
-    return str(Path(config["data.path"]).name if config["data.path"] else config["data.name"])

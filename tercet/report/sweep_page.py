@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from tercet.config.text import resolved
+from tercet.config.text import resolved, setting_text
 from tercet.report.data_section import about
 from tercet.report.page import Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import curves_together, setting_effect
 from tercet.report.pictures.marks import MAX_DOTS
-from tercet.report.summary import data_name, key_figures, repeat_blocks, result_sentence
+from tercet.report.summary import key_figures, repeat_blocks, result_sentence
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import TRIALS, read_result
+from tercet.storage.listing import table_name
 from tercet.storage.logbook import read_history
-from tercet.sweeps.ranking import setting_text
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, score_table, trial_counts, trial_table
 from tercet.terminal.text import number
@@ -27,7 +27,7 @@ MAX_SETTINGS, MAX_ERRORS = 12, 3
 
 def sweep_page(folder: Path, result: Result) -> Page:
     config, trials, best = resolved(saved_config(folder)), result["trials"], result["best"]
-    title, kicker = f"Predicting {config['data.target']}", f"{result['kind']} on {data_name(config)}"
+    title, kicker = f"Predicting {config['data.target']}", f"{result['kind']} on {table_name(config)}"
     notices = [*result["notices"], *islice(_errors(result), MAX_ERRORS)]
     header, rows = trial_table(result)
     caption = f"By {result['ranked_by']}, never by test rows: {trial_counts(result)}."

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tercet.config.validation import known_keys
 from tercet.errors import StorageError, TercetError
+from tercet.runs import board
+from tercet.runs.names import BoardName
 from tercet.runs.result import conclude, describe
 from tercet.runs.scheduler import Watcher
 from tercet.runs.trial import MAIN, Trial
@@ -17,30 +18,30 @@ from tercet.storage.config_file import write_config
 from tercet.storage.folder import MODEL, RESULT, to_json, write_file, writing
 from tercet.storage.logbook import Logbook
 from tercet.storage.model_files import save_model
+from tercet.storage.result_scores import curve_ends
 from tercet.storage.row_files import save_predictions, save_sample
 
 LOG_SECONDS = 1.0
 # Histograms of the weights are taken at epochs that grow by this factor.
 HISTOGRAM_GROWTH = 1.5
-_NOT_HYPERPARAMETERS = ("tune.", "out", "report", "cluster", "data.description", "trainer.print_every")
 
 
 class Record:
     """The folder of one trial."""
 
-    def __init__(self, trial: Trial, folder: Path, facts: dict[str, Any], started: float) -> None:
+    def __init__(self, trial: Trial, folder: Path, name: BoardName, facts: dict[str, Any], started: float) -> None:
         """`facts` go into every version of the result."""
         self.trial, self.folder, self._facts, self._started = trial, folder, facts, started
         self._read_seconds = time.perf_counter() - started
         self._earlier_seconds = sum(trial.checkpoint.seconds.values())
-        self._next_histogram = 1.0
+        self._next_histogram, self._is_trial = 1.0, bool(name.subfolder)
         with writing(folder):
             folder.mkdir(exist_ok=True)
-        self._logbook = Logbook(folder, trial.checkpoint.log_position)
         config_text = write_config(trial.config, folder)
         self.write_result(describe(trial, "running"))
-        if self._logbook.is_new:
-            self._logbook.add_events(events.text("config", config_text) + self._hyperparameters())
+        opening = board.opening_events(name, trial.config, config_text, self.result["auto"])
+        self._logbook = Logbook(folder, name.subfolder, opening, trial.saved_epochs)
+        self.log()
 
     def log(self) -> None:
         if history := self.trial.history(self._logbook.n_epochs):
@@ -51,27 +52,25 @@ class Record:
         if trial.main_progress and (last or trial.n_epochs >= self._next_histogram):
             self._next_histogram = trial.n_epochs * HISTOGRAM_GROWTH
             parts = trial.fits[MAIN].kind.shape.split(np.array([state.weights for state in trial.main_progress]))
-            self._logbook.add_events(
-                events.histograms(trial.n_epochs, {f"weights/{name}": of for name, of in parts.items()})
-            )
+            self._logbook.add_events(events.histograms(trial.n_epochs, parts))
 
     def pause(self) -> None:
         self.log()
-        self.trial.checkpoint.log_position = self._logbook.position
         self.trial.checkpoint.save(self.folder)
 
     def end(self) -> None:
         trial = self.trial
+        if not trial.failure:
+            self.pause()
         if trial.failure:
             self.fail(trial.failure)
-            return
-        self.pause()
-        if message := trial.divergence():
+        elif message := trial.divergence():
             self.write_result(describe(trial, "diverged") | {"error": message})
         elif MAIN not in trial.fits:
             self.write_result(describe(trial, "pruned"))
         else:
             self._finish()
+        self._logbook.add_events(events.session_end(self.result["status"] == "finished"))
 
     def fail(self, error: BaseException) -> None:
         self.trial.failure = error if isinstance(error, Exception) else None
@@ -98,18 +97,13 @@ class Record:
         written = save_predictions(self.folder, trial.dataset, outcome.scores.outputs)
         if outcome.scores.sample:
             save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset.target)
-        parts = outcome.result["metrics"].items()
-        final = {f"score/{part}_{name}": [value] for part, of in parts for name, value in of.items() if name != "sse"}
-        self._logbook.add_events(events.scalars(trial.n_epochs, final))
+        self._logbook.end_curves(curve_ends(outcome.result))
+        self._logbook.add_events(
+            board.score_events(outcome.result, trial, self._is_trial)
+            + board.precision_recall_events(outcome.result, trial.dataset, outcome.scores.outputs)
+        )
         self.log_weights(last=True)
         self.write_result(outcome.result | {"predictions": written})
-
-    def _hyperparameters(self) -> bytes:
-        """The same keys in every run, with what `auto` became."""
-        values = {**self.trial.config.values, **self.result["auto"]}
-        return events.hyperparameters(
-            {key: values.get(key) for key in known_keys() if not key.startswith(_NOT_HYPERPARAMETERS)}
-        )
 
 
 class Recorder(Watcher):

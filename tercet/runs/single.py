@@ -8,10 +8,11 @@ from typing import Any
 from tercet.config.settings import Config
 from tercet.data_modules.dataset import Dataset
 from tercet.errors import ConfigError, DataError, DivergedError
+from tercet.runs.names import board_name, run_name, saved_board_name
 from tercet.runs.record import Record, Recorder
 from tercet.runs.scheduler import Watcher, train_trials
 from tercet.runs.table_cache import TableCache
-from tercet.runs.trial import MAIN, Trial
+from tercet.runs.trial import Trial
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.folder import RESULT, claim, read_result, reading
 
@@ -34,7 +35,8 @@ def start_run(config: Config, cache: TableCache, listener: Listener, spread: Spr
     started = time.perf_counter()
     trial = Trial(config, spread(cache.dataset(config), config))
     with claim(config.settings.out, run_name(config)) as folder:
-        _train(Record(trial, folder, {"fingerprint": cache.fingerprint(config)}, started), listener)
+        facts = {"fingerprint": cache.fingerprint(config)}
+        _train(Record(trial, folder, board_name(folder), facts, started), listener)
     return folder
 
 
@@ -43,8 +45,8 @@ def continue_run(folder: Path, config: Config, cache: TableCache, listener: List
     started = time.perf_counter()
     facts = unchanged_data(folder, config, cache)
     trial = Trial(config, spread(cache.dataset(config), config), Checkpoint.load(folder))
-    check_not_shortened(folder, config, max((state.epoch for state in trial.progress.get(MAIN, ())), default=0))
-    _train(Record(trial, folder, facts, started), listener)
+    check_not_shortened(folder, config, trial.saved_epochs)
+    _train(Record(trial, folder, saved_board_name(folder), facts, started), listener)
 
 
 def unchanged_data(folder: Path, config: Config, cache: TableCache) -> dict[str, Any]:
@@ -75,11 +77,6 @@ def train_records(records: Sequence[Record], watchers: Sequence[Watcher]) -> Non
     except BaseException as cause:
         recorder.abandon(cause)
         raise
-
-
-def run_name(config: Config) -> str:
-    data = config.settings.data
-    return Path(data.path).name.partition(".")[0].strip("*?") or data.name if data.path else data.name
 
 
 def _train(record: Record, listener: Listener) -> None:

@@ -104,6 +104,11 @@ class Trial:
     def n_epochs(self) -> int:
         return max((state.epoch for state in self.main_progress), default=0)
 
+    @property
+    def saved_epochs(self) -> int:
+        """Those of the main fit in the checkpoint, also before that fit's stage."""
+        return max((state.epoch for state in self.progress.get(MAIN, ())), default=0)
+
     def history(self, start: int = 0) -> dict[str, list[float]]:
         """The main fit's epochs after `start`: the mean of its members, of which a stopped one keeps its last value."""
         states, end = self.main_progress, self.n_epochs

@@ -21,7 +21,6 @@ _NUMBERS = ("steps", "epoch", "best_epoch", "best_score", "first_loss", "ending"
 class Checkpoint:
     progress: dict[str, list[Progress]] = field(default_factory=dict)  # by the name of the fit
     seconds: dict[str, float] = field(default_factory=dict)
-    log_position: tuple[int, ...] = (0, 0, 0)
 
     def save(self, folder: Path) -> None:
         tensors: dict[str, Array] = {}
@@ -32,7 +31,7 @@ class Checkpoint:
                 tensors[f"{name}/{k}/history"] = np.array(list(state.history.values()), dtype=np.float64)
                 numbers = {part: getattr(state, part) for part in _NUMBERS}
                 members.setdefault(name, []).append(numbers | {"history": list(state.history)})
-        index = {"format": FORMAT, "members": members, "seconds": self.seconds, "log_position": self.log_position}
+        index = {"format": FORMAT, "members": members, "seconds": self.seconds}
         tensors["index"] = np.frombuffer(json.dumps(index).encode(), np.uint8)
         write_file(folder / CHECKPOINT, safetensors.numpy.save(tensors | {"sha256": _digest(tensors)}))
 
@@ -46,7 +45,7 @@ class Checkpoint:
             if not np.array_equal(tensors.pop("sha256"), _digest(tensors)):
                 raise ValueError("its checksum is wrong. Delete it to train this run again from the start")
             index = json.loads(tensors["index"].tobytes())
-            checkpoint = Checkpoint({}, index["seconds"], tuple(index["log_position"]))
+            checkpoint = Checkpoint({}, index["seconds"])
             for name, members in index["members"].items():
                 for k, member in enumerate(members):
                     history = dict(zip(member.pop("history"), tensors[f"{name}/{k}/history"].tolist(), strict=True))

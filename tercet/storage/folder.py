@@ -36,9 +36,8 @@ def claim(out: str | None, name: str) -> Iterator[Path]:
     """A new folder, locked while it is in use."""
     with writing(Path(out or "runs")):
         if out is None:
-            folder = _new_folder(
-                f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{re.sub(r'[^a-zA-Z0-9가-힣_.-]+', '-', name)[:60]}"
-            )
+            plain_name = re.sub(r"[^\w.-]+", "-", name)
+            folder = _new_folder(f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{plain_name}")
         else:
             check_free(out)
             folder = Path(out).expanduser()

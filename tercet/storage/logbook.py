@@ -1,9 +1,9 @@
 """The files that grow while a run trains: history.csv and the TensorBoard events."""
 
 import csv
-import os
 import time
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,65 +13,92 @@ from tercet.data_modules.table import Array
 from tercet.storage import events
 from tercet.storage.folder import HISTORY, reading, writing
 
+EVENTS = "events.out.tfevents.*.tercet"
 COLUMNS = ("train_loss", "valid_loss", "lr")
 TAGS = {"train_loss": "loss/train", "valid_loss": "loss/valid", "lr": "lr"}
+# A curve that ends this near the saved model's loss needs no further point.
+SAME_LOSS = 1e-3
 
 
 class Logbook:
     """Appends and keeps no file open, so that a thousand trials can log at once."""
 
-    def __init__(self, folder: Path, position: Sequence[int] = (0, 0, 0)) -> None:
-        """Cuts the files back to an earlier `position`, so that a resumed run logs each epoch once.
+    def __init__(self, folder: Path, subfolder: str, opening: bytes, resumed_epoch: int) -> None:
+        """Starts both files afresh, the events with the `opening` records and in the `subfolder`.
 
-        If they are shorter than that, they start afresh, and the checkpoint's history fills them again.
+        TensorBoard keeps the first settings that it meets, so a resumed run cannot append to its old events. Its
+        checkpoint gives the epochs again, and only the histograms before `resumed_epoch` are carried over.
         """
-        self._history, self._events = files = folder / HISTORY, events_file(folder)
-        sizes = [file.stat().st_size if file.exists() else 0 for file in files]
-        intact = all(size >= length for size, length in zip(sizes, position[1:], strict=True))
-        self.n_epochs, *lengths = position if intact else (0, 0, 0)
-        self.is_new = not any(lengths)
+        self.n_epochs = 0
+        self._last_epoch: dict[str, float] = {}
+        self._history = folder / HISTORY
+        # The name is new, because a running TensorBoard never reads a file from its start again.
+        self._events = folder / subfolder / EVENTS.replace("*", f"{time.time():.6f}")
         with writing(folder):
-            for file, size, length in zip(files, sizes, lengths, strict=True):
-                if size > length:
-                    os.truncate(file, length)
-            if sizes[1]:  # a running TensorBoard has read past the cut, and starts again only on a new name
-                self._events = self._events.rename(_new_events_file(folder))
-        if self.is_new:
-            append(self._history, f"epoch,{','.join(COLUMNS)}\n".encode())
-            self.add_events(events.file_header())
-
-    @property
-    def position(self) -> tuple[int, int, int]:
-        return self.n_epochs, self._history.stat().st_size, self._events.stat().st_size
+            earlier = events_file(folder)
+            histograms = events.histograms_before(resumed_epoch, earlier.read_bytes()) if earlier else b""
+            remove_events(folder)
+            self._events.parent.mkdir(exist_ok=True)
+        self._write_header(COLUMNS)
+        self.add_events(events.file_header() + opening + histograms)
 
     def add_epochs(self, columns: Mapping[str, Sequence[float]]) -> None:
         first, n_new = self.n_epochs + 1, len(columns["lr"])
-        rows = zip(range(first, first + n_new), *(columns.get(name, [None] * n_new) for name in COLUMNS), strict=True)
+        names = list(dict.fromkeys([*COLUMNS, *columns]))
+        if first == 1 and len(names) > len(COLUMNS):
+            self._write_header(names)
+        rows = zip(range(first, first + n_new), *(columns.get(name, [None] * n_new) for name in names), strict=True)
         # Rows of numbers are nearly JSON, and orjson prints floats in full ten times faster than Python does.
         lines = orjson.dumps(list(rows))[2:-2].replace(b"],[", b"\n").replace(b"null", b"")
         append(self._history, lines + b"\n")
-        tagged = {TAGS.get(name, name.replace("_", "/")): values for name, values in columns.items()}
-        self.add_events(events.scalars(first, tagged))
+        self.add_events(events.scalars(first, {_tag(name): values for name, values in columns.items()}))
         self.n_epochs += n_new
+        self._last_epoch = {name: values[-1] for name, values in columns.items()}
+
+    def end_curves(self, saved: Mapping[str, float]) -> None:
+        """TensorBoard cannot mark a point, so a curve that ends elsewhere goes one step on, to the saved model's score.
+
+        A model that was solved without epochs gets its training loss as a single point.
+        """
+        ends = self._last_epoch or {"train_loss": np.inf}
+        points = {
+            _tag(name): [score]
+            for name, score in saved.items()
+            if name in ends and abs(ends[name] - score) > SAME_LOSS * abs(score)
+        }
+        self.add_events(events.scalars(self.n_epochs + 1, points))
 
     def add_events(self, records: bytes) -> None:
         append(self._events, records)
 
+    def _write_header(self, names: Sequence[str]) -> None:
+        with writing(self._history):
+            self._history.write_text(f"epoch,{','.join(names)}\n", encoding="utf-8", newline="")
+
 
 def read_history(folder: Path) -> dict[str, Array]:
-    with reading(folder / HISTORY), (folder / HISTORY).open() as file:
+    with reading(folder / HISTORY), (folder / HISTORY).open(encoding="utf-8") as file:
         names, *rows = csv.reader(file)
         return {name: np.array([row[place] or "nan" for row in rows], dtype=float) for place, name in enumerate(names)}
 
 
-def events_file(folder: Path) -> Path:
-    return next(folder.glob("events.out.tfevents.*.tercet"), None) or _new_events_file(folder)
+def events_file(folder: Path) -> Path | None:
+    """A single run has it in its folder, and a trial in a subfolder that is named after its varied settings."""
+    return next(chain(folder.glob(EVENTS), folder.glob(f"*=*/{EVENTS}")), None)
 
 
-def _new_events_file(folder: Path) -> Path:
-    return folder / f"events.out.tfevents.{time.time():.6f}.tercet"
+def remove_events(folder: Path) -> None:
+    """With the report's pictures, which would show an earlier model."""
+    if earlier := events_file(folder):
+        with writing(folder):
+            for file in list(earlier.parent.glob(f"{EVENTS}*")):
+                file.unlink()
 
 
 def append(file: Path, content: bytes) -> None:
     with writing(file), file.open("ab") as stream:
         stream.write(content)
+
+
+def _tag(column: str) -> str:
+    return TAGS.get(column, column.replace("_", "/", 1))

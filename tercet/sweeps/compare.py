@@ -11,7 +11,7 @@ import numpy as np
 from tercet.config.settings import Config
 from tercet.config.text import as_override, escaped
 from tercet.data_modules.table import Array
-from tercet.runs.single import run_name
+from tercet.runs.names import run_name
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import write_config
 from tercet.storage.folder import FORMAT, RESULT, check_free, claim, read_result, to_json, write_file

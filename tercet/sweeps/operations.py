@@ -11,7 +11,8 @@ from tercet.config.launcher import has_launcher, launch
 from tercet.config.settings import Config
 from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError, DivergedError, StorageError
-from tercet.runs.single import Listener, check_not_shortened, continue_run, run_name, start_run
+from tercet.runs.names import run_name
+from tercet.runs.single import Listener, check_not_shortened, continue_run, start_run
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import PLAN, check_free, claim, locked, read_result, reading
@@ -41,7 +42,7 @@ def start_sweep(request: Request, cache: TableCache, listener: Listener) -> Path
     check_free(first.settings.out)
     with connected(first, len(configs)) as executor:
         check_any_can_begin(configs, cache, executor)
-        with claim(first.settings.out, f"{run_name(first)}-sweep") as folder:
+        with claim(first.settings.out, f"{run_name(*configs)}-sweep") as folder:
             sweep = SweepRunner(folder, plan, cache, listener, executor)
             with _recorded(sweep):
                 if launched:
@@ -64,7 +65,7 @@ def start_search(request: Request, cache: TableCache, listener: Listener) -> Pat
     check_free(settings.out)
     with connected(edges[0], plan.search["trials"]) as executor:
         check_any_can_begin(edges, cache, executor)
-        with claim(settings.out, f"{run_name(edges[0])}-tune") as folder:
+        with claim(settings.out, f"{run_name(*edges)}-tune") as folder:
             sweep = SweepRunner(folder, plan, cache, listener, executor)
             with _recorded(sweep):
                 run_search(sweep, request)

@@ -10,11 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from tercet.config.settings import Config, Values
-from tercet.config.text import as_override
+from tercet.config.text import setting_text
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.reading.arrays import from_objects
 from tercet.data_modules.writing import write_table
+from tercet.runs.board import RANK, RANKING_SCORE
+from tercet.storage import events
 from tercet.storage.folder import TRIALS
+from tercet.storage.logbook import append, events_file
+from tercet.storage.result_scores import has_folds, validation_scores
 from tercet.trainers.metrics import HIGHER_IS_BETTER
 
 _SCORES = ("rmse", "mae", "mse", "r2", "accuracy", "f1", "auc")
@@ -39,12 +43,10 @@ def _digest(dataset: Dataset, folded: bool) -> str:
 
 def summarise_trial(result: Mapping[str, Any]) -> dict[str, Any]:
     """What a sweep keeps of a trial's result. One that is damaged fails here, and not in the ranking."""
-    metrics, folds = result.get("metrics", {}), result.get("cross_validation", {})
-    by_folds = folds and "of" not in folds
-    valid = folds["mean"] if by_folds else metrics.get("valid", {})
+    metrics, valid = result.get("metrics", {}), validation_scores(result)
     scores = {"valid_loss": valid.get("loss")}
-    if by_folds:
-        scores["valid_loss_sd"] = folds["sd"]["loss"]
+    if has_folds(result):
+        scores["valid_loss_sd"] = result["cross_validation"]["sd"]["loss"]
     scores |= {f"valid_{name}": valid[name] for name in _SCORES if name in valid}
     scores["train_loss"] = metrics.get("train", {}).get("loss")
     row: dict[str, Any] = {"status": str(result["status"])}
@@ -86,9 +88,13 @@ def score_to_minimise(row: Mapping[str, Any], monitor: str) -> float:
     return math.inf if value is None or math.isnan(value) else float(-value if monitor in HIGHER_IS_BETTER else value)
 
 
-def setting_text(value: Any) -> str:
-    """A varied key's value, as it is typed."""
-    return value if isinstance(value, str) else as_override("", value)[1:]
+def log_ranks(folder: Path, result: Mapping[str, Any]) -> None:
+    """Tells TensorBoard each trial's rank, and the score behind it, which only the whole sweep decides."""
+    for rank, trial in enumerate(result["trials"], 1):
+        if file := events_file(folder / str(trial["trial"])):
+            scores = {RANK: rank, RANKING_SCORE: trial.get(result["ranked_by"])}
+            known = {tag: [score] for tag, score in scores.items() if score is not None}
+            append(file, events.scalars(trial.get("epochs") or 0, known))
 
 
 def write_trials(folder: Path, result: Mapping[str, Any]) -> None:

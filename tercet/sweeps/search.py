@@ -14,12 +14,12 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from tercet.config.compose import Request
 from tercet.config.overrides import parse_override
 from tercet.config.settings import Config, Values
-from tercet.config.text import escaped
+from tercet.config.text import escaped, setting_text
 from tercet.config.validation import MAX_TRIALS, check_keys, known_keys
 from tercet.errors import ConfigError
 from tercet.runs.trial import Trial
 from tercet.storage.study import open_study
-from tercet.sweeps.ranking import score_to_minimise, setting_text
+from tercet.sweeps.ranking import score_to_minimise
 from tercet.sweeps.sweep import Pruner, SweepPlan, SweepRunner
 from tercet.trainers.settings import unless_auto
 

@@ -13,6 +13,7 @@ from tercet.config.settings import Config, Values
 from tercet.config.validation import MAX_TRIALS, validate
 from tercet.data_modules.dataset import Dataset
 from tercet.errors import StorageError, TercetError
+from tercet.runs.names import BoardName, board_name, trial_label
 from tercet.runs.record import Record
 from tercet.runs.scheduler import Watcher
 from tercet.runs.single import Listener, train_records, unchanged_data
@@ -22,7 +23,7 @@ from tercet.runs.validation_rows import usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.config_file import write_config
 from tercet.storage.folder import FORMAT, PLAN, RESULT, read_json, read_result, reading, to_json, write_file, writing
-from tercet.sweeps.ranking import comparison_key, rank_trials, summarise_trial, write_trials
+from tercet.sweeps.ranking import comparison_key, log_ranks, rank_trials, summarise_trial, write_trials
 
 DONE = ("finished", "diverged", "pruned")
 # Trials are prepared and trained in batches of at most this many, with at most this many cells in their datasets.
@@ -50,6 +51,9 @@ class SweepPlan:
     def config(self, number: int) -> Config:
         values = self.base | self.changes[number]
         return validate({key: value for key, value in values.items() if key not in self.removed[number]})
+
+    def board_name(self, folder: Path, number: int) -> BoardName:
+        return board_name(folder / str(number), trial_label(self.points[number]))
 
     def save(self, folder: Path) -> None:
         write_file(folder / PLAN, to_json({"format": FORMAT, **vars(self), "sha256": self._digest()}))
@@ -160,6 +164,8 @@ class SweepRunner:
         result = {"format": FORMAT, "kind": self.plan.kind, "status": status}
         result |= rank_trials(self.plan.points, self.rows, settings.trainer.monitor)
         write_trials(self.folder, result)
+        if status != "running":
+            log_ranks(self.folder, result)
         write_file(self.folder / RESULT, to_json(result | {"seconds": {"total": time.perf_counter() - self._started}}))
 
     def _batches(self, numbers: Sequence[int]) -> Iterator[dict[int, Record]]:
@@ -191,7 +197,7 @@ class SweepRunner:
             return None
         fingerprint = self.cache.fingerprint(config)
         facts = {"fingerprint": fingerprint, "comparison": comparison_key(config, dataset, fingerprint)}
-        return Record(trial, folder, facts, started)
+        return Record(trial, folder, self.plan.board_name(self.folder, number), facts, started)
 
 
 def with_validation(config: Config, cache: TableCache) -> Config:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tercet.config.text import setting_text
 from tercet.storage.folder import read_result
-from tercet.sweeps.ranking import setting_text
 from tercet.terminal.text import command, labelled, number, table, visible
 from tercet.trainers.backends import NAMES
 

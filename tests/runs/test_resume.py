@@ -28,7 +28,7 @@ def test_a_killed_run_ends_as_if_never_stopped(train, cli, kill):
         assert (process.returncode, cut.result["status"]) == (130, "interrupted")
     cli("resume", "cut")
     assert cut.weights == whole.weights and cut.history.equals(whole.history)
-    assert [step for step, _ in read_scalars(cut.path)["loss/train"]] == list(range(1, 301))
+    assert read_scalars(cut.path)["loss/train"] == read_scalars(whole.path)["loss/train"]
 
 
 @pytest.mark.parametrize(
@@ -64,10 +64,10 @@ def test_what_resume_refuses(train, cli):
 
 def test_lost_logs_are_written_again_from_the_checkpoint(train, cli):
     run = train("model=mlp", "trainer.epochs=4")
-    history = run.history
+    history, curve = run.history, read_scalars(run.path)["loss/train"]
     next(run.path.glob("events.*")).unlink()
     cli("resume", run.path)
-    assert run.history.equals(history) and len(read_scalars(run.path)["loss/train"]) == 4
+    assert run.history.equals(history) and read_scalars(run.path)["loss/train"] == curve
 
 
 def test_a_saved_scheduler_is_not_contacted(train):

@@ -13,11 +13,11 @@ def test_what_a_run_leaves(train):
     run = train("data=tips", "model=mlp", "trainer.epochs=3")
     config = yaml.safe_load((run.path / "config.yaml").read_text())
     assert "out" not in config and config["optimizer"]["lr"] == "auto"
-    assert list(run.history) == ["epoch", "train_loss", "valid_loss", "lr"]
+    assert list(run.history) == ["epoch", "train_loss", "valid_loss", "lr", "valid_rmse", "valid_mae", "valid_r2"]
     assert list(run.history.lr) == [run.result["auto"]["optimizer.lr"]] * 3
     scalars = read_scalars(run.path)
     for tag in ("loss/train", "loss/valid", "lr", "valid/r2"):
-        assert [step for step, _ in scalars[tag]] == [1, 2, 3]
+        assert [step for step, _ in scalars[tag][:3]] == [1, 2, 3]
     assert scalars["score/test_rmse"][0][1] == pytest.approx(run.result["metrics"]["test"]["rmse"])
     assert (run.result["format"], run.result["status"], run.result["device"]) == (1, "finished", "cpu")
     assert f"--logdir {run.path}" in run.out
@@ -35,7 +35,9 @@ def test_runs_of_the_same_second_get_different_folders(cli, monkeypatch):
     monkeypatch.setattr(time, "strftime", lambda _: "now")
     for _ in range(3):
         cli("train", "data=line", "report=false")
-    assert sorted(folder.name for folder in Path("runs").iterdir()) == ["now-line", "now-line-2", "now-line-3"]
+    assert sorted(folder.name for folder in Path("runs").iterdir()) == [
+        f"now-line-y-linear{end}" for end in ("", "-2", "-3")
+    ]
 
 
 def test_a_running_run_logs_as_it_goes_and_cannot_be_resumed(cli):

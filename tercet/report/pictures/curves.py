@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from tercet.config.text import setting_text
 from tercet.data_modules.columns.levels import as_labels
 from tercet.data_modules.table import Array, Labels
 from tercet.report.canvas import BLUE, FAINT, GREEN, INK, ORANGE, PALETTE
 from tercet.report.pictures.marks import GUIDE, along, dots, label, legend, log_if_wide
-from tercet.sweeps.ranking import setting_text
 
 N_POINTS = 300
 

@@ -112,6 +112,7 @@ class Cluster(Executor):
             sent.append(self._send(address, (key, config.settings.data.test_path), test))
         task = Task(
             {number: {**own.values, "cluster": None} for number, own in stack.configs.items()},
+            {number: sweep.plan.board_name(sweep.folder, number) for number in stack.configs},
             {number: pack(sweep.folder / str(number)) for number in stack.configs},
             [(table, len(chunks)) for table, chunks in sent],
             cache.fingerprint(config),

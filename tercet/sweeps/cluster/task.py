@@ -15,20 +15,24 @@ from tercet.config.validation import validate
 from tercet.data_modules.dataset import Tables
 from tercet.data_modules.table import Chunk
 from tercet.errors import StorageError
+from tercet.runs.names import BoardName
 from tercet.runs.single import Listener
 from tercet.runs.trial import Trial
 from tercet.storage.checkpoint import CHECKPOINT
 from tercet.storage.folder import RESULT, reading, write_file, writing
+from tercet.storage.logbook import remove_events
 from tercet.sweeps.cluster.held import HeldLibrary, HeldTable
 from tercet.sweeps.sweep import Executor, Pruner, SweepPlan, SweepRunner
 
 Files = dict[str, bytes]  # by their path in a trial's folder
-_PLAIN_PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+_PLAIN_NAME = r"\w[\w .,=+\[\]-]*"
+_PLAIN_PATH = re.compile(f"{_PLAIN_NAME}(/{_PLAIN_NAME})*")
 
 
 @dataclass(frozen=True)
 class Task:
     configs: dict[int, Values]  # by the trial's number
+    names: dict[int, BoardName]
     earlier: dict[int, Files]  # to resume from
     tables: list[tuple[HeldTable, int]]  # the table and any test file, each with its number of chunks
     fingerprint: str
@@ -43,7 +47,7 @@ class Task:
             folders = {number: Path(scratch, str(number)) for number in self.configs}
             for number, files in self.earlier.items():
                 unpack(files, folders[number])
-            plan = _PartOfPlan("sweep", {}, configs=self.configs)
+            plan = _PartOfPlan("sweep", {}, configs=self.configs, names=self.names)
             sweep = SweepRunner(Path(scratch), plan, HeldLibrary(tables, self.fingerprint), _Cancellation(), Executor())
             try:
                 sweep.train(list(self.configs), pruner)
@@ -55,6 +59,10 @@ class Task:
 @dataclass
 class _PartOfPlan(SweepPlan):
     configs: dict[int, Values] = field(default_factory=dict)
+    names: dict[int, BoardName] = field(default_factory=dict)
+
+    def board_name(self, folder: Path, number: int) -> BoardName:
+        return self.names[number]
 
     def config(self, number: int) -> Config:
         return validate(self.configs[number])
@@ -82,6 +90,7 @@ def unpack(files: Files, folder: Path) -> None:
     """A checkpoint vouches for the logs and a result for everything, so these two come last."""
     if unsafe := [name for name in files if not _PLAIN_PATH.fullmatch(name)]:
         raise StorageError(f"A worker sent a file named {unsafe[0]!r}, which is no plain path inside {folder}.")
+    remove_events(folder)  # a resumed trial has new ones, under another name
     for name in sorted(files, key=lambda name: (name == RESULT, name == CHECKPOINT)):
         with writing(folder):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

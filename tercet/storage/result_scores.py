@@ -1,0 +1,27 @@
+"""Picks scores out of a run's result, for TensorBoard, the report, the ranking and the list of runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Scores = Mapping[str, Any]  # by the metric's name
+
+
+def validation_scores(result: Mapping[str, Any]) -> Scores:
+    """What trials are ranked by: the mean over `trainer.folds`, or else the scores of the validation rows."""
+    scores: Scores = result["cross_validation"]["mean"] if has_folds(result) else result.get("metrics", {}).get("valid")
+    return scores or {}
+
+
+def has_folds(result: Mapping[str, Any]) -> bool:
+    """Whether the run itself was cross-validated. Least squares also reports folds of its exact fit."""
+    return "cross_validation" in result and "of" not in result["cross_validation"]
+
+
+def curve_ends(result: Mapping[str, Any]) -> dict[str, float]:
+    """The scores of the weights that training kept, by the columns of history.csv."""
+    metrics = result.get("metrics", {})
+    # An ensemble's members are validated on folds of the training rows.
+    parts = {"train": metrics.get("train", {}), "valid": result.get("out_of_fold") or metrics.get("valid", {})}
+    return {
+        f"{part}_{name}": score for part, scores in parts.items() for name, score in scores.items() if score is not None
+    }
