@@ -21,7 +21,7 @@ from tercet.runs.trial import Trial
 from tercet.storage.checkpoint import CHECKPOINT
 from tercet.storage.folder import RESULT, reading, write_file, writing
 from tercet.storage.logbook import remove_events
-from tercet.sweeps.cluster.held import HeldLibrary, HeldTable
+from tercet.sweeps.cluster.held import HeldTable, HeldTableCache
 from tercet.sweeps.sweep import Executor, Pruner, SweepPlan, SweepRunner
 
 Files = dict[str, bytes]  # by their path in a trial's folder
@@ -48,7 +48,9 @@ class Task:
             for number, files in self.earlier.items():
                 unpack(files, folders[number])
             plan = _PartOfPlan("sweep", {}, configs=self.configs, names=self.names)
-            sweep = SweepRunner(Path(scratch), plan, HeldLibrary(tables, self.fingerprint), _Cancellation(), Executor())
+            sweep = SweepRunner(
+                Path(scratch), plan, HeldTableCache(tables, self.fingerprint), _Cancellation(), Executor()
+            )
             try:
                 sweep.train(list(self.configs), pruner)
             except KeyboardInterrupt:  # which would end the whole worker
