@@ -53,7 +53,7 @@ class Member:
     epochs: int
     patience: int | None  # with one, the best epoch's weights are kept
     monitor: str
-    average: float  # the share of the running average of the weights that each epoch keeps
+    average: float  # how much of the weights' running average each epoch keeps
     unit: float  # a loss of 1 in the table's units
     dropout: float = 0.0
     penalty: Array | None = None
@@ -79,6 +79,10 @@ class Progress:
     first_loss: float = math.nan
     ending: str | None = None  # why it stopped: epochs, converged, patience, diverged, time or pruned
     history: dict[str, list[float]] = field(default_factory=dict)  # train_loss, lr, valid_loss, valid_<metric>
+    # Its place in the stack that it last trained in, and that stack's sizes.
+    slot: int = 0
+    n_slots: int = 0
+    batch_size: int = 0
 
     @staticmethod
     def at_start(member: Member) -> "Progress":

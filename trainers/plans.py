@@ -36,19 +36,19 @@ def rate_factors(member: Member, first_epoch: int, n_epochs: int, n_steps: int) 
 
 
 class Planner:
-    """For members whose rows start at `offsets` in the stack's arrays."""
+    """For members whose rows start at `offsets` in the stack's arrays. Batches are padded to at least `min_size`."""
 
-    def __init__(self, kind: StackKind, members: Sequence[Member], offsets: Sequence[int]) -> None:
+    def __init__(self, kind: StackKind, members: Sequence[Member], offsets: Sequence[int], min_size: int = 0) -> None:
         self._kind, self._members, self._offsets = kind, members, offsets
         n_rows = max(len(member.train) for member in members)
-        self.batch_size = min(kind.batch_size or n_rows, n_rows)
+        self.batch_size = max(min(kind.batch_size or n_rows, n_rows), min_size)
         self.n_steps = count_steps(n_rows, self.batch_size)
         self._whole_batches: tuple[Array, Array, Array] | None = None
 
     def plan(
         self, first_epochs: Sequence[int], counts: Sequence[int], steering: Sequence[Steering | None]
     ) -> tuple[Plan, Array]:
-        """Member k takes `counts[k]` epochs. Also gives each batch's share of its epoch, as (E or 1, K, S)."""
+        """Member k takes `counts[k]` epochs. Also gives each batch's weight in its epoch, as (E or 1, K, S)."""
         size = (max(counts), len(self._members), self.n_steps)
         rates, noise_starts = np.zeros(size), np.zeros(size, dtype=np.int64)
         n_steps = np.zeros(size[:2], dtype=np.int64)

@@ -1,6 +1,7 @@
 """Takes a member through the epochs just computed, up to the one at which it stops."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,15 +13,24 @@ from tercet.trainers.metrics import HIGHER_IS_BETTER
 SMALLEST_FIRST_LOSS = 1e-6
 
 
-def advance(
-    member: Member, state: Progress, columns: dict[str, Array], weights: Array, candidates: Array, arrived: bool
-) -> None:
-    """Each array has a row for each epoch. `candidates` are the weights that the epoch offers the model.
+@dataclass
+class Epochs:
+    """A member's epochs that were just computed. Each array has a row for each."""
 
-    Epochs past the stop are dropped, so the result does not depend on how many were planned at once.
-    """
+    weights: Array
+    candidates: Array  # the weights that the epoch offers the model
+    history: dict[str, Array]  # in the units of training
+    first_loss: float  # of the first batch
+    at_optimum: bool = False  # after the last of them
+
+
+def advance(member: Member, state: Progress, epochs: Epochs) -> None:
+    """Epochs past the stop are dropped, so the result does not depend on how many were planned at once."""
+    weights, candidates, columns = epochs.weights, epochs.candidates, epochs.history
+    if not state.epoch:
+        state.first_loss = epochs.first_loss
     n_epochs = len(weights)
-    ending = "converged" if arrived else "epochs" if state.epoch + n_epochs >= member.epochs else None
+    ending = "converged" if epochs.at_optimum else "epochs" if state.epoch + n_epochs >= member.epochs else None
     ceiling = member.growth_limit * max(state.first_loss, SMALLEST_FIRST_LOSS)
     stops = {"diverged": ~(columns["train_loss"] <= ceiling) | ~np.isfinite(weights).all(axis=1)}
     if member.converged:

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import tercet.process
 from tercet.cli.parser import parse_arguments
 from tercet.errors import TercetError
 from tercet.terminal.text import notice, silence
@@ -20,7 +19,6 @@ def program() -> int:
     """`main` in a process of its own, where it may take liberties that save a fifth of a short run."""
     # Imports make hundreds of thousands of objects that are never garbage, and exit would walk them all again.
     gc.set_threshold(200_000)
-    tercet.process.hidden_from_keras = ("matplotlib", "sklearn", "scipy.signal")
     if _address_limit():  # Arrow's own allocator reserves a gigabyte before it is needed
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     status = main()

@@ -95,11 +95,12 @@ def _train_stack(
 
 
 def _stacks(pending: list[PendingMember]) -> Iterator[tuple[StackKind, list[PendingMember]]]:
-    """The members of one fit stay together."""
-    by_kind: dict[StackKind, dict[tuple[Trial, str], list[PendingMember]]] = {}
+    """The members of one fit stay together, and so do those of a stack that was interrupted."""
+    by_kind: dict[tuple[StackKind, int], dict[tuple[Trial, str], list[PendingMember]]] = {}
     for entry in pending:
-        by_kind.setdefault(entry.trial.fits[entry.fit].kind, {}).setdefault((entry.trial, entry.fit), []).append(entry)
-    for kind, fits in by_kind.items():
+        key = entry.trial.fits[entry.fit].kind, entry.progress.n_slots
+        by_kind.setdefault(key, {}).setdefault((entry.trial, entry.fit), []).append(entry)
+    for (kind, _), fits in by_kind.items():
         n_rows = max(len(entries[0].member.train) for entries in fits.values())
         room = min(
             MAX_MEMBERS["network" if kind.shape.hidden else "linear"],

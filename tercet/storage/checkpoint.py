@@ -14,7 +14,7 @@ from tercet.trainers.member import Progress
 
 CHECKPOINT = "checkpoint.safetensors"
 _ARRAYS = ("weights", "first_moment", "second_moment", "kept", "averaged")
-_NUMBERS = ("steps", "epoch", "best_epoch", "best_score", "first_loss", "ending")
+_NUMBERS = ("steps", "epoch", "best_epoch", "best_score", "first_loss", "ending", "slot", "n_slots", "batch_size")
 
 
 @dataclass

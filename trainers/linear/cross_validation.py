@@ -79,5 +79,5 @@ def _folds(dataset: Dataset) -> list[tuple[Summary, Summary]]:
         trained = {
             block: summarise(dataset, encoder, mask & train) for block, mask in enumerate(masks) if (mask & train).any()
         }
-    pairs = [([trained[block] for block in own if block in trained], scored[held]) for own, held in folds]
+    pairs = [([trained[block] for block in used if block in trained], scored[held]) for used, held in folds]
     return [(Summary.merge(parts), held) for parts, held in pairs if parts]

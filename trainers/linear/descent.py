@@ -15,7 +15,7 @@ from tercet.trainers.linear.solver import Solution, solve_dataset
 from tercet.trainers.linear.summarise import summarise_training_rows, summarise_validation_rows, summary_encoding
 from tercet.trainers.linear.summary import Summary
 
-# Descent has arrived when its distance from the optimum is this share of the target's standard deviation.
+# Descent has arrived when its distance from the optimum is this fraction of the target's standard deviation.
 TOLERANCE = {"float64": 1e-12, "float32": 1e-6}
 
 
@@ -58,8 +58,8 @@ class Descent:
         return self.rows_of(self.train)
 
     def in_table_units(self, weights: Array) -> tuple[Array, float]:
-        own = weights[: len(self.penalty)].astype(np.float64) * self.target.scale
-        coefficients = self.basis @ own if self.whitened else self.basis * own
+        scaled = weights[: len(self.penalty)].astype(np.float64) * self.target.scale
+        coefficients = self.basis @ scaled if self.whitened else self.basis * scaled
         at_offset = self.target.undo(weights[-1].astype(np.float64))[0] if self.intercept else 0.0
         return coefficients, float(at_offset - self.offset @ coefficients)
 

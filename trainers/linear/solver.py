@@ -103,8 +103,8 @@ def solve_dataset(dataset: Dataset, l2: float, intercept: bool) -> Solution:
 
 def variance_inflation(summary: Summary, solution: Solution, intercept: bool) -> Array:
     """How many times the other columns multiply each coefficient's variance."""
-    own = np.linalg.norm(summary.root_about(centred=intercept)[:, :-1], axis=0)
-    inflation: Array = np.square(own * np.linalg.norm(solution.whitener, axis=1))
+    norms = np.linalg.norm(summary.root_about(centred=intercept)[:, :-1], axis=0)
+    inflation: Array = np.square(norms * np.linalg.norm(solution.whitener, axis=1))
     return inflation
 
 

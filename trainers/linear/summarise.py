@@ -60,13 +60,13 @@ def summarise_validation_rows(dataset: Dataset) -> Summary | None:
 
 
 def summarise(dataset: Dataset, encoder: Encoder, wanted: Array) -> Summary:
-    def of_block(dataset: Dataset, block: Block) -> Summary:
+    def reduce_block(dataset: Dataset, block: Block) -> Summary:
         table = encode_with_target(dataset, encoder, block)
         if not np.isfinite(table.sum()):
             profile_block(dataset, block)  # names the cell
-        return Summary.of(table, _weights(dataset, block))
+        return Summary.from_table(table, _weights(dataset, block))
 
-    return _merge_all(dataset.scan_anywhere(wanted, of_block, encoder.columns, len(encoder.names)))
+    return _merge_all(dataset.scan_anywhere(wanted, reduce_block, encoder.columns, len(encoder.names)))
 
 
 def _merge_all(parts: Iterable[Summary]) -> Summary:
@@ -139,13 +139,13 @@ class _CrossProducts:
 
 
 def _cross_products(dataset: Dataset, encoder: Encoder) -> tuple[Profile, _CrossProducts]:
-    def of_block(dataset: Dataset, block: Block) -> tuple[Profile, _CrossProducts]:
+    def reduce_block(dataset: Dataset, block: Block) -> tuple[Profile, _CrossProducts]:
         profile = profile_block(dataset, block)
         table = encode_with_target(dataset, encoder, block)
         weight, mean = centre_in_place(table, _weights(dataset, block))
         return profile, _CrossProducts(len(table), weight, mean, table.T @ table)
 
-    blocks = dataset.scan_anywhere(dataset.part == TRAIN, of_block, dataset.inputs, len(encoder.names))
+    blocks = dataset.scan_anywhere(dataset.part == TRAIN, reduce_block, dataset.inputs, len(encoder.names))
     profile, products = next(blocks)
     for more_profile, more_products in blocks:
         profile += more_profile

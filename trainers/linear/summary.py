@@ -19,7 +19,7 @@ class Summary:
     root: Array  # (at most d + 1, d + 1)
 
     @staticmethod
-    def of(table: Array, weight: Array | None) -> "Summary":
+    def from_table(table: Array, weight: Array | None) -> "Summary":
         """Overwrites `table`."""
         total, mean = centre_in_place(table, weight)
         return Summary(len(table), total, mean, triangular_factor(table))
@@ -57,11 +57,11 @@ class Summary:
 
 def centre_in_place(table: Array, weight: Array | None) -> tuple[float, Array]:
     """Centres the columns and multiplies each row by the root of its weight. Gives the total weight and the mean."""
-    shares = np.full(len(table), 1 / len(table)) if weight is None else weight / weight.sum()
+    row_weights = np.full(len(table), 1 / len(table)) if weight is None else weight / weight.sum()
     # Measured from the first row, a large common offset costs no digits and a constant becomes exactly zero.
     origin = table[0].copy()
     table -= origin
-    mean = shares @ table
+    mean = row_weights @ table
     table -= mean
     if weight is not None:
         table *= np.sqrt(weight)[:, None]

@@ -62,14 +62,14 @@ class Blueprint:
         """For the user's code: seeds Python and NumPy for the while, and gives a seed for the framework."""
         seed = int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0] >> 1)
         with _RUNNING, _blamed_on(self.name):
-            of_python, of_numpy = random.getstate(), np.random.get_state()
+            python_state, numpy_state = random.getstate(), np.random.get_state()
             random.seed(seed)
             np.random.seed(seed)
             try:
                 yield seed
             finally:
-                random.setstate(of_python)
-                np.random.set_state(of_numpy)
+                random.setstate(python_state)
+                np.random.set_state(numpy_state)
 
 
 def import_class(name: str, folders: Sequence[str] = ()) -> Factory:

@@ -66,5 +66,5 @@ def _steps(plan: Plan, epoch: int, coefficients: Array) -> Iterator[Step]:
         if np.count_nonzero(real) > 1:
             yield Step(rows[real], row_weights[real], factors, float(rate))
         else:
-            # A row by itself has no batch statistics, so rows of the first batch join it, with no share in the loss.
+            # A row by itself has no batch statistics, so rows of the first batch join it, with a weight of 0.
             yield Step(np.where(real, rows, batches[0]), row_weights, factors, float(rate))

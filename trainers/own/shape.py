@@ -70,8 +70,8 @@ def build_network(blueprint: Blueprint, factory: Factory) -> OwnNetwork:
         choice = needed or "torch if it gives a torch.nn.Module, or backend=tensorflow if it gives a Keras model"
         raise ConfigError(f"{blueprint.name} cannot run on backend={blueprint.backend}. It needs backend={choice}.")
     load_backend(blueprint.backend)
-    own = importlib.import_module(f"tercet.trainers.backends.{blueprint.backend}.own")
-    network = cast(OwnNetwork, own.Network(blueprint, factory))
+    module = importlib.import_module(f"tercet.trainers.backends.{blueprint.backend}.own")
+    network = cast(OwnNetwork, module.UserNetwork(blueprint, factory))
     if not network.n_trained:
         raise ConfigError(f"{blueprint.name} has no weights to train.")
     return network

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -64,3 +65,22 @@ create_engine(Job(Shape(1), SquaredError(), "sgd", 0.9, np.ones((2, 1)), np.ones
 print(sorted({"numba", "scipy"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_cut_cache_file_is_written_again(tmp_path, monkeypatch, suffix, kept):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def new_kernel():
+        def successor(x):
+            return x + 1
+
+        return kernel(successor)
+
+    assert new_kernel()(1) == 2
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    size = path.stat().st_size
+    path.write_bytes(path.read_bytes()[: int(kept * size)])
+    assert new_kernel()(1) == 2
+    assert path.stat().st_size > 0.9 * size

@@ -1,4 +1,4 @@
-"""The PyTorch backend's paths for CUDA and for oneDNN."""
+"""The PyTorch backend's paths for CUDA."""
 
 import gc
 from contextlib import nullcontext
@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from engine_cases import CASES, assert_agree, cases, epochs, inputs, new_engine, reference, single_and_stack, train
-from tercet.trainers.backends.torch import engine, feed, network, onednn
+from tercet.trainers.backends.torch import engine, feed
 
 
 class RecordedGraph(TorchDispatchMode):
@@ -78,15 +78,6 @@ def test_a_replayed_step_follows_a_changing_heading():
             running.run(replace(epochs(plan, 0, 2), heading=heading))
         ends.append(vars(running.state()))
     assert_agree(*ends, 1e-12)
-
-
-def test_wide_layers_on_onednn_match_autograd(monkeypatch):
-    monkeypatch.setattr(network, "gains_from_onednn", lambda weight: torch.backends.mkldnn.is_available())
-    monkeypatch.setattr(onednn, "MIN_WORK", 0)
-    case = CASES["gelu"]
-    assert_agree(
-        train(new_engine("torch", case, np.float32), *inputs(case, [1], np.float32)), reference(case), 1e-3, [1]
-    )
 
 
 def test_a_full_gpu_is_a_memory_error(monkeypatch):

@@ -4,6 +4,7 @@ import inspect
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -32,6 +33,16 @@ def kernel(function: Function) -> Function:
     # numba notices changes only in a kernel's own file, but it names the cache after the function.
     function.__qualname__ += f"_{_DIGEST:x}"
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=True, **OPTIONS))
+        dispatcher = numba.njit(function, nogil=True, cache=True, **OPTIONS)
     except RuntimeError:
         return cast(Function, numba.njit(function, nogil=True, **OPTIONS))
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return dispatcher(*arguments)
+        except (EOFError, UnpicklingError):
+            # A cache file was cut short. With nothing compiled yet, `recompile` only empties the cache's index.
+            numba.njit(function, cache=True).recompile()
+            return dispatcher(*arguments)
+
+    return cast(Function, call)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.numpy.handover import close, create_handover
-from tercet.trainers.backends.numpy.kernels import Data, Epoch, MemberArrays, Room, assist, predict, train_epoch
+from tercet.trainers.backends.numpy.kernels import Data, Epoch, MemberArrays, Workspace, assist, predict, train_epoch
 from tercet.trainers.backends.numpy.losses import number_loss
 from tercet.trainers.backends.numpy.network import TILE_ROWS, describe, scratch_size
 from tercet.trainers.backends.numpy.threads import Threads
@@ -28,8 +28,8 @@ class NetworkEngine:
         noise = _frozen(() if job.noise is None else job.noise, np.int16)
         self._data = Data(_frozen(job.x, self._dtype), _frozen(job.y, self._dtype), noise, number_loss(job.loss))
         self._threads = Threads()
-        self._rooms = [
-            Room(self._aligned(*scratch_size(job.shape)), self._vector(0), self._vector(0))
+        self._workspaces = [
+            Workspace(self._aligned(*scratch_size(job.shape)), self._vector(0), self._vector(0))
             for _ in range(max(2, self._threads.count))
         ]
         self._handover = create_handover()
@@ -70,7 +70,7 @@ class NetworkEngine:
             for index, n_steps in enumerate(plan.n_steps[:, k].tolist()):
                 batches = rows[index % len(rows), k], row_weights[index % len(rows), k], noise_starts[index, k]
                 epoch = Epoch(*batches, rates[index, k, :n_steps], int(self._steps[k]), 1 + halved)
-                self._train_epoch(self._members[k], epoch, self._rooms[thread], losses[index, k])
+                self._train_epoch(self._members[k], epoch, self._workspaces[thread], losses[index, k])
                 self._steps[k] += n_steps
                 weights[index, k] = self._members[k].weights
 
@@ -83,20 +83,22 @@ class NetworkEngine:
         outputs = np.empty((*rows.shape, self._job.shape.d_out), self._dtype)
 
         def evaluate(thread: int, task: tuple[int, slice]) -> None:
-            predict(self._network, self._data, models[task[0]], rows[task], outputs[task], self._rooms[thread].scratch)
+            predict(
+                self._network, self._data, models[task[0]], rows[task], outputs[task], self._workspaces[thread].scratch
+            )
 
         pieces = [slice(start, start + ROWS_PER_TASK) for start in range(0, rows.shape[1], ROWS_PER_TASK)]
         self._threads.map(evaluate, [(model, piece) for model in range(len(models)) for piece in pieces])
         return outputs
 
-    def _train_epoch(self, member: MemberArrays, epoch: Epoch, room: Room, losses: Array) -> None:
-        task, other = (self._network, self._data, member, epoch), self._rooms[1]
+    def _train_epoch(self, member: MemberArrays, epoch: Epoch, workspace: Workspace, losses: Array) -> None:
+        task, other = (self._network, self._data, member, epoch), self._workspaces[1]
         if epoch.n_parts == 1 or self._threads.count == 1 or epoch.rows.size * self._n_weights < ASSISTED_WORK:
-            train_epoch(*task, room, other, self._handover, losses)
+            train_epoch(*task, workspace, other, self._handover, losses)
             return
         assisting = self._threads.pool.submit(assist, *task, other, self._handover)
         try:
-            train_epoch(*task, room, other, self._handover, losses)
+            train_epoch(*task, workspace, other, self._handover, losses)
         finally:
             if not assisting.cancel():
                 close(self._handover)

@@ -65,8 +65,8 @@ def gelu_and_slope(z: Any) -> tuple[Any, Any]:
     real = type(z)
     linear, cubic = real(math.sqrt(2 / math.pi)), real(0.044715 * math.sqrt(2 / math.pi)) * z * z
     value, slope = tanh_and_slope(z * (linear + cubic))
-    share = real(0.5) * (real(1) + value)
-    return z * share, share + real(0.5) * z * slope * (linear + real(3) * cubic)
+    gate = real(0.5) * (real(1) + value)
+    return z * gate, gate + real(0.5) * z * slope * (linear + real(3) * cubic)
 
 
 @compiled

@@ -49,7 +49,7 @@ class Epoch(NamedTuple):
     n_parts: int  # 1, or 2 to offer the second half of each batch to `assist`
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's memory."""
 
     scratch: Array
@@ -63,33 +63,35 @@ def train_epoch(
     data: Data,
     member: MemberArrays,
     epoch: Epoch,
-    room: Room,
-    other: Room,
+    workspace: Workspace,
+    other: Workspace,
     handover: Handover,
     out: Array,
 ) -> None:
-    """Take the epoch's steps, and put their losses in `out`. `other` is the room of `assist`."""
+    """Take the epoch's steps, and put their losses in `out`. `other` is the workspace of `assist`."""
     for step in range(len(epoch.rates)):
         if epoch.n_parts == 2:
             offer(handover, step)
-        loss = part_gradient(network, data, member, epoch, step, 0, room)
+        loss = part_gradient(network, data, member, epoch, step, 0, workspace)
         if epoch.n_parts == 2:
             if take_back(handover):
                 handover.result[0] = part_gradient(network, data, member, epoch, step, 1, other)
             loss += handover.result[0]
-            add(other.gradient, room.gradient)
+            add(other.gradient, workspace.gradient)
         out[step] = loss
-        update(network, member, room.gradient, epoch.rates[step], epoch.n_steps_before + step + 1)
+        update(network, member, workspace.gradient, epoch.rates[step], epoch.n_steps_before + step + 1)
 
 
 @kernel
-def assist(network: Layout, data: Data, member: MemberArrays, epoch: Epoch, room: Room, handover: Handover) -> None:
+def assist(
+    network: Layout, data: Data, member: MemberArrays, epoch: Epoch, workspace: Workspace, handover: Handover
+) -> None:
     """Work on what `train_epoch` offers, until the handover is closed."""
     while True:
         step = next_task(handover)
         if step == CLOSED:
             return
-        finish(handover, part_gradient(network, data, member, epoch, step, 1, room))
+        finish(handover, part_gradient(network, data, member, epoch, step, 1, workspace))
 
 
 @kernel
@@ -105,9 +107,9 @@ def predict(network: Layout, data: Data, weights: Array, rows: Array, outputs: A
 
 @compiled
 def part_gradient(
-    network: Layout, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, room: Room
+    network: Layout, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, workspace: Workspace
 ) -> float:
-    """The loss of a part of a batch. Its gradient is left in the room."""
+    """The loss of a part of a batch. Its gradient is left in the workspace."""
     rows, row_weights = epoch.rows[step], epoch.row_weights[step]
     n_rows = len(rows)
     while n_rows > epoch.n_parts and row_weights[n_rows - 1] == 0:
@@ -119,13 +121,17 @@ def part_gradient(
     for start in range(first, end, TILE_ROWS):
         tile = rows[start : min(start + TILE_ROWS, end)]
         noise = matrix(data.noise, epoch.noise_starts[step] + start * d_noise, len(tile), d_noise)
-        outputs = forward(network, member.weights, data.x, tile, noise, member.dropout, room.scratch)
+        outputs = forward(network, member.weights, data.x, tile, noise, member.dropout, workspace.scratch)
         loss += loss_and_derivatives(data.loss, outputs, data.y, tile, row_weights[start:])
         backward(
-            network, member.weights, len(tile), room.scratch, room.gradient if start == first else room.tile_gradient
+            network,
+            member.weights,
+            len(tile),
+            workspace.scratch,
+            workspace.gradient if start == first else workspace.tile_gradient,
         )
         if start != first:
-            add(room.tile_gradient, room.gradient)
+            add(workspace.tile_gradient, workspace.gradient)
     return loss
 
 
@@ -149,8 +155,16 @@ def update(network: Layout, member: MemberArrays, gradient: Array, rate: float, 
                 weight[i] *= kept
     # The moments of dead units shrink at every step, and under a penalty so do their weights.
     if member.is_adam:
-        a, b, c, d, e, f = adam_coefficients(rate, member.momentum, member.beta2, np.float64(step))
-        coefficients = real(a), real(b), real(c), real(d), real(e), real(f)
+        exact = adam_coefficients(rate, member.momentum, member.beta2, np.float64(step))
+        keep_first, take_first, keep_second, take_second, step_size, epsilon = exact
+        coefficients = (
+            real(keep_first),
+            real(take_first),
+            real(keep_second),
+            real(take_second),
+            real(step_size),
+            real(epsilon),
+        )
         for i in range(len(weights)):
             w, m, v = rules.adam(weights[i], first[i], second[i], factor * gradient[i], coefficients)
             weights[i], first[i], second[i] = flush(w), flush(m), flush(v)

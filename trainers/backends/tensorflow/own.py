@@ -17,7 +17,7 @@ from tercet.trainers.own.engine import OwnEngine, Step
 from tercet.trainers.own.shape import OwnShape, fits_in_weights
 
 
-class Network:
+class UserNetwork:
     """Calls the model without state: flat weights, and its layers' random streams, go in and come out."""
 
     def __init__(self, blueprint: Blueprint, factory: Factory, device: str = "/CPU:0") -> None:
@@ -69,7 +69,7 @@ class Network:
     def constrained(self, flat: tf.Tensor) -> tf.Tensor:
         """As Keras's optimizers leave the weights after a step."""
         pairs = zip(self._variables, self._split(flat), strict=True)
-        parts = [of.constraint(part) if of.constraint and of.trainable else part for of, part in pairs]
+        parts = [weight.constraint(part) if weight.constraint and weight.trainable else part for weight, part in pairs]
         return flatten([tf.cast(part, flat.dtype) for part in parts], ())
 
     def _evaluate(self, flat: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
@@ -84,12 +84,12 @@ class Network:
 
 
 class TensorFlowOwnEngine(OwnEngine):
-    network: Network
+    network: UserNetwork
 
     def __init__(self, job: Job, shape: OwnShape, device: str) -> None:
         super().__init__(job, shape)
         assert shape.factory
-        self.network, self._device = Network(shape.blueprint, shape.factory, device), device
+        self.network, self._device = UserNetwork(shape.blueprint, shape.factory, device), device
         self._matrix_mask = shape.matrix_mask().astype(job.x.dtype)
         self._n_trained = sum(array.size for array in list(self.network.arrays().values())[: shape.n_trained])
 
@@ -125,9 +125,9 @@ class TensorFlowOwnEngine(OwnEngine):
         weights, first, second = moving
         with tf.GradientTape() as tape:
             tape.watch(weights)
-            outputs, own_penalty, after, streams = self.network.call(weights, streams, x, True)
+            outputs, layer_penalty, after, streams = self.network.call(weights, streams, x, True)
             loss = tf.reduce_sum(row_weights * row_losses(self.job.loss, outputs, y))
-            objective = loss + own_penalty
+            objective = loss + layer_penalty
         # Without a gradient, no rule moves the frozen weights or the running statistics.
         gradient = tf.pad(
             tape.gradient(objective, weights)[: self._n_trained], [[0, self.shape.n_weights - self._n_trained]]

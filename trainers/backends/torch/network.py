@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tercet.trainers.backends.torch.onednn import OneDnnLinear, gains_from_onednn
 from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -38,11 +37,7 @@ class ContiguousLinear(nn.Linear):
 
 
 def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
-    kind: type[nn.Linear] = nn.Linear
-    if weight.is_mps:
-        kind = ContiguousLinear
-    elif bias is not None and gains_from_onednn(weight):
-        kind = OneDnnLinear
+    kind = ContiguousLinear if weight.is_mps else nn.Linear
     # On the meta device, making the layer draws no random numbers.
     layer = kind(weight.shape[0], weight.shape[1], bias=False, device="meta")
     layer.weight = nn.Parameter(weight.T)

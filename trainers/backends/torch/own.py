@@ -19,7 +19,7 @@ from tercet.trainers.own.shape import OwnShape, fits_in_weights
 CPU = torch.device("cpu")
 
 
-class Network:
+class UserNetwork:
     """The module keeps its own tensors, which it may replace or move. They are copied from and to the flat weights."""
 
     def __init__(self, blueprint: Blueprint, factory: Factory, device: torch.device = CPU) -> None:
@@ -70,12 +70,12 @@ class Network:
 
 
 class TorchOwnEngine(OwnEngine):
-    network: Network
+    network: UserNetwork
 
     def __init__(self, job: Job, shape: OwnShape, device: torch.device) -> None:
         super().__init__(job, shape)
         assert shape.factory
-        self.network = Network(shape.blueprint, shape.factory, device)
+        self.network = UserNetwork(shape.blueprint, shape.factory, device)
         self._device, self._feed = device, Feed(job, device)
 
     def load(self, rates: Rates, state: State) -> None:

@@ -1,0 +1,39 @@
+"""Where a member stops and which weights it keeps, however many epochs come at once."""
+
+import numpy as np
+import pytest
+from loop_cases import new_member, new_rows
+
+from tercet.trainers.member import Progress
+from tercet.trainers.stopping import Epochs, advance
+
+FALLING = [6, 5, 4, 3, 2, 1]
+NAN = [np.nan] * 6
+
+
+@pytest.mark.parametrize("at_once", [1, 2, 6])
+@pytest.mark.parametrize(
+    ("settings", "history", "expected"),
+    [
+        ({}, {"valid_loss": FALLING[::-1]}, ("epochs", 6, 6)),
+        ({"patience": 2}, {"valid_loss": [3, 2, 2, 4, 1, 0]}, ("patience", 4, 2)),
+        ({"patience": 3}, {"valid_loss": [3, 2, 2, 4, 1, 5]}, ("epochs", 6, 5)),
+        ({"patience": 1, "monitor": "auc"}, {"valid_loss": FALLING, "valid_auc": FALLING}, ("patience", 2, 1)),
+        ({"patience": 1, "monitor": "auc"}, {"valid_loss": FALLING, "valid_auc": NAN}, ("epochs", 6, 6)),
+        ({"converged": lambda weights: weights[:, 0] >= 3}, {}, ("converged", 3, 3)),
+        ({}, {"train_loss": [1, 2, 1e7, 1, 1, 1]}, ("diverged", 3, 3)),
+        ({"patience": 1}, {"train_loss": [1, *NAN[1:]], "valid_loss": [1, *NAN[1:]]}, ("diverged", 2, 1)),
+        ({"patience": 1}, {"train_loss": [1, 1, *NAN[2:]], "valid_loss": [1, 2, *NAN[2:]]}, ("patience", 2, 1)),
+    ],
+)
+def test_the_ending_the_last_epoch_and_the_kept_one(settings, history, expected, at_once):
+    member = new_member(new_rows(), epochs=6, unit=10.0, **settings)
+    state, history = Progress.at_start(member), {"train_loss": FALLING} | history
+    weights = np.arange(1.0, 7)[:, None]  # each epoch's number
+    while not state.ending:
+        span = slice(state.epoch, state.epoch + at_once)
+        columns = {name: np.array(values[span], float) for name, values in history.items()}
+        advance(member, state, Epochs(weights[span], weights[span], columns, columns["train_loss"][0]))
+    assert (state.ending, state.epoch, state.kept[0]) == expected
+    assert (state.weights[0], state.best_epoch) == (state.epoch, state.kept[0])
+    np.testing.assert_equal(state.history["train_loss"], 10.0 * np.array(history["train_loss"][: state.epoch]))
