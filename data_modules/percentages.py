@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.columns.roles import SAMPLE_ROWS
-from tercet.data_modules.table import Chunk, ColumnType, Table, leading_rows, match_column
+from tercet.data_modules.table import Chunk, ColumnType, Table, Unreadable, leading_rows, match_column
 from tercet.errors import DataError
 
 
@@ -43,11 +43,17 @@ class _Rescaled:
         self._table, self._factors = table, factors
         self.n_rows, self.types, self.skipped, self.notes = table.n_rows, table.types, table.skipped, table.notes
 
+    @property
+    def unreadable(self) -> Mapping[str, Unreadable]:
+        return self._table.unreadable
+
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         for chunk in self._table.chunks(names):
-            scaled = {name: np.asarray(chunk.columns[name]) * of for name, of in self._factors.items() if name in names}
-            # Rounded, 0.07 · 100 is the 7 that training saw.
-            yield replace(chunk, columns={**chunk.columns, **{name: of.round(12) for name, of in scaled.items()}})
+            columns = dict(chunk.columns)
+            for name in self._factors.keys() & names:
+                # Without rounding, 0.07 times 100 would not be exactly the 7 that training saw.
+                columns[name] = np.round(np.asarray(columns[name]) * self._factors[name], 12)
+            yield replace(chunk, columns=columns)
 
     def cells(self) -> Iterator[Any]:
         return self._table.cells()

@@ -45,5 +45,10 @@ class DataSettings:
     seed: int | None = None
 
     @property
+    def class_column(self) -> str | None:
+        """The target, if the user has said that it holds classes."""
+        return self.target if self.task == "classification" else None
+
+    @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(self.sheet, self.encoding, self.separator, self.decimal, self.header, self.date_order)

@@ -25,7 +25,7 @@ def open_table(settings: DataSettings, given: Any = None) -> Table:
     kinds = dict.fromkeys(settings.numeric, ColumnType("number")) | dict.fromkeys(
         settings.categorical, ColumnType("text")
     )
-    return read_table(source, settings.read_options, kinds)
+    return read_table(source, settings.read_options, kinds, for_training=True, class_column=settings.class_column)
 
 
 def open_test_table(settings: DataSettings, main: Table) -> Table | None:

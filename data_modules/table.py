@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, cast
+from typing import Any, ClassVar, Literal, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from tercet.errors import DataError, suggest
 
 Array = NDArray[Any]
 Kind = Literal["number", "text", "date"]
+MAX_QUOTED = 40  # characters of a cell
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,15 @@ Values = Array | Labels
 
 @dataclass(frozen=True)
 class ColumnType:
-    """How a column's cells are read. `spelling` (decimal mark, date format, ...) is saved with a model as JSON."""
+    """How a column's cells are read. A model saves it as JSON. Each key of `spelling` may be absent.
+
+    Numbers: `decimal` and `thousands` are the marks; `unit` is a sign, a word or "duration"; `pairs` says that 3:45 is
+    minutes and seconds; `bare` is what a number without a unit counts among durations; `precision` is "float32" or
+    "float64"; `shown` tells of a workbook's percent format.
+    Dates: `order` is as in `ReadOptions`; `clock` is "local", and without it times are UTC; `form` is "time" for
+    times of day, which lie on 1970-01-01.
+    Text: `levels` lists the marks for a missing value that are levels here.
+    """
 
     kind: Kind
     spelling: Mapping[str, str] = field(default_factory=dict)
@@ -53,6 +62,23 @@ class Chunk:
     def select(self, names: Sequence[str]) -> "Chunk":
         unreadable = {name: self.unreadable[name] for name in names if name in self.unreadable}
         return Chunk(self.start, self.n_rows, {name: self.columns[name] for name in names}, unreadable)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A column's cells that are filled, but not with a value of its kind."""
+
+    N_EXAMPLES: ClassVar[int] = 3
+    count: int = 0
+    examples: tuple[str, ...] = ()
+
+    def __add__(self, other: "Unreadable") -> "Unreadable":
+        examples = tuple(dict.fromkeys(self.examples + other.examples))
+        return Unreadable(self.count + other.count, examples[: self.N_EXAMPLES])
+
+    def as_facts(self) -> dict[str, Any]:
+        """As a column's description in JSON has them."""
+        return {"unreadable": self.count, "unreadable_examples": list(self.examples)}
 
 
 @dataclass(frozen=True)
@@ -84,6 +110,10 @@ class Table(Protocol):
     @property
     def notes(self) -> Sequence[str]:
         """Short sentences on what was worked out from the file."""
+
+    @property
+    def unreadable(self) -> Mapping[str, Unreadable]:
+        """Of the columns that have such cells. It may take a pass over them."""
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         """The named columns. Raises DataError if one of them is ambiguous."""
@@ -123,6 +153,22 @@ def encoding_hint(table: Table) -> str:
 def is_missing(values: Values) -> NDArray[np.bool_]:
     missing: NDArray[np.bool_] = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
     return missing
+
+
+def unreadable_notes(columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    """A sentence on each described column that has unreadable cells and is not dropped."""
+    for name, column in columns.items():
+        if (count := column.get("unreadable")) and column["role"] != "dropped":
+            examples = ", ".join(repr(cell[:MAX_QUOTED]) for cell in column["unreadable_examples"])
+            cells = "1 unreadable cell, which counts" if count == 1 else f"{count:,} unreadable cells, which count"
+            yield f"Column {name!r} has {cells} as missing: {examples}."
+
+
+def are_clock_times(values: Values) -> bool:
+    """Whether these are times of day without a date."""
+    if isinstance(values, Labels) or values.dtype.kind != "M":
+        return False
+    return bool((values[~np.isnat(values)].astype("datetime64[D]") == np.datetime64(0, "D")).all())
 
 
 def concatenate(pieces: Sequence[Values]) -> Values:

@@ -8,7 +8,7 @@ from tercet.data_modules.dataset import DROPPED, TRAIN, Dataset, per_dataset
 from tercet.data_modules.encoding.features import days_since_1970
 from tercet.data_modules.preparation import check_trainable
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array
+from tercet.data_modules.table import Array, are_clock_times
 from tercet.errors import DataError
 
 LATEST_SHARE = 0.2
@@ -35,8 +35,8 @@ def all_rows(dataset: Dataset) -> Dataset:
 def latest_rows_held_out(dataset: Dataset, valid_share: float) -> tuple[str, Dataset] | None:
     """The first date column and the split by it, unless the dataset is split by time already."""
     for name in dataset.tables.main.types if dataset.splitter.times is None else ():
-        if dataset.roles[name] == "date":
-            days = days_since_1970(np.asarray(dataset.tables.column(name)))
+        if dataset.roles[name] == "date" and not are_clock_times(dates := dataset.tables.column(name)):
+            days = days_since_1970(np.asarray(dates))
             rows = dataset.rows_with_outliers(dataset.part != DROPPED)
             rows = rows[(rows < dataset.tables.main.n_rows) & ~np.isnan(days[rows])]
             if len(np.unique(days[rows])) >= MIN_DATES:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tercet.config.settings import Config
 from tercet.data_modules.preparation import prepare_dataset
-from tercet.data_modules.table import Array, Chunk, ColumnType, Table, find_column, fold
+from tercet.data_modules.table import Array, Chunk, ColumnType, Table, Unreadable, find_column, fold
 from tercet.errors import DivergedError
 from tercet.runs.scheduler import train_trials
 from tercet.runs.trial import Trial
@@ -20,6 +20,10 @@ class Widened:
         self._table, self._more = table, more
         self.n_rows, self.skipped, self.notes = table.n_rows, table.skipped, table.notes
         self.types = {**table.types, **dict.fromkeys(more, ColumnType("number"))}
+
+    @property
+    def unreadable(self) -> Mapping[str, Unreadable]:
+        return self._table.unreadable
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         for chunk in self._table.chunks([name for name in names if name not in self._more]):

@@ -14,7 +14,7 @@ from tercet.data_modules.encoding.matrix import encode_with_target, fit_encoding
 from tercet.data_modules.encoding.profile import five_numbers
 from tercet.data_modules.preparation import choose_columns, named_columns
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
-from tercet.data_modules.table import Array, Labels, Table, Values, concatenate, is_missing
+from tercet.data_modules.table import Array, Labels, Table, Values, are_clock_times, concatenate, is_missing
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
 from tercet.runs.table_cache import TableCache
@@ -57,10 +57,16 @@ def inspect_table(config: Config, cache: TableCache) -> Inspection:
                 "numeric" if name == named.get("target") and table.types[name].kind == "number" else role,
             )
 
-    for name, column in in_threads(lambda of: (of[0], describe_column(*of[1:])), readable()):
+    def described(item: tuple[str, Values, str]) -> tuple[str, dict[str, Any]]:
+        name, values, role = item
+        return name, describe_column(values, role)
+
+    for name, column in in_threads(described, readable()):
         columns[name] = column | {
             "used": name in inputs and (column["role"] != "constant" or data.features is not None)
         }
+    for name, cells in table.unreadable.items():
+        columns[name] |= cells.as_facts()
     facts = {
         "rows": table.n_rows,
         "target": named.get("target"),
@@ -113,7 +119,8 @@ def describe_column(values: Values, role: str) -> dict[str, Any]:
         facts |= {"levels": len(counts), "most_common": dict(counts.most_common(N_SHOWN_LEVELS))}
         varies = len(counts) > 1
     elif (present := values[~missing]).dtype.kind == "M":
-        facts |= {"min": date_text(present.min()), "max": date_text(present.max())}
+        is_time = are_clock_times(present)
+        facts |= {"min": date_text(present.min(), is_time), "max": date_text(present.max(), is_time)}
         varies = facts["min"] != facts["max"]
     else:
         with np.errstate(all="ignore"):
@@ -123,5 +130,6 @@ def describe_column(values: Values, role: str) -> dict[str, Any]:
     return facts if varies or missing.any() else facts | {"role": "constant"}
 
 
-def date_text(date: np.datetime64) -> str:
-    return str(date).removesuffix("T00:00:00").replace("T", " ")
+def date_text(date: np.datetime64, is_time: bool) -> str:
+    day, time = str(date).split("T")
+    return time if is_time else day if time == "00:00:00" else f"{day} {time}"

@@ -21,13 +21,32 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """Each method takes a DataFrame, a path, or a dict of columns, and matches its columns by name."""
+    """A trained model. Get one from `tercet.load`, or as a run's `model`.
+
+    Its methods take a table as a path, a dict of columns or of single values, a pandas DataFrame, or any other frame
+    with Arrow's stream interface, such as that of Polars. Columns are matched by name, and others are ignored.
+
+    Attributes
+    ----------
+    target : str
+        The column that the model predicts.
+    features : list of str
+        The columns that a table must have.
+    classes : ndarray
+        The classes, or an empty array for regression.
+
+    Examples
+    --------
+    >>> model = tercet.train("sales.csv", "Revenue").model
+    >>> model.predict({"Region": "North", "Price": 12.5})
+    """
 
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
 
     @property
     def target(self) -> str:
+        """The column that the model predicts."""
         return self.predictor.scorer.target.column
 
     @property
@@ -37,7 +56,7 @@ class Model:
 
     @property
     def classes(self) -> Array:
-        """As the training table had them: numbers, booleans or text. Empty for regression."""
+        """The classes as the training table had them: numbers, booleans or text. Empty for regression."""
         names = self.predictor.scorer.target.classes
         if self.predictor.types[self.target].kind == "number":
             numbers = np.array(names, dtype=np.float64)
@@ -45,7 +64,24 @@ class Model:
         return np.array([False, True]) if names == ("False", "True") else np.array(names, dtype=object)
 
     def predict(self, table: Any) -> Array:
-        """A value or a class for each row. A row with no usable feature gets NaN, or None for a class."""
+        """Predict a value or a class for each row.
+
+        Parameters
+        ----------
+        table : DataFrame, dict, str or Path
+            The rows to predict, in any form that `Model` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            A row with no usable feature gets NaN, or None for a class.
+
+        Warns
+        -----
+        UserWarning
+            If a column has no usable value in any row, or is spelt unlike in training.
+            `predict_table` has notes on single rows.
+        """
         outputs, target = Prediction(self.predictor, table).outputs(), self.predictor.scorer.target
         if not target.classes:
             return target.backward(outputs[:, 0])
@@ -54,17 +90,48 @@ class Model:
         return np.where(unusable, np.array(None), labels) if unusable.any() else labels
 
     def predict_proba(self, table: Any) -> Array:
-        """(rows, classes), in the order of `classes`."""
+        """Predict the probability of each class. It warns as `predict` does.
+
+        Parameters
+        ----------
+        table : DataFrame, dict, str or Path
+            The rows to predict, in any form that `Model` takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes`.
+
+        Raises
+        ------
+        ConfigError
+            If the model predicts a number.
+        """
         if not self.predictor.scorer.target.classes:
             raise ConfigError(f"This model predicts the number {self.target!r}, so it has no probabilities.")
         return probabilities(Prediction(self.predictor, table).outputs())
 
     def predict_table(self, table: Any, interval: float | None = None) -> "pd.DataFrame":
-        """The columns that `tercet predict` adds: prediction, probabilities or interval, and notes."""
+        """Predict the columns that `tercet predict` adds to a table. It warns as `predict` does.
+
+        Parameters
+        ----------
+        table : DataFrame, dict, str or Path
+            The rows to predict, in any form that `Model` takes.
+        interval : float, optional
+            The level of a prediction interval, such as 0.9. Only for regression.
+
+        Returns
+        -------
+        DataFrame
+            `prediction`; `probability_<class>`, or `lower` and `upper`; and `notes`, which names each row's missing,
+            unreadable, unseen and out-of-range cells. It has the index of a pandas `table`.
+        """
         import pandas as pd
 
         prediction = Prediction(self.predictor, table, level=interval)
         pieces = [prediction.columns(predicted) for predicted in prediction.chunks()]
+        prediction.warn(stacklevel=3)
         columns = {name: concatenate([piece[name] for piece in pieces]) for name in (pieces[0] if pieces else ())}
 
         def plain(name: str, values: Values) -> Array:
@@ -78,11 +145,31 @@ class Model:
         return pd.DataFrame({name: plain(name, values) for name, values in columns.items()}, index).infer_objects()
 
     def evaluate(self, table: Any) -> Metrics:
-        """The metrics on a table that has the target column."""
-        return Prediction(self.predictor, table).evaluate()[0]
+        """Score the model on rows whose target is known. It warns as `predict` does.
+
+        Parameters
+        ----------
+        table : DataFrame, dict, str or Path
+            The features and the target. Rows without a target or a prediction are left out.
+
+        Returns
+        -------
+        dict
+            The metrics by name, as in a run's result.
+        """
+        prediction = Prediction(self.predictor, table)
+        metrics, _ = prediction.evaluate()
+        prediction.warn(stacklevel=3)
+        return metrics
 
     def export(self, path: str | Path) -> None:
-        """Writes an ONNX file that goes from the table's columns to the prediction."""
+        """Write an ONNX file that goes from the table's columns to the prediction.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         if not importlib.util.find_spec("onnx"):
             raise ConfigError('Exporting needs the onnx package. In the tercet checkout, run: pip install ".[onnx]"')
         from tercet.export import export_onnx
@@ -94,7 +181,24 @@ class Model:
 
 
 def load(path: str | Path, model_class: Factory | None = None) -> Model:
-    """The model of a run, the best of a sweep or search, or a `model` folder. One of your own needs its class."""
+    """Load a trained model.
+
+    Parameters
+    ----------
+    path : str or Path
+        A run's folder, its `model` folder alone, or the folder of a sweep or search, which means its best trial.
+    model_class : callable, optional
+        The class of a model of your own, which is not saved with its weights.
+
+    Returns
+    -------
+    Model
+
+    Raises
+    ------
+    StorageError
+        If there is no model at `path`, or it is damaged.
+    """
     predictor = load_model(find_model(Path(path).expanduser()), model_class)
     if isinstance(predictor, OwnPredictor):
         predictor.check_class()

@@ -1,5 +1,6 @@
 """Applies a saved model to a new table, chunk by chunk, and notes what is doubtful about each row."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,14 +30,15 @@ from tercet.storage.row_files import prediction_columns
 from tercet.trainers.metrics import Metrics, Piece
 from tercet.trainers.predictor import Predictor
 
-# A value is far out of range when it lies this share of the training range beyond it.
+# A value is out of range when it lies beyond the training values by this share of their range.
 FAR = 0.5
-NO_PREDICTION = "no prediction"
+NO_PREDICTION, OUT_OF_RANGE = "no prediction", "out of range"
+MAX_LISTED = 20  # columns in a message
 
 
 @dataclass(frozen=True)
 class Predicted:
-    """Of one chunk."""
+    """The predictions for one chunk of rows."""
 
     outputs: Array  # NaN in rows with no usable feature
     bounds: tuple[Array, Array] | None
@@ -61,17 +63,21 @@ class Prediction:
         self.table = in_trained_scale(table, predictor.types)
         self._aliases = self._positions() or {name: name for name in predictor.types}
         self._names = self._find(predictor.encoder.columns)
+        self._changes = table.changes(list(self._names.values()))
         self.counts: Counter[str] = Counter()  # of rows, by kind of doubt
+        self._unusable: dict[str, Counter[str]] = {name: Counter() for name in self._names}  # cells, by kind of doubt
 
     def chunks(self, more_columns: Sequence[str] = ()) -> Iterator[Predicted]:
         names, weight = self._names | self._find(more_columns), self._predictor.weight_column
         if weight and (found := match_column(self._aliases.get(weight, ""), self.table.types)):
             names[weight] = found
-        return in_threads(lambda chunk: self._predict(chunk, names), self.table.chunks(list(set(names.values()))))
+        chunks = self.table.chunks(list(set(names.values())))
+        return map(self._counted, in_threads(lambda chunk: self._predict(chunk, names), chunks))
 
     def outputs(self) -> Array:
-        """(rows, d_out) of the whole table."""
+        """(rows, d_out) of the whole table. With no column of notes to look at, the caller is warned instead."""
         pieces = [predicted.outputs for predicted in self.chunks()]
+        self.warn(stacklevel=4)
         return np.concatenate(pieces or [np.empty((0, self._predictor.shape.d_out))])
 
     def columns(self, predicted: Predicted) -> dict[str, Values]:
@@ -85,7 +91,6 @@ class Prediction:
                 np.where(unusable, np.nan, target.backward(end)) for end in predicted.bounds
             )
         self.counts[NO_PREDICTION] += int(unusable.sum())
-        self._count_doubts(predicted)
         return columns | {"notes": _notes(predicted.doubts, unusable)}
 
     def evaluate(self) -> tuple[Metrics, dict[str, int]]:
@@ -94,7 +99,6 @@ class Prediction:
         rows: Counter[str] = Counter()
 
         def piece(predicted: Predicted) -> Piece:
-            self._count_doubts(predicted)
             y = target.numbers(predicted.columns[target.column])
             weight: Any = predicted.columns.get(predictor.weight_column or "")
             reasons = {
@@ -111,24 +115,47 @@ class Prediction:
             rows["scored"] += int(scored.sum())
             return predicted.outputs[scored], y[scored], None if weight is None else weight[scored]
 
-        pieces = [own for predicted in self.chunks([target.column]) if len((own := piece(predicted))[1])]
+        pieces = [scored for scored in map(piece, self.chunks([target.column])) if len(scored[1])]
         if not pieces:
             reasons = ", ".join(f"{n} with {why}" for why, n in (+rows).items())
             raise DataError(f"No row can be scored: {reasons or 'the table has none'}.")
         return predictor.scorer.score(pieces), {"read": self.table.n_rows, **+rows}
 
-    def new_signs(self) -> dict[str, str]:
+    def remarks(self) -> list[str]:
+        """What is doubtful about whole columns, once all chunks are predicted."""
+        remarks, n_rows = list(self._changes), self.table.n_rows
+        if units := ", ".join(f"{unit!r} in {name!r}" for name, unit in self._new_units().items()):
+            remarks.append(f"Training had no units where this table has {units}. The numbers are not converted.")
+        unusable = [
+            f"{name!r} ({' or '.join(kinds)})"
+            for name, kinds in self._unusable.items()
+            # A gap in a single row is just a gap.
+            if 0 < kinds.total() == n_rows and (n_rows > 1 or "missing" not in kinds)
+        ]
+        if unusable:
+            more = f" and {len(unusable) - MAX_LISTED:,} more" if len(unusable) > MAX_LISTED else ""
+            remarks.append(f"No row has a usable value in {', '.join(unusable[:MAX_LISTED])}{more}.")
+        return remarks
+
+    def warn(self, stacklevel: int) -> None:
+        for remark in self.remarks():
+            warnings.warn(remark, stacklevel=stacklevel)
+
+    def _new_units(self) -> dict[str, str]:
         """By column, the units of numbers which had none in training. They may mean another scale."""
 
         def unit(type_: ColumnType) -> str | None:
             return "%" if type_.spelling.get("shown") == "percent" else type_.spelling.get("unit")
 
         units = {name: unit(self.table.types[there]) for name, there in self._names.items()}
-        return {name: own for name, own in units.items() if own and not unit(self._predictor.types[name])}
+        return {name: now for name, now in units.items() if now and not unit(self._predictor.types[name])}
 
-    def _count_doubts(self, predicted: Predicted) -> None:
+    def _counted(self, predicted: Predicted) -> Predicted:
         for kind, masks in predicted.doubts.items():
             self.counts[kind] += int(np.any(list(masks.values()), axis=0).sum())
+            for name, mask in masks.items() if kind != OUT_OF_RANGE else ():
+                self._unusable[name][kind] += int(mask.sum())
+        return predicted
 
     def _positions(self) -> dict[str, str] | None:
         """Without headers, a table that lacks only the target has its later columns one place to the left."""
@@ -148,7 +175,7 @@ class Prediction:
         found = {name: match_column(self._aliases[name], present) if name in self._aliases else None for name in names}
         if absent := [name for name, there in found.items() if there is None]:
             others = [name for name in present if name not in found.values()]
-            listed = ", ".join(map(repr, absent[:20]))
+            listed = ", ".join(map(repr, absent[:MAX_LISTED]))
             alike = nearest(absent[0], others)
             fix = f"If it is {alike!r}, rename that." if alike else "Add what is lacking; a cell may be empty."
             raise DataError(f"The table lacks {listed}, which the model needs. {fix}{encoding_hint(self.table)}")
@@ -176,7 +203,7 @@ class Prediction:
                 if (infinite := np.abs(numbers) > LARGEST_NUMBER).any():
                     values = columns[name] = np.where(infinite, np.nan, values)
                     unreadable = unreadable | infinite
-                doubt("out of range", name, ((numbers < low) | (numbers > high)) & ~infinite, unusable=False)
+                doubt(OUT_OF_RANGE, name, ((numbers < low) | (numbers > high)) & ~infinite, unusable=False)
             doubt("unreadable", name, np.broadcast_to(unreadable, chunk.n_rows))
             doubt("missing", name, is_missing(values) & ~unreadable)
         for feature in encoder.features:

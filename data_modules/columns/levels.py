@@ -10,11 +10,16 @@ import numpy as np
 from tercet.data_modules.table import Array, Labels, Values, fold
 
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.0*)?")
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?: 00:00:00|( \d\d:\d\d:\d\d))(?:\.0+)?")
+_SAVED_INTERVAL = re.compile(r"\{'left': (\S+), 'right': (\S+)\}")  # as models of format 1 know an interval
+_TRUTH_ALIASES = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
 @lru_cache(maxsize=2**16)
 def level_key(level: str) -> str:
-    """Levels with one key are one level. Spreadsheets turn 007 into 7, and pandas turns 7 into 7.0."""
+    """Levels with one key are one level. Programs turn 007 into 7, 7 into 7.0, and a day into its midnight."""
+    if date := _DATE.fullmatch(level):
+        return date[1] + (date[2] or "")
     whole = _WHOLE_NUMBER.fullmatch(level)
     return whole[1] + whole[2] if whole else fold(level)
 
@@ -55,7 +60,15 @@ def in_order(levels: Iterable[str]) -> list[str]:
 
 
 def positions_of(levels: Sequence[str]) -> dict[str, int]:
-    return {level_key(level): position for position, level in enumerate(levels)}
+    """By each level's key, and by its aliases unless these are levels themselves."""
+    positions = {level_key(level): position for position, level in enumerate(levels)}
+    return {alias: position for key, position in positions.items() for alias in _aliases(key)} | positions
+
+
+def _aliases(key: str) -> list[str]:
+    if ends := _SAVED_INTERVAL.fullmatch(key):
+        return [f"{opening}{ends[1]}, {ends[2]}{closing}" for opening in "([" for closing in ")]"]
+    return [_TRUTH_ALIASES[key]] if key in _TRUTH_ALIASES else []
 
 
 def locate(labels: Labels, positions: Mapping[str, int], unseen: int, missing: int) -> Array:

@@ -16,7 +16,7 @@ from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.table import Array, Labels, Values, is_missing
 from tercet.errors import DataError
 
-MAX_CLASSES = 1000
+FEW_CLASSES, MAX_CLASSES = 20, 1000
 UNSEEN_CLASS = -1
 LARGEST_LOG = 700.0  # its exponential is still finite
 
@@ -38,8 +38,7 @@ class Target:
     def numbers(self, values: Values) -> Array:
         """The values of a regression target or the classes' numbers, with NaN for missing."""
         if not self.classes:
-            assert not isinstance(values, Labels)
-            return values
+            return _digits_as_numbers(values) if isinstance(values, Labels) else values
         located = locate(as_labels(values), positions_of(self.classes), UNSEEN_CLASS, UNSEEN_CLASS)
         return np.where(is_missing(values), np.nan, located)
 
@@ -50,13 +49,27 @@ class Target:
         return np.exp(np.minimum(output, LARGEST_LOG)) if self.transform else output
 
 
+def _digits_as_numbers(labels: Labels) -> Array:
+    numbers: Array = np.array([*(float(it) if it.isdecimal() else np.nan for it in labels.levels), np.nan])[
+        labels.codes
+    ]
+    return numbers
+
+
 def describe_target(column: str, values: Values, settings: DataSettings) -> Target:
     if is_missing(values).all():
         raise DataError(f"The target {column!r} has no values.")
     if isinstance(values, Labels):
+        # Zeros in front make codes of digits, but very many different ones in a target are padded amounts.
+        are_amounts = settings.task == "regression" or (settings.task == "auto" and len(values.levels) > FEW_CLASSES)
+        if are_amounts and all(map(str.isdecimal, values.levels)):
+            return Target(column, transform=settings.target_transform)
         if settings.task == "regression":
-            example = values.levels[values.codes.max()]
-            raise DataError(f"data.task=regression needs numbers, but the target {column!r} is text, like {example!r}.")
+            example = next(level for level in values.levels if not level.isdecimal())
+            raise DataError(
+                f"data.task=regression needs numbers, but the target {column!r} is text, like {example!r}. "
+                "To leave out the rows that have no number, list it in data.numeric."
+            )
     elif values.dtype.kind == "M":
         raise DataError(f"The target {column!r} holds dates. Choose a column of numbers or classes.")
     else:
@@ -67,7 +80,7 @@ def describe_target(column: str, values: Values, settings: DataSettings) -> Targ
     if settings.target_transform:
         raise DataError(f"data.target_transform is for regression, but the target {column!r} holds classes.")
     counts = merge_spellings(count_spellings(as_labels(values)))
-    if len(counts) > MAX_CLASSES or len(counts) > max(20, 0.9 * counts.total()):
+    if len(counts) > MAX_CLASSES or len(counts) > max(FEW_CLASSES, 0.9 * counts.total()):
         raise DataError(
             f"The target {column!r} has {len(counts):,} different values in {counts.total():,} rows, such as "
             f"{next(iter(counts))!r}: too many for classes (at most {MAX_CLASSES:,}, and they must repeat)."

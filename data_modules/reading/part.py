@@ -1,32 +1,46 @@
 """One file of a table: the pass that gathers its evidence, and the passes that type its rows."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from tercet.data_modules.reading.arrays import as_arrow, from_numpy
+from tercet.data_modules.reading.arrays import as_arrow, distinct_texts, from_numpy
 from tercet.data_modules.reading.source import Batch, ReadRequest, Source
 from tercet.data_modules.reading.typing.convert import convert
 from tercet.data_modules.reading.typing.evidence import GLANCE, Evidence, is_named_date, may_be_dates
+from tercet.data_modules.reading.typing.kinds import count_numbers
 from tercet.data_modules.reading.typing.native import native_numbers
+from tercet.data_modules.reading.typing.numbers import are_too_long
 from tercet.data_modules.reading.typing.speller import Speller
-from tercet.data_modules.table import Array, Chunk, Kind
+from tercet.data_modules.table import Array, Chunk, Kind, Unreadable
 
 
 class Part:
     def __init__(self, source: Source, request: ReadRequest, chunk_rows: int) -> None:
-        self.source, self._options, self._chunk_rows = source, request.options, chunk_rows
+        self.source, self._request, self._chunk_rows = source, request, chunk_rows
         self.expected = request.expected(source.names)
         self.stated = self._stated_kinds()
+        # The source must not convert numbers early with another decimal mark than training had.
+        trained = request.trained(source.names).items()
+        source.keep_as_text([name for name, it in trained if it.get("decimal", ".") != (source.decimal or ".")])
         self.survey(np.empty(0, np.int64))
 
     def _stated_kinds(self) -> dict[str, Kind]:
-        """The kinds that the format states, but for numbers that may be dates."""
+        """The kinds that the format states, except for numbers that may be dates or codes."""
         numbers = [name for name, kind in self.source.kinds.items() if kind == "number" and name not in self.expected]
-        numbers = [name for name in numbers if name not in self.source.floats or is_named_date(name)]
+        floats = {name for name in numbers if pa.types.is_floating(self.source.stored[name])}
+        if not self.source.in_memory:  # in a file, even a glance takes time
+            numbers = [name for name in numbers if name not in floats or is_named_date(name)]
         first = next(self.source.batches(numbers, GLANCE), None) if numbers else None
-        columns = first.columns if first else {}
-        doubted = {name for name, column in columns.items() if may_be_dates(name, native_numbers(column[:GLANCE]))}
+        heads = {name: native_numbers(column[:GLANCE]) for name, column in first.columns.items()} if first else {}
+        doubted = {
+            name
+            for name, head in heads.items()
+            if not pa.types.is_duration(self.source.stored[name])
+            and (may_be_dates(name, head) or (name not in floats and are_too_long(head).any()))
+        }
         return {name: kind for name, kind in self.source.kinds.items() if name not in doubted}
 
     def survey(self, left_out: Array) -> None:
@@ -50,8 +64,9 @@ class Part:
 
     def settle(self, wholes: Mapping[str, tuple[Kind, Evidence]]) -> None:
         """Fixes each column's spelling, given its kind and its evidence over all files."""
-        speller = Speller(self.source, self._options, self.expected, self.evidence, wholes)
-        self.types, self.refusals, self.phrases = speller.types, speller.refusals, speller.phrases
+        speller = Speller(self.source, self._request, self.evidence, wholes)
+        self.types, self.refusals = speller.types, speller.refusals
+        self.phrases, self.changes = speller.phrases, speller.changes
         self.source.keep_as_text([name for name, type_ in self.types.items() if type_.kind == "text"])
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
@@ -66,6 +81,28 @@ class Part:
             converted = {name: convert(batch.columns[name], self.types[name]) for name in names}
             unreadable = {name: mask for name, (_, mask) in converted.items() if mask is not None}
             yield Chunk(0, len(batch.lines), {name: values for name, (values, _) in converted.items()}, unreadable)
+
+    def unreadable(self) -> Iterator[tuple[str, Unreadable]]:
+        """The unreadable cells of each batch, by column."""
+        names = [name for name in self.source.names if name not in self.refusals and self._may_be_unreadable(name)]
+        for batch in self.batches(names) if names else ():
+            for name, column in batch.columns.items():
+                if (mask := convert(column, self.types[name])[1]) is not None:
+                    texts, codes = distinct_texts(as_arrow(column).filter(from_numpy(mask)))
+                    counts = Counter(codes.tolist())
+                    examples = tuple(texts[code].as_py() for code, _ in counts.most_common(Unreadable.N_EXAMPLES))
+                    yield name, Unreadable(counts.total(), examples)
+
+    def _may_be_unreadable(self, name: str) -> bool:
+        """Spares clean columns a pass."""
+        type_, column = self.types[name], self.evidence.get(name)
+        if column is None or type_.kind == "text":
+            return type_.kind == "date"
+        if type_.kind == "date":
+            n_dates = column.orders.fits[type_.spelling.get("order", "dmy")]
+            return n_dates < column.n_filled or column.signs["open end"] > 0
+        has_both_marks = column.decimals.telling[type_.spelling["thousands"], type_.spelling["decimal"]] > 0
+        return has_both_marks or count_numbers(column, type_.spelling["unit"]) < column.n_filled
 
 
 def _without(batches: Iterator[Batch], left_out: Array) -> Iterator[Batch]:

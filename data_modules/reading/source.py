@@ -4,9 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
 
 from tercet.data_modules.reading.arrays import Raw
 from tercet.data_modules.reading.limits import check_columns
+from tercet.data_modules.reading.typing.native import stated_kind
 from tercet.data_modules.table import ColumnType, Kind, ReadOptions, match_column
 
 
@@ -17,6 +21,8 @@ class ReadRequest:
     options: ReadOptions
     expect: Mapping[str, ColumnType]
     keep_empty_rows: bool
+    for_training: bool = False  # then `expect` comes from the user's settings, and not from a model
+    class_column: str | None = None
 
     @property
     def header_line(self) -> int | None:
@@ -28,6 +34,10 @@ class ReadRequest:
         exact = set(names)
         found = {name if name in exact else match_column(name, names): type_ for name, type_ in self.expect.items()}
         return {name: type_ for name, type_ in found.items() if name is not None}
+
+    def trained(self, names: Sequence[str]) -> dict[str, Mapping[str, str]]:
+        """How training spelt these columns."""
+        return {} if self.for_training else {name: type_.spelling for name, type_ in self.expected(names).items()}
 
 
 @dataclass(frozen=True)
@@ -50,11 +60,19 @@ class Source(ABC):
         self.names = unique_names(names)
         check_columns(len(self.names), label)
         self.n_rows = n_rows  # None if only a pass can tell
-        self.kinds: dict[str, Kind] = {}  # of the columns whose kind the format itself states
-        self.floats: set[str] = set()  # of these, the floating-point ones of a file in which even a glance takes time
+        self.stored: dict[str, pa.DataType] = {}  # the columns' types, if the format has any
         self.shown: dict[str, str] = {}  # a workbook's columns that are, or may be, shown as percentages
         self.skipped: Counter[str] = Counter()
         self.notes: list[str] = []
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """Of the columns whose kind the format itself states."""
+        return {name: kind for name, type_ in self.stored.items() if (kind := stated_kind(type_))}
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.is_typed_by_hand and self.in_memory
 
     @abstractmethod
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[Batch]:

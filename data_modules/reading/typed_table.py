@@ -1,8 +1,9 @@
 """The table that `read_table` returns: the rows of one or more sources under one set of typed columns."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -13,10 +14,10 @@ from tercet.data_modules.reading.chunking import rechunk
 from tercet.data_modules.reading.layout.totals import total_rows
 from tercet.data_modules.reading.part import Part
 from tercet.data_modules.reading.source import ReadRequest, Source
-from tercet.data_modules.reading.typing import spelling
+from tercet.data_modules.reading.typing import kinds
 from tercet.data_modules.reading.typing.convert import convert, to_labels
 from tercet.data_modules.reading.typing.evidence import Evidence, merged
-from tercet.data_modules.table import Chunk, ColumnType, Kind, match_column
+from tercet.data_modules.table import Chunk, ColumnType, Kind, Unreadable, match_column
 from tercet.errors import DataError
 
 
@@ -24,8 +25,9 @@ class TypedTable:
     def __init__(self, sources: Sequence[Source], request: ReadRequest) -> None:
         self._size = max(limits.MIN_CHUNK_ROWS, limits.CHUNK_CELLS // max(1, len(sources[0].names)))
         self._parts = [Part(source, request, self._size) for source in sources]
-        self._own_names = _align(sources)  # per source: from the table's name to its own
-        self._names = list(dict.fromkeys(name for own in self._own_names for name in own))
+        self._local_names = _align(sources)  # per source: from the table's name to the source's
+        self._names = list(dict.fromkeys(name for local in self._local_names for name in local))
+        self._class_column = request.class_column and match_column(request.class_column, self._names)
         self.types = self._settle()
         n_totals = 0
         for part in self._parts:
@@ -43,32 +45,51 @@ class TypedTable:
         self._kept: list[Chunk] = []
 
     def _holders(self, name: str) -> list[tuple[Part, str]]:
-        return [(part, own[name]) for part, own in zip(self._parts, self._own_names, strict=True) if name in own]
+        return [
+            (part, local[name]) for part, local in zip(self._parts, self._local_names, strict=True) if name in local
+        ]
 
     def _settle(self) -> dict[str, ColumnType]:
-        wholes = {name: _kind_and_evidence(self._holders(name)) for name in self._names}
-        for part, own_names in zip(self._parts, self._own_names, strict=True):
-            part.settle({own: wholes[name] for name, own in own_names.items()})
-        return {name: next(part.types[own] for part, own in self._holders(name)) for name in self._names}
+        wholes = {name: _kind_and_evidence(self._holders(name), name == self._class_column) for name in self._names}
+        for part, local_names in zip(self._parts, self._local_names, strict=True):
+            part.settle({local: wholes[name] for name, local in local_names.items()})
+        return {name: next(part.types[local] for part, local in self._holders(name)) for name in self._names}
 
     def _notes(self) -> list[str]:
         notes = [f"{len(self._parts)} files were read as one table."] if len(self._parts) > 1 else []
-        for part, own in zip(self._parts, self._own_names, strict=True):
+        for part, local in zip(self._parts, self._local_names, strict=True):
             notes += part.source.notes
-            if absent := [name for name in self._names if name not in own]:
+            if absent := [name for name in self._names if name not in local]:
                 notes.append(f"{part.source.label} lacks {_listed(absent)}, so these cells are missing.")
-        spelt: dict[str, list[str]] = {}
-        for name in self._names:
-            for phrase in dict.fromkeys(it for part, own in self._holders(name) for it in part.phrases(own)):
-                spelt.setdefault(phrase, []).append(name)
-        return list(dict.fromkeys(notes)) + [f"{phrase} in {_listed(names)}." for phrase, names in spelt.items()]
+        return list(dict.fromkeys(notes)) + self._sentences(self._names, lambda part, local: part.phrases(local))
+
+    def changes(self, names: Sequence[str]) -> list[str]:
+        """Sentences on those of these columns that are spelt unlike training's."""
+        return self._sentences(names, lambda part, local: part.changes(local))
+
+    def _sentences(self, names: Sequence[str], phrases: Callable[[Part, str], Iterable[str]]) -> list[str]:
+        """Each phrase with the columns that it is true of."""
+        columns: dict[str, list[str]] = {}
+        for name in names:
+            for phrase in dict.fromkeys(it for part, local in self._holders(name) for it in phrases(part, local)):
+                columns.setdefault(phrase, []).append(name)
+        return [f"{phrase} in {_listed(names)}." for phrase, names in columns.items()]
+
+    @cached_property
+    def unreadable(self) -> dict[str, Unreadable]:
+        found: dict[str, Unreadable] = {}
+        for part, local_names in zip(self._parts, self._local_names, strict=True):
+            names = {local: name for name, local in local_names.items()}
+            for local, cells in part.unreadable():
+                found[names[local]] = found.get(names[local], Unreadable()) + cells
+        return found
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         names = list(dict.fromkeys(names))
         for name in names:
-            for part, own in self._holders(name):
-                if own in part.refusals:
-                    raise DataError(part.refusals[own])
+            for part, local in self._holders(name):
+                if local in part.refusals:
+                    raise DataError(part.refusals[local])
         self._n_passes_until_kept -= any(self.types[name].kind == "text" for name in names)
         if not self._is_small or self._n_passes_until_kept > 0:
             return self._read(names)
@@ -87,15 +108,15 @@ class TypedTable:
             yield replace(chunk, columns={**chunk.columns, **{name: to_labels(chunk.columns[name]) for name in texts}})
 
     def _pieces(self, names: Sequence[str]) -> Iterator[Chunk]:
-        for part, own in zip(self._parts, self._own_names, strict=True):
-            for piece in part.pieces([own[name] for name in names if name in own]):
+        for part, local in zip(self._parts, self._local_names, strict=True):
+            for piece in part.pieces([local[name] for name in names if name in local]):
                 columns = {
-                    name: piece.columns[own[name]]
-                    if name in own
+                    name: piece.columns[local[name]]
+                    if name in local
                     else convert(pa.nulls(piece.n_rows), self.types[name])[0]
                     for name in names
                 }
-                flagged = {name: piece.unreadable[own[name]] for name in names if own.get(name) in piece.unreadable}
+                flagged = {name: piece.unreadable[local[name]] for name in names if local.get(name) in piece.unreadable}
                 yield Chunk(0, piece.n_rows, columns, flagged)
 
     def cells(self) -> Iterator[Any]:
@@ -104,19 +125,21 @@ class TypedTable:
 
     def _cell_pieces(self) -> Iterator[Chunk]:
         mixed = self._names_of_mixed_type() if len(self._parts) > 1 else set()
-        for part, own in zip(self._parts, self._own_names, strict=True):
+        for part, local in zip(self._parts, self._local_names, strict=True):
             for batch in part.cells():
                 n_rows = len(batch.lines)
-                columns = {name: batch.columns[own[name]] if name in own else pa.nulls(n_rows) for name in self._names}
+                columns = {
+                    name: batch.columns[local[name]] if name in local else pa.nulls(n_rows) for name in self._names
+                }
                 yield Chunk(0, n_rows, columns | {name: to_strings(columns[name]) for name in mixed})
 
     def _names_of_mixed_type(self) -> set[str]:
         """The columns that the files store in different ways, and which can therefore be joined only as text."""
         stored: dict[str, set[Any]] = {name: set() for name in self._names}
-        for part, own in zip(self._parts, self._own_names, strict=True):
+        for part, local in zip(self._parts, self._local_names, strict=True):
             if batch := next(part.cells(), None):
                 for name, types in stored.items():
-                    types.add(getattr(batch.columns.get(own.get(name, "")), "type", None))
+                    types.add(getattr(batch.columns.get(local.get(name, "")), "type", None))
         return {name for name, types in stored.items() if len(types) > 1}
 
 
@@ -126,28 +149,32 @@ def _align(sources: Sequence[Source]) -> list[dict[str, str]]:
     aligned = [{name: name for name in known}]
     for source in sources[1:]:
         exact = set(source.names)
-        own: dict[str, str] = {}
+        local: dict[str, str] = {}
         for name in source.names:
-            alike = name if name in known else match_column(name, (it for it in known if it not in exact | own.keys()))
-            own[alike or name] = name
-        if 2 * len(own.keys() & known.keys()) <= max(len(own), len(aligned[0])):
+            alike = (
+                name if name in known else match_column(name, (it for it in known if it not in exact | local.keys()))
+            )
+            local[alike or name] = name
+        if 2 * len(local.keys() & known.keys()) <= max(len(local), len(aligned[0])):
             raise DataError(
                 f"{source.label} has other columns ({_listed(source.names)}) than {sources[0].label} "
                 f"({_listed(sources[0].names)}). Name only the files that belong together, such as 'sales_*.csv'."
             )
-        known |= dict.fromkeys(own)
-        aligned.append(own)
+        known |= dict.fromkeys(local)
+        aligned.append(local)
     return aligned
 
 
-def _kind_and_evidence(holders: list[tuple[Part, str]]) -> tuple[Kind, Evidence]:
-    surveyed = [part.evidence[own] for part, own in holders if own in part.evidence]
+def _kind_and_evidence(holders: list[tuple[Part, str]], holds_classes: bool) -> tuple[Kind, Evidence]:
+    surveyed = [part.evidence[local] for part, local in holders if local in part.evidence]
     whole = surveyed[0] if len(surveyed) == 1 else merged(surveyed)
-    expected = [part.expected[own].kind for part, own in holders if own in part.expected]
-    stated = [part.stated[own] for part, own in holders if own in part.stated]
+    expected = [part.expected[local].kind for part, local in holders if local in part.expected]
+    stated = [part.stated[local] for part, local in holders if local in part.stated]
     if expected:
         return expected[0], whole
-    found = spelling.kind_of(whole)
+    found = kinds.kind_of(whole)
+    if holds_classes and found == "number" and kinds.count_numbers(whole, "") < whole.n_filled:
+        return "text", whole
     return stated[0] if stated and not (found == "text" and whole.n_filled) else found, whole
 
 

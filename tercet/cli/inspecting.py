@@ -22,7 +22,9 @@ def inspect(arguments: Namespace) -> None:
     rows, columns = encoded_rows(config, cache) if arguments.encoded else (inspection.rows, inspection.sample)
     if arguments.json:
         encoded = (
-            {"encoded": {name: np.asarray(of).tolist() for name, of in columns.items()}} if arguments.encoded else {}
+            {"encoded": {name: np.asarray(values).tolist() for name, values in columns.items()}}
+            if arguments.encoded
+            else {}
         )
         print(to_json(inspection.facts | encoded), end="")
     else:

@@ -1,5 +1,6 @@
 """predict, evaluate and export."""
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from tercet.data_modules.reading import files_of
+from tercet.data_modules.reading.arrays import from_strings, to_strings
+from tercet.data_modules.reading.typing.native import native_kind
 from tercet.data_modules.sources import fingerprint
 from tercet.data_modules.table import ReadOptions, fold
 from tercet.data_modules.writing import write_table
@@ -18,7 +21,7 @@ from tercet.prediction import NO_PREDICTION, Prediction
 from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
 from tercet.storage.model_files import find_model, load_model
 from tercet.storage.row_files import as_arrow
-from tercet.terminal.text import notice, table
+from tercet.terminal.text import notice, table, visible
 from tercet.trainers.own.blueprint import import_class
 
 READING_KEYS = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
@@ -35,7 +38,8 @@ def predict(arguments: Namespace) -> None:
     if output and output.name in (PREDICTIONS, HISTORY, TRIALS) and output.with_name(RESULT).exists():
         raise ConfigError(f"--output {output} belongs to that run, and is never overwritten. Choose another name.")
     prediction = Prediction(predictor, source, options, arguments.interval)
-    write_table(_joined(prediction), output)
+    batches = _joined(prediction)
+    write_table(map(_for_terminal, batches) if output is None and sys.stdout.isatty() else batches, output)
     n_rows = prediction.table.n_rows
     if skipped := [f"{count:,} {reason}" for reason, count in prediction.table.skipped.items() if count]:
         notice(f"Note: Skipped lines: {', '.join(skipped)}.")
@@ -71,8 +75,8 @@ def _was_trained_on(run: Path, source: str) -> bool:
 
 
 def _note_doubts(prediction: Prediction, where: str) -> None:
-    if signs := [f"{unit!r} in {name!r}" for name, unit in prediction.new_signs().items()]:
-        notice(f"Note: Training had no units where this table has {', '.join(signs)}. The numbers are not converted.")
+    for remark in prediction.remarks():
+        notice(f"Note: {remark}")
     if counts := +prediction.counts:
         listed = [f"{n:,} with {kind}{'' if kind == NO_PREDICTION else ' values'}" for kind, n in counts.items()]
         notice(f"Note: Of {prediction.table.n_rows:,} rows, {', '.join(listed)}. {where}")
@@ -124,8 +128,19 @@ def _joined(prediction: Prediction) -> Iterator[Any]:
     for cells, predicted in zip(prediction.table.cells(), prediction.chunks(), strict=True):
         added, names = as_arrow(prediction.columns(predicted)), cells.column_names
         for name in added.column_names:
-            taken, own, number = set(map(fold, names)), name, 1
-            while fold(own) in taken:
-                own = f"{name}_{(number := number + 1)}"
-            names.append(own)
+            taken, free, number = set(map(fold, names)), name, 1
+            while fold(free) in taken:
+                free = f"{name}_{(number := number + 1)}"
+            names.append(free)
         yield pa.Table.from_arrays([*cells.columns, *added.columns], names=names)
+
+
+def _for_terminal(batch: pa.Table) -> pa.Table:
+    """With control characters spelt out, so that no cell can steer the terminal."""
+
+    def shown(column: Any) -> Any:
+        if native_kind(column):
+            return column
+        return from_strings([visible(text or "") for text in to_strings(column.combine_chunks()).to_pylist()])
+
+    return pa.Table.from_arrays(list(map(shown, batch.columns)), names=list(map(visible, batch.column_names)))

@@ -8,7 +8,7 @@ import numpy as np
 from tercet.config.settings import Settings
 from tercet.data_modules.dataset import DROPPED
 from tercet.data_modules.sample import Sample
-from tercet.data_modules.table import Array
+from tercet.data_modules.table import Array, unreadable_notes
 from tercet.trainers.metrics import predicted_classes
 
 NEAR_PERFECT = 0.999
@@ -20,6 +20,7 @@ def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[
     about_target = _about_classes if result["classes"] else _about_values
     kept = sample.part != DROPPED
     return [
+        *unreadable_notes(result["columns"]),
         *_about_scores(result, settings),
         *about_target(result, settings, sample.y[kept], sample.outputs[kept]),
         *_about_fit(result, settings),

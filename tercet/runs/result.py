@@ -95,10 +95,12 @@ def _count_rows(dataset: Dataset) -> dict[str, Any]:
 
 
 def _describe_columns(dataset: Dataset, encoding: Encoding) -> dict[str, dict[str, Any]]:
-    """Counts and ranges are of the training rows."""
+    """Counts and ranges are of the training rows. Unreadable cells are counted in all rows."""
     profile, used = encoding.profile, set(encoding.encoder.columns)
     columns: dict[str, dict[str, Any]] = {name: {"role": role} for name, role in dataset.roles.items()}
     n_kept = {of.column: len(of.levels) for of in encoding.encoder.features if isinstance(of, Levels)}
+    for name, cells in dataset.tables.main.unreadable.items():
+        columns[name] |= cells.as_facts()
     for name in dataset.inputs:
         columns[name] |= {"missing": profile.n_missing(name)} | ({} if name in used else {"role": "constant"})
         if name in profile.spellings:

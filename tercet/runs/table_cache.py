@@ -3,9 +3,12 @@
 import hashlib
 from typing import Any
 
+import pyarrow as pa
+
 from tercet.config.settings import Config
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.preparation import prepare_dataset
+from tercet.data_modules.reading import rereadable
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import fingerprint, open_table, open_test_table
 from tercet.data_modules.table import Table
@@ -14,14 +17,25 @@ from tercet.runs.validation_rows import with_valid_size
 
 N_REMEMBERED = 4
 IN_MEMORY = "memory"  # the `data.name` of a table that Python handed over
-_TABLE_KEYS = ("name", "path", "categorical", "numeric", "read_options", "rows", "columns", "noise", "seed")
+_TABLE_KEYS = (
+    "name",
+    "path",
+    "categorical",
+    "numeric",
+    "class_column",
+    "read_options",
+    "rows",
+    "columns",
+    "noise",
+    "seed",
+)
 
 
 class TableCache:
     """`given`, a table in memory, takes the place of the source in every config."""
 
     def __init__(self, given: Any = None) -> None:
-        self._given = given
+        self._given = rereadable(given)
         self._tables: dict[Any, tuple[Table, str]] = {}
         self._test_tables: dict[Any, Table | None] = {}
         self._datasets: dict[Any, Dataset] = {}
@@ -90,10 +104,12 @@ def _digest(table: Any) -> str:
     """Of the names and the cells of a table in memory. Its index is no part of the data."""
     import pandas as pd
 
-    frame = pd.DataFrame(table, copy=False).copy(deep=False)
+    frame = pd.DataFrame(table.to_pandas() if isinstance(table, pa.Table) else table, copy=False).copy(deep=False)
     for place, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, pd.StringDtype) and not column.hasnans:  # the same digest, ten times sooner
             frame.isetitem(place, pd.Categorical(column))
+        elif column.dtype == object and not all(map(pd.api.types.is_scalar, column)):  # lists cannot be hashed
+            frame.isetitem(place, column.map(str).array)
     rows = pd.util.hash_pandas_object(frame, index=False, categorize=False).to_numpy()
     return hashlib.sha256(ascii(list(frame)).encode() + rows.tobytes()).hexdigest()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.table import Array, Labels, Values
+from tercet.data_modules.table import Array, Labels, Values, are_clock_times, unreadable_notes
 from tercet.inspection import N_SHOWN_ROWS, date_text
 from tercet.terminal.results import Rows
 from tercet.terminal.text import labelled, number, table
@@ -57,6 +57,8 @@ def describe_inspection(facts: Mapping[str, Any], description: str | None) -> st
 def inspection_facts(facts: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield from _reading(facts["reading"], facts["skipped_lines"])
     yield "Rows", f"{facts['rows']:,} read, in {len(facts['columns']):,} columns"
+    if notes := list(unreadable_notes(facts["columns"])):
+        yield "Unreadable", " ".join(notes)
 
 
 def column_table(columns: Mapping[str, Mapping[str, Any]], target: str | None) -> Rows:
@@ -90,7 +92,9 @@ def _cell(values: Values, place: int) -> str:
         return values.levels[values.codes[place]] if values.codes[place] >= 0 else ""
     if np.isnan(values[place]):
         return ""
-    return date_text(values[place]) if values.dtype.kind == "M" else number(float(values[place]))
+    return (
+        date_text(values[place], are_clock_times(values)) if values.dtype.kind == "M" else number(float(values[place]))
+    )
 
 
 def _reading(notes: list[str], skipped: Mapping[str, int]) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """Parquet and Feather files, whose names, types and length are known without a pass."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,8 +10,9 @@ import pyarrow as pa
 from tercet.data_modules.reading.arrays import arrow_owned
 from tercet.data_modules.reading.formats.ahead import read_ahead
 from tercet.data_modules.reading.formats.files import faults, seekable
+from tercet.data_modules.reading.formats.memory import data_positions, plain_column
 from tercet.data_modules.reading.source import Batch, Source
-from tercet.data_modules.reading.typing.native import stated_kind
+from tercet.data_modules.reading.typing.native import stored_type
 from tercet.errors import DataError
 
 _READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups
@@ -24,13 +24,14 @@ class _Columnar(Source):
         self._unpacked = None if isinstance(content, Path) else arrow_owned(content.getbuffer())
         with faults(path):
             self._schema, n_rows = self._describe()
-            names, types = self._schema.names, self._schema.types
-        # pandas saves a filtered or shuffled frame's row labels under this name.
-        stored = [n for n, name in enumerate(names) if not re.fullmatch(r"__index_level_\d+__", name)]
-        super().__init__(repr(str(path)), (names[n] for n in stored), n_rows)
-        self._positions = dict(zip(self.names, stored, strict=True))
-        self.kinds = {name: kind for name, n in self._positions.items() if (kind := stated_kind(types[n]))}
-        self.floats = {name for name, n in self._positions.items() if pa.types.is_floating(types[n])}
+            positions = data_positions(self._schema)
+            fields = [self._schema.field(position) for position in positions]
+            super().__init__(repr(str(path)), (field.name for field in fields), n_rows)
+            self._positions = dict(zip(self.names, positions, strict=True))
+            self.stored = {
+                name: stored_type(plain_column(pa.nulls(0, field.type), field))
+                for name, field in zip(self.names, fields, strict=True)
+            }
 
     def _open(self) -> Any:
         return pa.OSFile(str(self._path)) if self._unpacked is None else pa.BufferReader(self._unpacked)
@@ -47,7 +48,8 @@ class _Columnar(Source):
         with faults(self._path):
             for batch in read_ahead(self._record_batches([self._positions[name] for name in names], n_rows)):
                 batch.validate(full=True)  # damaged offsets would crash the process
-                yield Batch(dict(zip(names, batch.columns, strict=True)), range(start, start + batch.num_rows))
+                columns = map(plain_column, batch.columns, batch.schema)
+                yield Batch(dict(zip(names, columns, strict=True)), range(start, start + batch.num_rows))
                 start += batch.num_rows
         pa.default_memory_pool().release_unused()  # Arrow would sit on the pass's buffers
         if start - 1 != self.n_rows:

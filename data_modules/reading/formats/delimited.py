@@ -25,7 +25,7 @@ from tercet.data_modules.reading.limits import Allowance, check_columns
 from tercet.data_modules.reading.source import Batch, ReadRequest, Source
 from tercet.data_modules.reading.typing.marks import MISSING_VALUE
 from tercet.data_modules.reading.typing.native import native_kind, native_numbers
-from tercet.data_modules.reading.typing.numbers import proven_marks
+from tercet.data_modules.reading.typing.numbers import may_be_codes, proven_marks
 from tercet.data_modules.table import Array, fold
 from tercet.errors import DataError
 
@@ -102,6 +102,8 @@ class Delimited(Source):
         }
         native = {}
         for name, cells in columns.items():
+            if name not in expected and may_be_codes(cells):
+                continue
             for kind, (pattern, type_) in choices.items():
                 if (name not in expected or expected[name].kind == kind) and all(map(pattern.fullmatch, cells)):
                     native[name] = type_

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import (
@@ -21,13 +21,16 @@ from tercet.data_modules.reading.arrays import (
 )
 from tercet.data_modules.reading.typing.dates import (
     ORDERS,
+    are_open_ends,
     dates_of_numbers,
     find_dates,
     have_size_of_dates,
 )
-from tercet.data_modules.reading.typing.marks import MISSING_VALUE, is_mark
-from tercet.data_modules.reading.typing.native import native_kind, native_numbers
-from tercet.data_modules.reading.typing.numbers import find_numbers
+from tercet.data_modules.reading.typing.durations import find_durations
+from tercet.data_modules.reading.typing.marks import MISSING_VALUE, TRUTH_VALUES, is_mark
+from tercet.data_modules.reading.typing.native import native_dates, native_kind, native_numbers
+from tercet.data_modules.reading.typing.numbers import OTHER_MARK, are_too_long, find_numbers
+from tercet.data_modules.reading.typing.votes import Place, Votes
 from tercet.data_modules.table import Array
 
 MANY = 13  # distinct values are counted no further
@@ -35,6 +38,7 @@ GLANCE = 200  # the rows that show whether stored numbers need a closer look
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|fecha))$|[a-z]Date$|^(?i:date[ _]of[ _])|날짜$|일자$|日付$|日期$")
 # Spares words such as `level3` the large patterns of numbers and dates, which are slow to compile.
 _MAY_BE_VALUE = r"(?i)^[-+]?inf|(^|[^a-z0-9])[a-z]{0,3}[0-9]|[０-９]"
+_FirstPlace = Callable[[Array], Place]  # of the first cell that has one of the distinct texts at these positions
 
 
 @dataclass
@@ -42,14 +46,13 @@ class Evidence:
     name: str = ""
     n_filled: int = 0
     units: Counter[str] = field(default_factory=Counter)  # numbers by their unit, "" for none
-    decimals: Counter[str] = field(default_factory=Counter)  # numbers that fit only this decimal mark
-    orders: Counter[str] = field(default_factory=Counter)  # dates that are possible in this order
-    signs: Counter[str] = field(default_factory=Counter)  # other telling cells: hundreds, comma, dotted, code, plus, na
-    numbers: set[str] = field(default_factory=set)
-    words: set[str] = field(default_factory=set)
+    widths: Counter[int] = field(default_factory=Counter)  # cells of nothing but digits, by their length
+    signs: Counter[str] = field(default_factory=Counter)  # other telling cells, by what they show
+    decimals: Votes = field(default_factory=Votes)
+    orders: Votes = field(default_factory=Votes)
+    numbers: set[str] = field(default_factory=set)  # the first few distinct ones
+    words: set[str] = field(default_factory=set)  # the first few distinct cells that are not numbers
     years: dict[str, set[int]] = field(default_factory=dict)  # by order
-    # The first cell that can be read in two ways, as (line, text), by the doubt: ".", "," or two orders.
-    doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
 
     def add(self, column: Raw, lines: Sequence[int], decimal: str | None) -> None:
         """`decimal` is the mark with which the source has converted numbers, if it has."""
@@ -59,87 +62,123 @@ class Evidence:
         texts, codes = distinct_texts(column)
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         if (is_missing := is_mark(texts, MISSING_VALUE)).any():
-            self.signs["na"] += int(counts[is_mark(texts, frozenset(["na"]))].sum())
+            self._count("NA", counts, is_mark(texts, frozenset(["na"])))
             counts[is_missing] = 0
         self.n_filled += int(counts.sum())
-        if (lengths(texts) <= 2).any():
-            self.signs["code"] += int(counts[matches(texts, "^[A-Z][A-Z]$")].sum())
-            self.signs["plus"] += int(counts[matches(texts, r"^\+$")].sum())
+        if (lengths(texts) <= 5).any():
+            is_truth = is_mark(texts, TRUTH_VALUES)
+            self._count("true or false", counts, is_truth)
+            self._count("abbreviation", counts, matches(texts, "^[A-Z]{2,5}$") & ~matches(texts, "^YES$") & ~is_truth)
+            self._count("plus", counts, matches(texts, r"^\+$"))
+
+        def first_place(positions: Array) -> Place:
+            row = int(np.argmax(np.isin(codes, positions)))
+            return lines[row], texts[int(codes[row])].as_py()
+
         is_word = counts > 0
         if (is_word & matches(texts, _MAY_BE_VALUE)).any():
             plain = normalized(texts)
-            for doubt, positions in (
-                self._add_numbers(plain, counts, is_word) | self._add_dates(plain, counts)
-            ).items():
-                if doubt not in self.doubts and (rows := np.flatnonzero(np.isin(codes, positions))).size:
-                    self.doubts[doubt] = lines[rows[0]], texts[int(codes[rows[0]])].as_py()
+            is_word[self._add_numbers(plain, counts, first_place)] = False
+            self._add_dates(plain, counts, first_place)
+            if is_word.any() or any(self.units):
+                self._add_durations(plain, counts)
         _add_few(self.words, texts, np.flatnonzero(is_word))
+
+    def _count(self, sign: str, counts: Array, mask: Array) -> None:
+        self.signs[sign] += int(counts[mask].sum())
 
     def _add_native(self, column: Arrow, kind: str, decimal: str | None) -> None:
         n_filled = len(column) - column.null_count
         self.n_filled += n_filled
         if kind == "date":
-            self.orders.update(dict.fromkeys(ORDERS, n_filled))
+            self.orders.fits.update(dict.fromkeys(ORDERS, n_filled))
+            self.signs["open end"] += int(are_open_ends(native_dates(column, local=False)).sum())
             return
         self.units[""] += n_filled
         first = native_numbers(column[:GLANCE])
         if len(self.numbers) < MANY:
             self.numbers.update(map(str, np.unique(first[~np.isnan(first)])[:MANY].tolist()))
-        if decimal == "," and not self.signs["comma"]:
-            numbers = native_numbers(column)
-            self.signs["comma"] += int((numbers > np.floor(numbers)).sum())
+        if decimal:
+            n_fractions = int((first > np.floor(first)).sum())
+            self.decimals.telling[decimal, OTHER_MARK[decimal]] += n_fractions
+            self.signs.update(mark=n_fractions, comma=n_fractions * (decimal == ","))
+        if not pa.types.is_floating(column.type) and are_too_long(first).any():
+            self.signs["too long"] += int(are_too_long(native_numbers(column)).sum())
         if may_be_dates(self.name, first):
             self._add_numbers_as_dates(native_numbers(column), np.ones(len(column), np.int64))
 
-    def _add_numbers_as_dates(self, numbers: Array, weights: Array) -> None:
+    def _add_numbers_as_dates(self, numbers: Array, counts: Array) -> None:
         sized = have_size_of_dates(numbers, is_named_date(self.name))
-        n_dates = int(weights[sized][~np.isnat(dates_of_numbers(numbers[sized]))].sum())
-        self.orders.update(dict.fromkeys(ORDERS, n_dates))
+        n_dates = int(counts[sized][~np.isnat(dates_of_numbers(numbers[sized]))].sum())
+        self.orders.fits.update(dict.fromkeys(ORDERS, n_dates))
 
-    def _add_numbers(self, texts: Arrow, counts: Array, is_word: Array) -> dict[str, Array]:
+    def _add_numbers(self, texts: Arrow, counts: Array, first_place: _FirstPlace) -> Array:
+        """Returns the positions of the numbers."""
         found = find_numbers(texts)
-        weights = counts[found.positions]
-        is_word[found.positions] = False
-        for unit, count in zip(found.units, np.bincount(found.unit_codes, weights).tolist(), strict=True):
+        counts = counts[found.positions]
+        for unit, count in zip(found.units, np.bincount(found.unit_codes, counts).tolist(), strict=True):
             self.units[unit] += int(count)
-        self.decimals["."] += int(weights[~found.fits_comma].sum())
-        self.decimals[","] += int(weights[~found.fits_point].sum())
-        self.signs["hundreds"] += int(weights[found.digits_match(r"^\d{3}$")].sum())
-        self.signs["comma"] += int(weights[found.digits_match(",")].sum())
+        has_mark = found.digits_match("[.,]")
+        self.decimals.add(found.fits, lambda *_: has_mark, counts, lambda mask: first_place(found.positions[mask]))
+        for decimal, other in OTHER_MARK.items():
+            has_thousands = found.fits[decimal] & found.digits_match(re.escape(other))
+            self._count(f"thousands {other}", counts, has_thousands)
+            self._count(f"ambiguous {other}", counts, has_thousands & found.fits[other])
+        self._count("mark", counts, has_mark)
+        self._count("hundreds", counts, found.digits_match(r"^\d{3}$"))
+        self._count("comma", counts, found.digits_match(","))
+        self._count("leading zero", counts, matches(found.texts, r"^0\d+$"))
+        is_whole = matches(found.texts, r"^\d+$")
+        self.widths.update(dict(enumerate(np.bincount(lengths(found.texts)[is_whole], counts[is_whole]).astype(int))))
+        if (is_long := is_whole & found.digits_match(r"^\d{16}")).any():
+            self._count("too long", counts, is_long & are_too_long(found.values(".")))
         form = r"^(\d{8}([.,]\d)?|\d{5}([.,]\d+)?)$" if is_named_date(self.name) else r"^\d{8}([.,]\d)?$"
         if (is_plain := found.digits_match(form) & found.are_bare()).any():
-            self._add_numbers_as_dates(found.values("."), weights * is_plain)
-        _add_few(self.numbers, texts, found.positions[weights > 0])
-        return {mark: found.positions[found.ambiguous(mark)] for mark in ".,"}
+            self._add_numbers_as_dates(found.values("."), counts * is_plain)
+        _add_few(self.numbers, texts, found.positions[counts > 0])
+        return found.positions
 
-    def _add_dates(self, texts: Arrow, counts: Array) -> dict[str, Array]:
+    def _add_dates(self, texts: Arrow, counts: Array, first_place: _FirstPlace) -> None:
         found = find_dates(texts)
-        weights = counts[found.positions]
-        self.signs["dotted"] += int(weights[found.dotted].sum())
-        readings = {order: found.values(order) for order in ORDERS}
+        counts = counts[found.positions]
+        readings = {order: found.values(order, local=True) for order in ORDERS}
+        fits = {order: ~np.isnat(moments) for order, moments in readings.items()}
+        self.orders.add(
+            fits,
+            lambda one, other: readings[one] != readings[other],
+            counts,
+            lambda mask: first_place(found.positions[mask]),
+        )
+        self._count("dotted", counts, found.dotted)
         for order, moments in readings.items():
-            possible = ~np.isnat(moments)
-            self.orders[order] += int(weights[possible].sum())
-            years = np.unique(moments[possible].astype("datetime64[Y]").astype(np.int64))
+            self._count("open end", counts, are_open_ends(moments))
+            years = np.unique(moments[fits[order]].astype("datetime64[Y]").astype(np.int64))
             self.years.setdefault(order, set()).update(years.tolist())
-        return {
-            f"{one} {other}": found.positions[np.abs(readings[one] - readings[other]) > np.timedelta64(0)]
-            for one, other in combinations(ORDERS, 2)
-        }
+
+    def _add_durations(self, texts: Arrow, counts: Array) -> None:
+        found = find_durations(texts)
+        counts, is_time = counts[found.positions], found.are_times_of_day()
+        self.signs["duration"] += int(counts.sum())
+        self._count("time of day", counts, is_time)
+        self._count("am or pm", counts, found.has_half)
+        self._count("afternoon", counts, is_time & (found.fields[0] >= 12))
+        self._count("long pair", counts, (found.n_fields == 2) & (found.fields[0] > 24))
+        self._count("triple", counts, found.n_fields == 3)
 
 
 def merged(parts: Iterable[Evidence]) -> Evidence:
     """The evidence of one column over several files."""
     whole = Evidence()
     for part in parts:
+        whole.name = whole.name or part.name
         whole.n_filled += part.n_filled
         whole.units.update(part.units)
-        whole.decimals.update(part.decimals)
-        whole.orders.update(part.orders)
+        whole.widths.update(part.widths)
         whole.signs.update(part.signs)
+        whole.decimals += part.decimals
+        whole.orders += part.orders
         whole.numbers |= part.numbers
         whole.words |= part.words
-        whole.doubts = part.doubts | whole.doubts
         for order, years in part.years.items():
             whole.years.setdefault(order, set()).update(years)
     return whole

@@ -1,4 +1,4 @@
-"""The ways in which people write that a value is missing. All are compared in lower case."""
+"""The ways in which people write that a value is missing, true or false. All are compared in lower case."""
 
 import functools
 
@@ -12,6 +12,8 @@ _SIGNS = ["", "?", "??", "-", "--", "---", "–", "—", ".", "..", "...", "…"
 MISSING_TEXT = frozenset(["na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "(null)", *_SIGNS, *_ERRORS])
 # Among words these are answers of their own: no garage is not an unknown garage.
 MISSING_VALUE = MISSING_TEXT | {"none", "nil", "missing", "unknown", "n.d.", "n/d", "k.a.", ":", "$-", "$ -"}
+TRUE = frozenset(["true"])
+TRUTH_VALUES = TRUE | {"false"}
 
 
 def is_mark(texts: Arrow, marks: frozenset[str]) -> Array:

@@ -1,13 +1,22 @@
 """Columns that are stored as numbers or dates, and so need no parsing."""
 
+import functools
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import Arrow, Raw, to_numpy
 from tercet.data_modules.reading.typing.dates import NAT
 from tercet.data_modules.table import Array, Kind
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def stored_type(column: Raw) -> pa.DataType:
+    if not isinstance(column, np.ndarray):
+        return column.type
+    return pa.from_numpy_dtype(column.dtype) if column.dtype.itemsize <= 8 else pa.float64()
 
 
 def native_kind(column: Raw) -> Kind | None:
@@ -39,6 +48,29 @@ def native_numbers(column: Raw) -> Array:
     return native_numbers(column.cast(pa.float64(), safe=False))
 
 
-def native_dates(column: Arrow) -> Array:
+def native_dates(column: Arrow, local: bool) -> Array:
+    """Times with a zone are those of its own clock if `local`, and else UTC."""
     column = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
+    column = pc.local_timestamp(column) if local and column.type.tz else column
     return np.asarray(to_numpy(column, f"datetime64[{column.type.unit}]", NAT), "datetime64[s]")
+
+
+def as_float32(numbers: Array) -> Array:
+    """Rounded to the nearest float32, and still float64."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return numbers.astype(np.float32).astype(np.float64)
+
+
+def short_decimals(numbers: Array) -> Array:
+    """From float32 values to the short decimals that they stand for: 0.1, and not 0.10000000149."""
+    scale = _decimal_scales()[(numbers.view(np.int64) >> 52) & 0x7FF]
+    rounded = np.rint(numbers * scale) / scale
+    return np.where(as_float32(rounded) == numbers, rounded, numbers)
+
+
+@functools.cache
+def _decimal_scales() -> Array:
+    """For each exponent of a float64, the largest power of ten whose decimals float32 can all tell apart."""
+    last_bit = np.arange(2048) - 1023 - 23
+    scales: Array = 10.0 ** np.clip(np.floor(-last_bit * np.log10(2)), 0, 22)  # beyond 22, the powers are inexact
+    return scales

@@ -19,8 +19,10 @@ from tercet.data_modules.reading.arrays import (
     to_numpy,
     tokens,
 )
+from tercet.data_modules.reading.typing.votes import is_proof
 from tercet.data_modules.table import Array
 
+OTHER_MARK = {".": ",", ",": "."}
 # The patterns are valid both for Python and for Arrow's RE2.
 _SYMBOL = "[$¢£¥฿₠-₿]"
 _CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CHF|JPY|KRW|CNY|INR|BRL|CAD|AUD|Rs\.?|Rp|kr\.?"
@@ -29,10 +31,12 @@ _SIGNS = "[-+−–( ]{0,3}"
 _END = r"(?:[eE][-+]?\d+)?|(?i:inf|infinity)"  # an exponent, or infinity in place of all digits
 _POINT = rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[, '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d*)?|\.\d+){_END}"
 _COMMA = rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[. '’]\d{{3}})+)(?:,\d+)?|,\d+){_END}"
+_DIGITS = {".": _POINT, ",": _COMMA}
 NUMBER = (
     rf"^(?P<before>{_SIGNS}(?:{_CURRENCY}|%)?{_SIGNS})(?P<digits>{_POINT}|{_COMMA})"
     rf"(?P<after>\)?(?: ?{_LETTER}{{1,10}}[23.]?(?:/{_LETTER}{{1,4}}[23]?)?)? ?[-)]?)$"
 )
+_PADDED_OR_LONG = re.compile(r"0\d+|\d{16,}")
 
 # What is left of a digit in a number's form. The patterns tell 0, 2 and 3 from 1 only at the start of a run of digits.
 _FORM_DIGITS = np.frombuffer(bytes.maketrans(b"456789", b"111111"), np.uint8)
@@ -49,8 +53,7 @@ class Numbers:
     texts: Arrow
     forms: Arrow  # distinct, as the groups of NUMBER
     form_codes: Array
-    fits_point: Array  # can be read with a decimal point
-    fits_comma: Array
+    fits: dict[str, Array]  # by decimal mark: which can be read with it
     negative: Array
     units: list[str]  # distinct; a unit set off by a space starts with it
     unit_codes: Array
@@ -60,11 +63,6 @@ class Numbers:
         found: Array = matches(self.forms.field("digits"), pattern)[self.form_codes]
         return found
 
-    def ambiguous(self, mark: str) -> Array:
-        """Those like 1.234, where `mark` may be the decimal mark or may group thousands."""
-        both: Array = self.fits_point & self.fits_comma & self.digits_match(re.escape(mark))
-        return both
-
     def are_bare(self) -> Array:
         """Those without a unit."""
         bare: Array = np.array([not unit for unit in self.units], bool)[self.unit_codes]
@@ -72,7 +70,7 @@ class Numbers:
 
     def values(self, decimal: str) -> Array:
         """`decimal` settles only what could be read both ways."""
-        by_comma = self.fits_comma if decimal == "," else ~self.fits_point
+        by_comma = self.fits[","] if decimal == "," else ~self.fits["."]
         values, bare = np.empty(len(by_comma)), self._without_affixes()
         for chosen, grouping in ((by_comma, ". '’"), (~by_comma, ", '’")):
             if chosen.any():
@@ -104,8 +102,10 @@ def find_numbers(texts: Arrow) -> Numbers:
         texts,
         forms,
         codes,
-        fits_point=matches(forms.field("digits"), f"^(?:{_POINT})$")[codes],
-        fits_comma=matches(forms.field("digits"), f"^(?:{_COMMA})$")[codes],
+        fits={
+            mark: matches(forms.field("digits"), f"^(?:{digits})$")[codes]
+            for mark, digits in ((".", _POINT), (",", _COMMA))
+        },
         negative=negative[pair_codes][codes],
         units=[unit_of(before, after) for before, after in affixes],
         unit_codes=pair_codes[codes],
@@ -124,12 +124,30 @@ def unit_of(before: str, after: str) -> str:
     return before.strip("-+−–( ") + after.lstrip(")").rstrip("-) ")
 
 
+def plain_unit(written: str) -> str:
+    return written.strip().casefold()
+
+
 def is_sign(unit: str) -> bool:
     """Whether a unit is a currency or percent sign, which never makes a code of a number as the B in 12B does."""
     return bool(re.fullmatch(f"{_CURRENCY}|[%‰°원円元]", unit.strip()))
 
 
 def proven_marks(cells: Sequence[str]) -> list[str]:
-    """The decimal marks that some of these cells cannot do without."""
+    """The decimal marks that more than a stray few of these cells cannot do without."""
     found = find_numbers(from_strings([cell.strip() for cell in cells]))
-    return [mark for mark, fits_other in ((".", found.fits_comma), (",", found.fits_point)) if not fits_other.all()]
+    n_ambiguous = int((found.fits["."] & found.fits[","] & found.digits_match("[.,]")).sum())
+    return [mark for mark, other in OTHER_MARK.items() if is_proof(int((~found.fits[other]).sum()), n_ambiguous)]
+
+
+def are_too_long(whole_numbers: Array) -> Array:
+    """Which have more digits than a float64 keeps."""
+    too_long: Array = np.abs(whole_numbers) >= 2**53
+    return too_long
+
+
+def may_be_codes(cells: Sequence[str]) -> bool:
+    """Whether a column that starts with these cells may have leading zeros or too many digits, here or further down."""
+    cells = [cell.strip() for cell in cells]
+    has_one_short_width = len(set(map(len, cells))) == 1 and 2 <= len(cells[0]) <= 5 and all(map(str.isdigit, cells))
+    return has_one_short_width or any(map(_PADDED_OR_LONG.fullmatch, cells))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tercet.data_modules.dataset import TEST, TRAIN, VALID
 from tercet.data_modules.sample import spread_rows
-from tercet.data_modules.table import Array, Labels, Values
+from tercet.data_modules.table import Array, Labels, Values, are_clock_times
 from tercet.report.canvas import BLUE, FONT_SIZE, GREEN, INK, MUTED, ORANGE
 from tercet.report.columns import common_levels
 from tercet.terminal.text import visible
@@ -93,7 +93,8 @@ def along(axes: Axes, values: Values) -> Array:
         if values.dtype.kind == "M":
             locator = AutoDateLocator(minticks=3, maxticks=6)  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+            hours, dates = DateFormatter("%H:%M"), ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+            axes.xaxis.set_major_formatter(hours if are_clock_times(values) else dates)
         return values
     common = common_levels(values)
     name_columns(axes, common.levels, below=28)

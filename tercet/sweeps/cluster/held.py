@@ -6,7 +6,7 @@ from typing import Any
 
 from tercet.config.settings import Config
 from tercet.data_modules.dataset import Tables
-from tercet.data_modules.table import Chunk, ColumnType, Table
+from tercet.data_modules.table import Chunk, ColumnType, Table, Unreadable
 from tercet.errors import DataError
 from tercet.runs.table_cache import TableCache
 
@@ -17,6 +17,7 @@ class HeldTable:
     types: Mapping[str, ColumnType]
     skipped: Mapping[str, int]
     notes: Sequence[str]
+    unreadable: Mapping[str, Unreadable]
     refusals: Mapping[str, str] = field(default_factory=dict)  # of the columns that are an error to use
     held: Sequence[Chunk] = ()
 
@@ -24,7 +25,7 @@ class HeldTable:
     def like(table: Table) -> "HeldTable":
         """Without the chunks, which travel one by one."""
         refusals = {name: why for name in table.types if (why := _refusal(table, [name]))} if _refusal(table) else {}
-        return HeldTable(table.n_rows, table.types, table.skipped, table.notes, refusals)
+        return HeldTable(table.n_rows, table.types, table.skipped, table.notes, table.unreadable, refusals)
 
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
         for name in names:

@@ -121,7 +121,7 @@ def test_a_frame_s_odd_columns():
     np.testing.assert_array_equal(
         read[["mixed", "nullable", "wait"]], [[1, 1, 60], [np.nan, np.nan, 120], [2.5, 3, 180]]
     )
-    assert read["when"][0] == datetime.datetime(2020, 1, 1)
+    assert read["when"][0] == datetime.datetime(2020, 1, 1, 9)
     assert read["code"].dropna().tolist() == ["10", "2.5"]
     assert next(table.chunks(["mixed"])).unreadable["mixed"].tolist() == [False, True, False]
 
