@@ -1,7 +1,7 @@
 """Where a table comes from: a built-in file, a generator, the user's files, or an object in memory."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,14 @@ MAX_SYNTHETIC_CELLS = 10**9
 MAX_HASHED_BYTES = 2**28
 
 
-def open_table(settings: DataSettings, given: Any = None) -> Table:
-    """`given`, a DataFrame or an array, takes the place of the source that the settings name."""
+def open_table(settings: DataSettings, given: Any = None, earlier: Mapping[str, ColumnType] | None = None) -> Table:
+    """`given`, a DataFrame or an array, takes the place of the source that the settings name.
+
+    `earlier` holds the types with which a run that goes on has read the table so far.
+    """
     source = given if given is not None else _source(settings)
-    kinds = dict.fromkeys(settings.numeric, ColumnType("number")) | dict.fromkeys(
-        settings.categorical, ColumnType("text")
-    )
+    kinds = dict(earlier or {}) | dict.fromkeys(settings.numeric, ColumnType("number"))
+    kinds |= dict.fromkeys(settings.categorical, ColumnType("text"))
     return read_table(source, settings.read_options, kinds, for_training=True, class_column=settings.class_column)
 
 

@@ -32,7 +32,7 @@ def read_table(
 ) -> TypedTable:
     """The table in a file, folder or glob, a data frame, a 2-D array, or a mapping from names to lists of values.
 
-    `expect` forces the kind of the columns that it names. They are a model's columns, whose spelling comes first,
+    `expect` forces the kind of the columns that it names. Their spelling comes first, also where it is empty,
     unless the table is `for_training`. `keep_empty_rows` is for prediction: a row of bare separators is then a row.
     No cell of `class_column` is unreadable: it is text if any cell is not a number.
     """

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from tercet.data_modules.reading.arrays import as_arrow, distinct_texts, from_numpy
 from tercet.data_modules.reading.source import Batch, ReadRequest, Source
+from tercet.data_modules.reading.speller import Speller
 from tercet.data_modules.reading.typing.convert import convert
 from tercet.data_modules.reading.typing.evidence import GLANCE, Evidence, is_named_date, may_be_dates
 from tercet.data_modules.reading.typing.kinds import count_numbers
 from tercet.data_modules.reading.typing.native import native_numbers
 from tercet.data_modules.reading.typing.numbers import are_too_long
-from tercet.data_modules.reading.typing.speller import Speller
 from tercet.data_modules.table import Array, Chunk, Kind, Unreadable
 
 

@@ -21,7 +21,7 @@ class ReadRequest:
     options: ReadOptions
     expect: Mapping[str, ColumnType]
     keep_empty_rows: bool
-    for_training: bool = False  # then `expect` comes from the user's settings, and not from a model
+    for_training: bool = False
     class_column: str | None = None
 
     @property
@@ -36,8 +36,9 @@ class ReadRequest:
         return {name: type_ for name, type_ in found.items() if name is not None}
 
     def trained(self, names: Sequence[str]) -> dict[str, Mapping[str, str]]:
-        """How training spelt these columns."""
-        return {} if self.for_training else {name: type_.spelling for name, type_ in self.expected(names).items()}
+        """How a model's training spelt these columns. The kinds that settings force say nothing of that."""
+        forced = (ColumnType("number"), ColumnType("text")) if self.for_training else ()
+        return {name: type_.spelling for name, type_ in self.expected(names).items() if type_ not in forced}
 
 
 @dataclass(frozen=True)

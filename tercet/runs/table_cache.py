@@ -1,6 +1,10 @@
 """Reads each table once, and prepares each dataset once, for all trials that use it."""
 
 import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +15,11 @@ from tercet.data_modules.preparation import prepare_dataset
 from tercet.data_modules.reading import rereadable
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import fingerprint, open_table, open_test_table
-from tercet.data_modules.table import Table
-from tercet.errors import ConfigError
+from tercet.data_modules.table import ColumnType, Table
+from tercet.errors import ConfigError, StorageError
 from tercet.runs.validation_rows import with_valid_size
+from tercet.storage.folder import MODEL
+from tercet.storage.model_files import load_model
 
 N_REMEMBERED = 4
 IN_MEMORY = "memory"  # the `data.name` of a table that Python handed over
@@ -36,6 +42,7 @@ class TableCache:
 
     def __init__(self, given: Any = None) -> None:
         self._given = rereadable(given)
+        self._earlier_types: Mapping[str, ColumnType] = {}
         self._tables: dict[Any, tuple[Table, str]] = {}
         self._test_tables: dict[Any, Table | None] = {}
         self._datasets: dict[Any, Dataset] = {}
@@ -45,6 +52,14 @@ class TableCache:
     def reads_by_itself(self) -> bool:
         """Whether another process could do its work from the config alone."""
         return self._given is None
+
+    def read_as_before(self, folder: Path) -> None:
+        """A run or sweep that began in format 1 keeps the meaning that its cells had, such as times in UTC."""
+        for model in islice(chain(folder.glob(MODEL), folder.glob(f"*/{MODEL}")), 1):
+            with suppress(StorageError):  # a resume writes a damaged model anew
+                types = load_model(model).types
+                if not any(type_.spelling.keys() & {"clock", "precision"} for type_ in types.values()):
+                    self._earlier_types = types
 
     def table(self, config: Config) -> Table:
         return self._open(config)[0]
@@ -80,7 +95,7 @@ class TableCache:
                     "That run was on a table in memory. Pass it again, as tercet.resume(RUN, table), "
                     "or name a FILE for a new run."
                 )
-            _remember(self._tables, key, (open_table(config.settings.data, source), digest))
+            _remember(self._tables, key, (open_table(config.settings.data, source, self._earlier_types), digest))
         return self._tables[key]
 
     @staticmethod

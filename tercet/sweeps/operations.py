@@ -86,6 +86,7 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
     request.earlier = saved_config(folder)
     config = request.config()
     if kind == "run":
+        cache.read_as_before(folder)
         with locked(folder), connected(config) as executor:
             continue_run(folder, config, cache, listener, executor.spread)
         return

@@ -108,6 +108,7 @@ class SweepRunner:
     ) -> None:
         self.folder, self.plan, self.cache, self.listener = folder, plan, cache, listener
         self.executor = executor
+        cache.read_as_before(folder)
         self.rows: dict[int, dict[str, Any]] = {}  # of the trials that have a result
         self._started, self.announced = time.perf_counter(), False
 

@@ -115,7 +115,7 @@ def _parse_dates(texts: Arrow, spelling: Spelling) -> Array:
 def _finished(dates: Array, spelling: Spelling) -> Array:
     """Without stand-ins such as 9999-12-31. A column of times keeps only the time of day."""
     if spelling.get("form") == "time":
-        return np.datetime64(0, "s") + (dates - dates.astype("datetime64[D]"))
+        return np.asarray(np.datetime64(0, "s") + (dates - dates.astype("datetime64[D]")))
     return np.where(are_open_ends(dates), NAT, dates)
 
 

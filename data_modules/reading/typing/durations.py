@@ -52,7 +52,8 @@ class Durations:
         in_minutes = (self.n_fields == 2) & (pairs_are_minutes | (self.fields[1] % 1 > 0)) & ~self.has_half
         clock = (self.fields[0] * 3600 + self.fields[1] * 60 + self.fields[2]) / np.where(in_minutes, 60, 1)
         # Python and pandas write one minute less than nothing as -1 day, 23:59:00.
-        return np.where(self.negative, np.where(self.named > 0, clock - self.named, -clock), self.named + clock)
+        negated = np.where(self.named > 0, clock - self.named, -clock)
+        return np.asarray(np.where(self.negative, negated, self.named + clock))
 
     def are_times_of_day(self) -> Array:
         is_clock = (self.n_fields > 0) & (self.named == 0) & ~self.negative & (self.fields[1] % 1 == 0)

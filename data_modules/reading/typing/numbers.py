@@ -102,10 +102,7 @@ def find_numbers(texts: Arrow) -> Numbers:
         texts,
         forms,
         codes,
-        fits={
-            mark: matches(forms.field("digits"), f"^(?:{digits})$")[codes]
-            for mark, digits in ((".", _POINT), (",", _COMMA))
-        },
+        fits={mark: matches(forms.field("digits"), f"^(?:{digits})$")[codes] for mark, digits in _DIGITS.items()},
         negative=negative[pair_codes][codes],
         units=[unit_of(before, after) for before, after in affixes],
         unit_codes=pair_codes[codes],

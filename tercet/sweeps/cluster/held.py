@@ -17,7 +17,7 @@ class HeldTable:
     types: Mapping[str, ColumnType]
     skipped: Mapping[str, int]
     notes: Sequence[str]
-    unreadable: Mapping[str, Unreadable]
+    unreadable: Mapping[str, Unreadable] = field(default_factory=dict)
     refusals: Mapping[str, str] = field(default_factory=dict)  # of the columns that are an error to use
     held: Sequence[Chunk] = ()
 
