@@ -20,7 +20,7 @@ from tercet.data_modules.reading.formats.ahead import read_ahead
 from tercet.data_modules.reading.formats.dialect import WHITESPACE, find_dialect
 from tercet.data_modules.reading.formats.text import TextFile, count_byte
 from tercet.data_modules.reading.layout.lines import FOOT_ROWS, HEAD_ROWS, find_layout
-from tercet.data_modules.reading.layout.shapes import WORD, Row, filled, shape_of, usual_shape
+from tercet.data_modules.reading.layout.shapes import COMMENT_MARK, WORD, Row, filled, shape_of, usual_shape
 from tercet.data_modules.reading.limits import Allowance, check_columns
 from tercet.data_modules.reading.source import Batch, ReadRequest, Source
 from tercet.data_modules.reading.typing.marks import MISSING_VALUE
@@ -33,6 +33,7 @@ _HEAD_BYTES = 200_000
 _NULLS = sorted({form for mark in MISSING_VALUE for form in (mark, mark.upper(), mark.title())} | {"NaN", "NaT"})
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?")
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|[-+]?(?i:inf|infinity)")
+_COMMENT_BLOCK = re.compile(rf"(?P<last>{COMMENT_MARK}[^\r\n]*+[\r\n]++)++(?=.)".encode())
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -43,14 +44,18 @@ class Delimited(Source):
     def __init__(self, file: TextFile, request: ReadRequest, allowance: Allowance) -> None:
         self._file, self._request, self._allowance = file, request, allowance
         self._kept: list[Batch] | None = None
-        head = _head_of(file)
+        comments, head = _head_of(file)
         hint = re.match(r'"?sep=(.)"?\W*?[\r\n]', head)  # Excel's way to name the separator
-        self._dialect = find_dialect(
-            head, request.options.separator or (hint[1] if hint else None), set(map(fold, request.expect))
-        )
+        separator = request.options.separator or (hint[1] if hint else None)
+        table_head = head.split("\n", 1)[-1] if comments else head
+        self._dialect = find_dialect(table_head, separator, set(map(fold, request.expect)))
         header_line = request.header_line
-        records = list(islice(self._dialect.records(head), HEAD_ROWS + (header_line or 0)))
-        rows = [["# sep"] if hint and not position else row for position, (_, row, _) in enumerate(records)]
+        # A quote in a comment need not be closed.
+        records = [(1, row, True) for line in comments for _, row, _ in self._dialect.records(line)]
+        records += islice(self._dialect.records(head), HEAD_ROWS + (header_line or 0))
+        rows = [
+            ["# sep"] if hint and position == len(comments) else row for position, (_, row, _) in enumerate(records)
+        ]
         check_columns(max(map(len, rows), default=0), file.label)
         lines = list(accumulate((n_lines for n_lines, _, _ in records), initial=1))
         self._layout = find_layout(rows, request, file.label, header_line and bisect(lines, header_line) - 1)
@@ -145,7 +150,8 @@ class Delimited(Source):
             if start >= stop:
                 continue
             data = memoryview(block)[start:stop]
-            table = self._parse_if_tidy(data, b'"' in block, native, text)
+            has_comment = block.find(b"#", start) >= 0 and block.find(b"\n# ", start) >= 0
+            table = None if has_comment else self._parse_if_tidy(data, b'"' in block, native, text)
             if table is not None:
                 yield table, range(line, line + table.num_rows)
                 line += table.num_rows
@@ -177,16 +183,8 @@ class Delimited(Source):
             return None
         if has_quotes and table.num_rows != (count_byte(data[:-1], "\n") or count_byte(data[:-1], "\r")) + 1:
             return None
-        return None if self._may_hold_other_lines(table) else table
-
-    def _may_hold_other_lines(self, table: Any) -> bool:
-        """Whether a row may be empty or repeat the header."""
-        suspects, names = np.ones(table.num_rows, bool), [name.strip() for name in self._layout.names]
-        for column, name in zip(table.itercolumns(), names, strict=False):
-            suspects &= np.concatenate([_is_blank_or(name, chunk) for chunk in column.chunks])
-            if not suspects.any():
-                return False
-        return True
+        header = self._layout.header or [[""] * len(self.names)]
+        return None if any(_may_hold_line(table, names) for names in header) else table
 
     def _parse(self, data: memoryview | bytes, native: dict[str, Any], text: Any, is_rewritten: bool) -> Any:
         native, buffer = dict(native), arrow_owned(data)
@@ -244,20 +242,32 @@ class Delimited(Source):
         return row[:width] + [""] * (width - len(row))
 
 
-def _head_of(file: TextFile) -> str:
-    """Whole lines from the start of the file, enough of them also if they are long."""
+def _head_of(file: TextFile) -> tuple[list[str], str]:
+    """A leading block of comments but for its last line, and enough whole lines after it, also if they are long."""
     block, _ = next(file.blocks())
-    ends = [end.end() for end in islice(_LINE_END.finditer(block), 4 * HEAD_ROWS)]
+    start = found.start("last") if (found := _COMMENT_BLOCK.match(block, 0, 5 * _HEAD_BYTES)) else 0
+    ends = [end.end() - start for end in islice(_LINE_END.finditer(block, start), 4 * HEAD_ROWS)]
     n_lines = max(FOOT_ROWS // 2, bisect(ends, _HEAD_BYTES))
-    head = (block[: ends[n_lines - 1]] if n_lines < len(ends) or len(ends) == 4 * HEAD_ROWS else block).decode()
+    stop = start + ends[n_lines - 1] if n_lines < len(ends) or len(ends) == 4 * HEAD_ROWS else len(block)
+    head = block[start:stop].decode()
     if len(re.findall(r"[\0-\x08\x0e-\x19]", head[:10_000])) > max(2, min(len(head), 10_000) / 25):
         raise DataError(f"{file.label} is binary, not a table. If it is text, name its data.encoding.")
-    return head
+    return [line.decode() for line in block[:start].splitlines(keepends=True)], head
 
 
 def _batch(table: Any, lines: Sequence[int]) -> Batch:
     columns = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns)
     return Batch(dict(zip(table.column_names, columns, strict=True)), lines)
+
+
+def _may_hold_line(table: Any, names: Row) -> bool:
+    """Whether a row may be empty, or repeat this row of the header."""
+    suspects = np.ones(table.num_rows, bool)
+    for column, name in zip(table.itercolumns(), names, strict=False):
+        suspects &= np.concatenate([_is_blank_or(name, chunk) for chunk in column.chunks])
+        if not suspects.any():
+            return False
+    return True
 
 
 def _is_blank_or(name: str, cells: Arrow) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from tercet.data_modules.reading.layout.shapes import WORD, Row, filled, is_value, shape_of
+from tercet.data_modules.reading.layout.shapes import COMMENT, WORD, Row, filled, is_value, shape_of
 from tercet.data_modules.reading.limits import MAX_LINE_BYTES
 from tercet.data_modules.table import fold
 from tercet.errors import DataError
@@ -72,7 +72,7 @@ def find_dialect(head: str, wanted: str | None, expected: set[str]) -> Dialect:
             raise DataError(f"data.separator must be one character, tab or whitespace, not {wanted!r}.")
         return _dialect(head, separator)
     lines = [line for line in re.split(r"\r\n?|\n", head, maxsplit=100)[:100] if line.strip()]
-    if not lines or fold(lines[0]) in expected or _is_one_column_of_values(lines):
+    if not lines or (fold(lines[0]) in expected and "\t" not in lines[0]) or _is_one_column_of_values(lines):
         return Dialect(_ONE_COLUMN)
     scores = {separator: _score(head, _dialect(head, separator)) for separator in _NAMES if separator in head}
     fitting = {separator: score for separator, score in scores.items() if score.fit}
@@ -90,7 +90,7 @@ def _dialect(head: str, separator: str) -> Dialect:
 
 def _is_one_column_of_values(lines: list[str]) -> bool:
     """A name above values such as 1,5 or 12 kg, whose commas and spaces separate nothing."""
-    separators = [separator for separator in _NAMES if separator in lines[0].strip()]
+    separators = [separator for separator in _NAMES if separator in lines[0].strip(" ")]
     if len(lines) == 1 or any(separator != WHITESPACE or WHITESPACE in lines[1] for separator in separators):
         return False
     return all(shape_of(line) != WORD for line in lines[1:])
@@ -103,7 +103,7 @@ class _Score(NamedTuple):
 
 
 def _score(head: str, dialect: Dialect) -> _Score:
-    rows = [row for _, row, _ in islice(dialect.records(head), 100) if filled(row) and row[0][:2] not in ("# ", "##")]
+    rows = [row for _, row, _ in islice(dialect.records(head), 100) if filled(row) and not COMMENT.match(row[0])]
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return _Score()

@@ -4,13 +4,15 @@ import io
 import re
 import zipfile
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tercet.data_modules.reading.arrays import as_text, from_objects
-from tercet.data_modules.reading.formats.cell_formats import column_number, percent_columns
+from tercet.data_modules.reading.formats.cell_formats import Range, column_number, ods_merges, percent_columns
 from tercet.data_modules.reading.formats.files import faults, seekable
 from tercet.data_modules.reading.formats.memory import Columns
 from tercet.data_modules.reading.layout.lines import FOOT_ROWS, HEAD_ROWS, find_layout
@@ -28,11 +30,17 @@ def workbook_source(path: Path, request: ReadRequest) -> Source:
             _check_size(file, label)
             file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
-            sheet = _chosen_sheet(book, request, label)
+            is_ods = zipfile.is_zipfile(file) and "content.xml" in zipfile.ZipFile(file).namelist()
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+                for name in _sheet_names(book, request, label)
+            ]
+            sheet = _table_sheet(sheets, request)
+            merges = ods_merges(file, sheet.name) if is_ods else sheet.merged_cell_ranges
             percent = percent_columns(file, sheet.name)
-        except (CalamineError, RuntimeError) as error:  # the latter is zipfile's, for a password
+        except (CalamineError, ParseError, RuntimeError) as error:  # zipfile raises RuntimeError for a password
             raise DataError(f"{label} is damaged or has a password: {str(error)!r}. Save it again.") from error
-    source = _sheet_source(sheet, request, f"{label}, sheet {sheet.name!r}")
+    source = _sheet_source(sheet, merges, request, f"{label}, sheet {sheet.name!r}")
     for column, name in enumerate(source.names, sheet.start[1] if sheet.start else 0):
         if percent is None or column in percent:
             source.shown[name] = "unknown" if percent is None else "percent"
@@ -67,19 +75,23 @@ def _span(sheet: IO[bytes]) -> int:
     return n_rows * n_columns
 
 
-def _chosen_sheet(book: CalamineWorkbook, request: ReadRequest, label: str) -> CalamineSheet:
+def _sheet_names(book: CalamineWorkbook, request: ReadRequest, label: str) -> list[str]:
+    """The sheet that the user named, or else the visible ones."""
     names, wanted = book.sheet_names, request.options.sheet
     if wanted is not None:
         by_number = {str(number): name for number, name in enumerate(names, 1)}
         name = match_column(str(wanted), names) or by_number.get(str(wanted))
         if name is None:
             raise DataError(f"data.sheet: {label} has no sheet {wanted!r}. {suggest(str(wanted), names)}")
-        return book.get_sheet_by_name(name, load_merged_cells=False)
+        return [name]
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     shown = [sheet for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible] or worksheets
     if not shown:
         raise DataError(f"{label} is empty.")
-    sheets = [book.get_sheet_by_name(sheet.name, load_merged_cells=False) for sheet in shown]
+    return [sheet.name for sheet in shown]
+
+
+def _table_sheet(sheets: list[CalamineSheet], request: ReadRequest) -> CalamineSheet:
     expected = set(map(fold, request.expect))
     heads = [_as_rows(sheet.to_python(nrows=FOOT_ROWS)) for sheet in sheets]
     n_expected = [max((len(expected.intersection(map(fold, row))) for row in head), default=0) for head in heads]
@@ -91,7 +103,7 @@ def _chosen_sheet(book: CalamineWorkbook, request: ReadRequest, label: str) -> C
     return next(sheet for sheet, size in zip(sheets, sizes, strict=True) if 2 * size >= max(sizes))
 
 
-def _sheet_source(sheet: CalamineSheet, request: ReadRequest, label: str) -> Source:
+def _sheet_source(sheet: CalamineSheet, merges: list[Range], request: ReadRequest, label: str) -> Source:
     rows = sheet.to_python()
     first_line = sheet.start[0] + 1 if sheet.start else 1
     header = None if request.header_line is None else request.header_line - first_line
@@ -104,10 +116,25 @@ def _sheet_source(sheet: CalamineSheet, request: ReadRequest, label: str) -> Sou
             skipped[reason] += 1
         else:
             kept.append(position)
+    _fill_merged_cells(rows, merges, sheet.start or (0, 0), set(kept), layout.names)
     columns = [from_objects([rows[position][column] for position in kept]) for column in range(len(layout.names))]
     source = Columns(label, layout.names, columns, [position + first_line for position in kept])
     source.skipped, source.notes, source.is_typed_by_hand = skipped, list(filter(None, [layout.note])), True
     return source
+
+
+def _fill_merged_cells(
+    rows: list[list[Any]], merges: list[Range], origin: tuple[int, int], kept: set[int], names: Row
+) -> None:
+    """Copies each merged value of the data into the cells that it covers. A workbook stores it only in the first."""
+    for merge in merges:
+        (top, left), (bottom, right) = ((row - origin[0], column - origin[1]) for row, column in merge)
+        if top in kept and 0 <= left < len(names):
+            is_heading = top == bottom and sum(cell != "" for cell in rows[top]) == 1
+            # A column without a name only widens its neighbour.
+            columns = [left, *(n for n in range(left + 1, min(right + 1, len(names))) if names[n] and not is_heading)]
+            for row, column in product(rows[top : bottom + 1], columns):
+                row[column] = rows[top][left]
 
 
 def _as_rows(rows: list[list[Any]]) -> list[Row]:

@@ -12,6 +12,11 @@ from tercet.data_modules.reading.typing.numbers import NUMBER, is_sign, unit_of
 
 Row = list[str]
 MISSING, WORD = "missing", "word"
+COMMENT_MARK = r" *(#+|%+|//+)"  # it may also start a name or a cell, such as #ff0000
+COMMENT = re.compile(rf"{COMMENT_MARK}(\s|$)")
+REMARK = re.compile(
+    r"\s*(#(?![\w/]+[!?]?$)|%|//|```|\*+ ?\w+ |©|(sources?|notes?|quelle|fuente|fonte|출처|자료|주) ?[:)])", re.I
+)
 
 
 @functools.lru_cache(maxsize=4096)
