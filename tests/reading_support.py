@@ -1,5 +1,8 @@
 """What the tests of reading share."""
 
+import csv
+import io
+
 import pandas as pd
 
 from tercet.data_modules.table import Labels
@@ -28,3 +31,9 @@ def as_frame(table):
     chunks = table.chunks(list(table.types))
     frames = [pd.DataFrame({name: plain(column) for name, column in chunk.columns.items()}) for chunk in chunks]
     return pd.concat(frames, ignore_index=True)
+
+
+def one_column(cells, separator=","):
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator).writerows([("x", "n"), *((cell, 7) for cell in cells)])
+    return out.getvalue()

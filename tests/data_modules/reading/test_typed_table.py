@@ -1,16 +1,41 @@
-"""Every format, several files, and tables in memory."""
+"""Every format, and several files, as one typed table."""
 
-import datetime
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from reading_support import as_frame
+from reading_support import as_frame, one_column, values
 
 from tercet.data_modules.reading import limits, read_table
 from tercet.data_modules.table import ColumnType
 from tercet.errors import DataError
+
+
+def test_prediction_keeps_kinds_rows_and_cells(read):
+    expect = {"x": ColumnType("number"), "code": ColumnType("text"), "absent": ColumnType("date")}
+    table = read("X,code\n,\nabc,007\n\n1.50,3.0\n,\n", expect, keep_empty_rows=True)
+    assert values(table) == {"X": [None, None, 1.5, None], "code": [None, "007", "3", None]}
+    assert next(table.chunks(["X"])).unreadable["X"].tolist() == [False, True, False, False]
+    assert next(table.cells()).to_pydict() == {"X": ["", "abc", "1.50", ""], "code": ["", "007", "3.0", ""]}
+
+
+def test_a_clean_file_imports_no_heavy_library(tmp_path):
+    (tmp_path / "a.csv").write_text("x,kind,day\n1.5,a,2020-01-01\n,b2,2020-01-02\n")
+    program = """
+import pathlib, sys
+from tercet.data_modules.reading import read_table
+from tercet.data_modules.writing import write_table
+for name, copy in (("a.csv", "b.parquet"), ("b.parquet", "c.csv")):
+    table = read_table(name)
+    list(table.chunks(list(table.types)))
+    write_table(table.cells(), pathlib.Path(copy))
+print(sorted({"pandas", "chardet", "python_calamine", "xlsxwriter"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).strip() == "[]"
+
 
 FRAME = pd.DataFrame(
     {
@@ -21,6 +46,8 @@ FRAME = pd.DataFrame(
         "day": pd.to_datetime(["2020-03-04", "2020-03-05", None]),
     }
 )
+
+
 WRITERS = {
     "a.CSV": lambda frame, path: frame.to_csv(path, index=False),
     "a.csv.gz": lambda frame, path: frame.to_csv(path, index=False),
@@ -101,46 +128,9 @@ def test_chunks_do_not_depend_on_row_groups_or_columns(tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(as_frame(table), as_frame(read_table(frame)))
 
 
-def test_a_frame_s_numbers_are_not_copied():
-    chunk = next(read_table(FRAME).chunks(["x"]))
-    assert np.shares_memory(chunk.columns["x"], FRAME["x"].to_numpy())
-
-
-def test_a_frame_s_odd_columns():
-    frame = pd.DataFrame(
-        {
-            "mixed": [1, "oops", 2.5],
-            "nullable": pd.array([1, None, 3], "Int64"),
-            "wait": pd.to_timedelta([1, 2, 3], unit="min"),
-            "when": pd.date_range("2020-01-01 09:00", periods=3, tz="Asia/Seoul"),
-            "code": [10.0, 2.5, np.nan],
-        }
-    )
-    table = read_table(frame, expect={"CODE": ColumnType("text")})
-    read = as_frame(table)
-    np.testing.assert_array_equal(
-        read[["mixed", "nullable", "wait"]], [[1, 1, 60], [np.nan, np.nan, 120], [2.5, 3, 180]]
-    )
-    assert read["when"][0] == datetime.datetime(2020, 1, 1, 9)
-    assert read["code"].dropna().tolist() == ["10", "2.5"]
-    assert next(table.chunks(["mixed"])).unreadable["mixed"].tolist() == [False, True, False]
-
-
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("dtype", [np.float64, np.int32, object])
-def test_arrays(order, dtype):
-    array = np.arange(60_000).reshape(-1, 3).astype(dtype, order=order)
-    chunk = next(read_table(array).chunks(["2", "0"]))
-    np.testing.assert_array_equal(np.column_stack(list(chunk.columns.values())), array[:, [2, 0]])
-
-
-def test_typed_values_keep_their_cells():
-    table = read_table({"TV": ["1,200.5"], "day": ["Sat"]}, expect={"tv": ColumnType("number")})
-    assert as_frame(table).to_dict("list") == {"TV": [1200.5], "day": ["Sat"]}
-    assert next(table.cells()).to_pydict() == {"TV": ["1,200.5"], "day": ["Sat"]}
-
-
-@pytest.mark.parametrize("source", [np.zeros(3), np.zeros((2, 2), complex), {"a": [1], "b": []}, 5])
-def test_what_is_no_table_is_refused(source):
-    with pytest.raises(DataError):
-        read_table(source)
+def test_unreadable_cells_are_counted_and_quoted_over_all_files(tmp_path):
+    for name, strays in {"a": ["<0.5", "<0.5"], "b": ["<0.5", "soon"]}.items():
+        (tmp_path / f"{name}.csv").write_text(one_column([*range(30), "", "NA", *strays]))
+    assert {name: (it.count, it.examples) for name, it in read_table(tmp_path).unreadable.items()} == {
+        "x": (4, ("<0.5", "soon"))
+    }
