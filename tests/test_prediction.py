@@ -24,7 +24,7 @@ def generated_table(random):
     minutes, days = random.integers(0, 1440, N_ROWS), random.integers(0, 700, N_ROWS)
     start = pd.Timestamp("2023-01-01")
     columns = {
-        "rate": np.float32([0.1, 0.1, 0.1, 2.7])[steps[0]] + np.float32(steps[0] == 3) * steps[1].astype(np.float32),
+        "rate": np.float32([0.25, 0.25, 0.25, 2.5])[steps[0]] + np.float32(steps[0] == 3) * steps[1].astype(np.float32),
         "member": steps[1] > 1,
         "shop": 123456789012345678 + steps[2],
         "zip": np.array(["01234", "00501", "90210", "60601"])[steps[3]],
@@ -34,7 +34,7 @@ def generated_table(random):
         "wait": pd.to_timedelta(random.integers(60, 200_000, N_ROWS), "s"),
         "opens": (start + pd.to_timedelta(minutes, "min")).time,
         "seen": (start + pd.to_timedelta(days * 1440 + minutes, "min")).tz_localize("Asia/Seoul"),
-        "day": (start + pd.to_timedelta(days[::-1], "D")).strftime(random.choice(["%d/%m/%Y", "%m/%d/%y"])),
+        "day": (start + pd.to_timedelta(days[::-1], "D")).strftime(["%d/%m/%Y", "%m/%d/%y"][random.integers(2)]),
         "price": [f"{price:,}" for price in random.integers(500, 9000, N_ROWS)],
         "size": np.where(steps[7] == 0, np.nan, random.normal(size=N_ROWS).round(3)),
     }

@@ -11,6 +11,7 @@ from tercet.data_modules.table import Array, Labels, Values, fold
 
 _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.0*)?")
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?: 00:00:00|( \d\d:\d\d:\d\d))(?:\.0+)?")
+_PADDED_DECIMAL = re.compile(r"-?\d+\.\d{3}0")  # as `from_objects` writes a number among texts
 _SAVED_INTERVAL = re.compile(r"\{'left': (\S+), 'right': (\S+)\}")  # as models of format 1 know an interval
 _TRUTH_ALIASES = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
@@ -20,8 +21,9 @@ def level_key(level: str) -> str:
     """Levels with one key are one level. Programs turn 007 into 7, 7 into 7.0, and a day into its midnight."""
     if date := _DATE.fullmatch(level):
         return date[1] + (date[2] or "")
-    whole = _WHOLE_NUMBER.fullmatch(level)
-    return whole[1] + whole[2] if whole else fold(level)
+    if whole := _WHOLE_NUMBER.fullmatch(level):
+        return whole[1] + whole[2]
+    return level[:-1] if _PADDED_DECIMAL.fullmatch(level) else fold(level)
 
 
 def as_labels(values: Values) -> Labels:

@@ -2,7 +2,9 @@
 
 import datetime
 import math
+import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from tercet.data_modules.table import Array
 Arrow = Any  # an Arrow array; pyarrow ships no types
 Raw = Array | Arrow  # a column as its source holds it
 TEXT = pa.dictionary(pa.int32(), pa.string())
+_LIKE_A_THOUSAND = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def to_numpy(array: Arrow, dtype: Any, missing: Any) -> Array:
@@ -86,17 +89,21 @@ def from_objects(values: Sequence[Any]) -> Arrow:
     filled = [None if isinstance(value, str) and not value else value for value in values]
     present = np.array([value is not None for value in filled], bool)
     types = set(map(type, filled)) - {type(None)}
-    if types <= {int, float} and not any(type(value) is int and abs(value) > 2**53 for value in filled):
+    is_numeric = types <= {int, float, np.int64, np.float64}
+    if is_numeric and not any(not isinstance(value, float | None) and abs(value) > 2**53 for value in filled):
         numbers = np.array(filled, np.float64)
         whole = np.where(np.abs(numbers) <= 2**53, numbers, 0).astype(np.int64)
         return from_numpy(whole if (whole == numbers)[present].all() else numbers, present)
     if types <= {datetime.date, datetime.datetime} and not any(getattr(value, "tzinfo", None) for value in filled):
         moments = from_numpy(np.array(filled, "datetime64[ms]"), present)
         return moments if datetime.datetime in types else moments.cast(pa.date32())
-    texts = list(map(as_text, filled))
-    if any("," in text for text in texts):  # beside typed decimal commas, a true 1.234 must not pass for a thousand
-        texts = [t + "0" if isinstance(v, float) and t[-4:-3] == "." else t for t, v in zip(texts, filled, strict=True)]
-    return from_strings(texts)
+    return from_strings(list(map(_unambiguous_text, filled)))
+
+
+def _unambiguous_text(value: Any) -> str:
+    """The number 1.234 becomes 1.2340, so that it cannot pass for a thousand where the decimal mark is a comma."""
+    text = as_text(value)
+    return text + "0" * (isinstance(value, float | np.floating | Decimal) and bool(_LIKE_A_THOUSAND.fullmatch(text)))
 
 
 def as_text(value: Any) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, from_numpy, from_objects
+from tercet.data_modules.reading.arrays import Arrow, Raw, as_arrow, from_numpy, from_objects, to_strings
 from tercet.data_modules.reading.source import Batch, Source
 from tercet.data_modules.reading.typing.native import stored_type
 from tercet.data_modules.table import Array
@@ -115,7 +115,8 @@ def plain_column(column: Arrow, field: pa.Field) -> Raw:
         ordinals = column.fill_null(np.iinfo(np.int64).min).to_numpy()
         return _from_series(pd.Series(pd.PeriodIndex.from_ordinals(ordinals, freq=details["freq"])))
     left, right = (ends.to_pandas() for ends in column.flatten())
-    return _from_series(pd.Series(pd.arrays.IntervalArray.from_arrays(left, right, details["closed"])))
+    intervals = pd.arrays.IntervalArray.from_arrays(left, right, details["closed"])
+    return to_strings(_from_series(pd.Series(intervals)))  # also text if there are none
 
 
 def _from_iterable(values: Any) -> Raw:

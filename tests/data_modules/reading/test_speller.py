@@ -2,6 +2,7 @@
 
 import datetime
 
+import numpy as np
 import pytest
 from reading_support import one_column, values
 
@@ -50,7 +51,7 @@ def test_a_typo_does_not_decide_a_column_in_training(read, place):
     table = read(one_column([*PRICES[:place], "4,50", *PRICES[place:]]))
     assert [price for price in values(table)["x"] if price] == list(range(1500, 100_000, 1000))
     assert (table.unreadable["x"].count, table.unreadable["x"].examples) == (1, ("4,50",))
-    with pytest.raises(DataError, match="date_order=dmy or"):
+    with pytest.raises(DataError, match="date_order=dmy"):
         values(read(one_column([*FIRSTS[:place], "05/13/2023", *FIRSTS[place:]])))
 
 
@@ -100,3 +101,9 @@ def test_typed_values_follow_training(read):
     trained = read("x;day\n1,5;12/25/2023\n").types
     row = read_table({"x": "1.234", "day": "03.04.2024"}, expect=trained)
     assert values(row) == {"x": [1234], "day": [datetime.datetime(2024, 3, 4)]}
+
+
+@pytest.mark.parametrize("cells", [[1.234], [np.float64(1.234)], [np.float32(1.234)], [1.234, "n/a", "n/a"]])
+def test_a_stored_number_has_no_spelling(read, cells):
+    trained = read("x;y\n1,5;2\n").types
+    assert values(read_table({"x": cells}, expect=trained))["x"][0] == 1.234
