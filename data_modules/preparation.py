@@ -12,7 +12,7 @@ from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Ta
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import open_test_table
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing, leading_rows
+from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing, leading_rows, match_column
 from tercet.errors import ConfigError, DataError, suggest
 
 MIN_ROWS = 3
@@ -40,7 +40,7 @@ def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = N
         raise DataError(f"The target {target.column!r} is below {1 / LARGEST_NUMBER:g} throughout. Use a smaller unit.")
     weight = _weights(tables, named["weight"]) if "weight" in named else None
     times = _times(tables.column(named["time"]), named["time"]) if "time" in named else None
-    groups = _groups(Tables(table).column(named["group"])) if "group" in named else None
+    groups = _groups(tables, named["group"]) if "group" in named else None
 
     part = np.full(tables.n_rows, TRAIN, dtype=np.int8)
     part[table.n_rows :] = TEST
@@ -137,11 +137,13 @@ def _times(values: Values, name: str) -> Array:
     return np.where(np.isnan(values), np.nan, values.astype(np.float64))
 
 
-def _groups(values: Values) -> Array:
-    """A number for each row's group. Rows without a group form one."""
-    labels = as_labels(values)
+def _groups(tables: Tables, name: str) -> Array:
+    """A number for each row's group. Rows without a group form one, as does a test file without the column."""
+    in_test_file = tables.test is None or match_column(name, tables.test.types) is not None
+    labels = as_labels((tables if in_test_file else Tables(tables.main)).column(name))
     keys = sorted({level_key(level) for level in labels.levels})
-    return locate(labels, {key: position for position, key in enumerate(keys)}, -1, -1)
+    groups = locate(labels, {key: position for position, key in enumerate(keys)}, -1, -1)
+    return np.pad(groups, (0, tables.n_rows - len(groups)), constant_values=-1)
 
 
 def _incomplete(tables: Tables, names: Sequence[str]) -> Array:

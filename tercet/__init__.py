@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tercet.errors import ConfigError, DataError, DivergedError, StorageError, TercetError
+from tercet.errors import ConfigError, DataError, DivergedError, InternalError, StorageError, TercetError
 from tercet.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ __all__ = [
     "ConfigError",
     "DataError",
     "DivergedError",
+    "InternalError",
     "Model",
     "Run",
     "StorageError",

@@ -9,7 +9,7 @@ from typing import Any
 from tercet.config.compose import Groups, Request, built_in_groups
 from tercet.config.launcher import has_launcher
 from tercet.config.overrides import checked_lines, key_of
-from tercet.errors import ConfigError
+from tercet.errors import ConfigError, noting_bugs
 from tercet.results import Run, Sweep, open_run
 from tercet.runs.single import Listener
 from tercet.runs.table_cache import IN_MEMORY, TableCache
@@ -17,54 +17,144 @@ from tercet.storage.config_file import saved_config
 from tercet.storage.folder import read_result
 from tercet.sweeps import operations
 
-Place = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
+@noting_bugs()
 def train(
     table: Any = None,
     target: str | int | None = None,
     overrides: Sequence[str] = (),
     *,
-    out: Place | None = None,
-    config_dir: Place | None = None,
+    out: PathLike | None = None,
+    config_dir: PathLike | None = None,
 ) -> Run:
-    """One run on a DataFrame, a dict of columns, an array or a path; without a table, on the config's data."""
+    """Train one model, score it, and save both in a folder.
+
+    Parameters
+    ----------
+    table : DataFrame, dict of columns, 2-D array or path, optional
+        The data. A path names a file, a folder or a glob. Without a table, the config's `data` is used.
+    target : str or int, optional
+        The column to predict. An array's columns are numbered from 0.
+    overrides : list of str
+        Settings as on the command line, such as `["model=mlp", "trainer.epochs=20"]`.
+    out : path, optional
+        The run's folder, which must be new or empty. The default is a new one under `runs/`.
+    config_dir : path, optional
+        A folder with config groups of your own.
+
+    Returns
+    -------
+    Run
+        Its scores, history, notes and model.
+
+    Raises
+    ------
+    ConfigError, DataError
+        For a mistake in the settings or the table.
+    DivergedError
+        If the loss grew without bound.
+    """
     request, cache = _prepare(table, target, overrides, out, config_dir, sweeping=False)
     if request.sweeping:
         raise ConfigError("This config holds a sweep. Call tercet.sweep for it.")
     return Run(_finish(operations.start_single(request.config(), cache, Listener())))
 
 
+@noting_bugs()
 def sweep(
     table: Any = None,
     target: str | int | None = None,
     overrides: Sequence[str] = (),
     *,
-    out: Place | None = None,
-    config_dir: Place | None = None,
+    out: PathLike | None = None,
+    config_dir: PathLike | None = None,
 ) -> Sweep:
-    """A trial for every combination of the overrides' values, such as `optimizer.lr=0.01,0.1`."""
+    """Train a trial for every combination of some settings, and rank them on validation rows.
+
+    Parameters
+    ----------
+    table : DataFrame, dict of columns, 2-D array or path, optional
+        The data. A path names a file, a folder or a glob. Without a table, the config's `data` is used.
+    target : str or int, optional
+        The column to predict. An array's columns are numbered from 0.
+    overrides : list of str
+        Settings as on the command line. Those with several values vary, as in `["optimizer.lr=0.01,0.1"]`.
+    out : path, optional
+        The sweep's folder, which must be new or empty. The default is a new one under `runs/`.
+    config_dir : path, optional
+        A folder with config groups of your own.
+
+    Returns
+    -------
+    Sweep
+        The ranked trials. A trial that failed or diverged is among them, and raises only if none finished.
+    """
     request, cache = _prepare(table, target, overrides, out, config_dir)
     return Sweep(_finish(operations.start_sweep(request, cache, Listener())))
 
 
+@noting_bugs()
 def tune(
     table: Any = None,
     target: str | int | None = None,
     overrides: Sequence[str] = (),
     *,
-    out: Place | None = None,
-    config_dir: Place | None = None,
+    out: PathLike | None = None,
+    config_dir: PathLike | None = None,
 ) -> Sweep:
-    """A search for good settings, in the model's own space or in the ranges that the overrides give."""
+    """Search for good settings with Optuna, and stop poor trials early.
+
+    Parameters
+    ----------
+    table : DataFrame, dict of columns, 2-D array or path, optional
+        The data. A path names a file, a folder or a glob. Without a table, the config's `data` is used.
+    target : str or int, optional
+        The column to predict. An array's columns are numbered from 0.
+    overrides : list of str
+        Settings as on the command line. Ranges such as `"model.dropout=interval(0,0.3)"` replace the model's default
+        search space. `tune.trials` and `tune.max_seconds` limit the search.
+    out : path, optional
+        The search's folder, which must be new or empty. The default is a new one under `runs/`.
+    config_dir : path, optional
+        A folder with config groups of your own.
+
+    Returns
+    -------
+    Sweep
+        The ranked trials.
+    """
     request, cache = _prepare(table, target, overrides, out, config_dir)
     return Sweep(_finish(operations.start_search(request, cache, Listener())))
 
 
+@noting_bugs()
 def resume(
-    path: Place, table: Any = None, overrides: Sequence[str] = (), *, config_dir: Place | None = None
+    path: PathLike, table: Any = None, overrides: Sequence[str] = (), *, config_dir: PathLike | None = None
 ) -> Run | Sweep:
-    """Finishes or extends a run, a sweep or a search. One that began on a table in memory needs that table again."""
+    """Finish or extend a run, a sweep or a search.
+
+    Parameters
+    ----------
+    path : path
+        Its folder.
+    table : DataFrame, dict of columns or 2-D array, optional
+        Only if it began on a table in memory, and then that same table.
+    overrides : list of str
+        The few settings that may change, such as `trainer.epochs`, `backend` or `tune.trials`.
+    config_dir : path, optional
+        The folder of your own config groups, if the run names code of your own.
+
+    Returns
+    -------
+    Run or Sweep
+
+    Raises
+    ------
+    DataError
+        If the data has changed since the run began.
+    """
     folder = Path(path).expanduser()
     operations.kind_of(folder)
     if table is not None and (_is_path(table) or saved_config(folder).get("data.name") != IN_MEMORY):
@@ -79,8 +169,8 @@ def _prepare(
     table: Any,
     target: str | int | None,
     overrides: Sequence[str],
-    out: Place | None,
-    config_dir: Place | None,
+    out: PathLike | None,
+    config_dir: PathLike | None,
     sweeping: bool = True,
 ) -> tuple[Request, TableCache]:
     if hasattr(target, "__len__") and not isinstance(target, str):
@@ -106,7 +196,7 @@ def _is_path(table: Any) -> bool:
     return isinstance(table, str | os.PathLike)
 
 
-def _groups(config_dir: Place | None) -> Groups:
+def _groups(config_dir: PathLike | None) -> Groups:
     return built_in_groups() if config_dir is None else Groups([os.fspath(config_dir)])
 
 
@@ -116,5 +206,5 @@ def _finish(folder: Path) -> Path:
         from tercet.report import try_report
 
         if problem := try_report(folder)[1]:
-            warnings.warn(problem, stacklevel=3)
+            warnings.warn(problem, stacklevel=4)
     return folder

@@ -1,17 +1,26 @@
 """The exceptions that tercet raises on purpose. Each message names the cause and the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+BUG = "This is a bug in tercet."
 
 
 class TercetError(Exception):
-    """Base of the family. `exit_status` is what the command line returns for it."""
+    """The base class of tercet's exceptions.
+
+    Attributes
+    ----------
+    exit_status : int
+        What the command line returns for this error.
+    """
 
     exit_status = 2
 
 
 class ConfigError(TercetError, ValueError):
-    """A mistake in the command or the config, or a backend or device that is not there."""
+    """A mistake in an argument or the config, or a backend or device that is not there."""
 
 
 class DataError(TercetError, ValueError):
@@ -19,13 +28,35 @@ class DataError(TercetError, ValueError):
 
 
 class StorageError(TercetError):
-    """A run folder, model or output file that is missing, damaged or cannot be written."""
+    """A run folder, model or output file that is missing, damaged, in use or cannot be written."""
 
 
 class DivergedError(TercetError):
-    """The loss grew without bound."""
+    """The loss grew without bound. A smaller `optimizer.lr` usually helps."""
 
     exit_status = 3
+
+
+class InternalError(TercetError):
+    """A bug in tercet stopped a run. The message names the file in the run's folder that holds the traceback."""
+
+    exit_status = 1
+
+
+def in_one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+@contextmanager
+def noting_bugs() -> Iterator[None]:
+    """An unexpected exception keeps its type and its traceback, and gets a note that says whose fault it is."""
+    try:
+        yield
+    except (TercetError, MemoryError, OSError, Warning):
+        raise
+    except Exception as error:
+        error.add_note(f"{BUG} Please report it with this traceback.")
+        raise
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:

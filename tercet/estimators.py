@@ -1,5 +1,6 @@
 """scikit-learn estimators for every model and backend. They hold out no test rows and write no files."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -44,6 +45,81 @@ _SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.ta
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """Each parameter is the config key of its name, and None stands for that key's default.
+
+    Parameters
+    ----------
+    model : {"linear", "mlp", "ensemble"}, default="linear"
+        A linear model, one network, or an ensemble that needs no tuning.
+    backend : {"numpy", "torch", "tensorflow"}, default="numpy"
+        The framework that trains. All give the same numbers.
+    device : str, default="auto"
+        "cpu", "cuda", "cuda:N" or "mps". "auto" takes a GPU only when the work is large enough to gain from it.
+    hidden : int or sequence of int, default=(128, 128)
+        The widths of a network's hidden layers.
+    activation : {"relu", "gelu", "tanh"}, default="relu"
+        The function after each hidden layer.
+    dropout : float, default=0.1
+        The fraction of a network's hidden units that each step leaves out.
+    members : int
+        How many networks are trained and averaged. The default is 1, and an ensemble chooses its own number.
+    l2 : float or "auto", default=0
+        The strength of the ridge penalty. "auto" cross-validates it, for a linear model.
+    intercept : bool, default=True
+        Whether a linear model has an intercept.
+    loss : str, default="mse"
+        What regression minimises, such as "mse", "mae" or "huber". Classes always use cross-entropy.
+    optimizer : {"sgd", "adam", "adamw", "exact"}
+        The default is "sgd" for a linear model and "adamw" for networks. "exact" solves a linear model directly.
+    lr : float
+        The learning rate. By default it is worked out from the model and the data.
+    momentum : float
+        SGD's momentum, or Adam's first beta. The default depends on the optimizer.
+    weight_decay : float
+        How strongly each step shrinks the weights. The default is 0, except with "adamw".
+    schedule : {"constant", "cosine"}
+        How the learning rate changes over the epochs. The default depends on the model.
+    epochs : int
+        The most passes over the training rows. The default is 1000 for a linear model; networks choose their own.
+    batch_size : int
+        The rows in each step. The default is all rows for a linear model; networks choose their own.
+    early_stop : bool, default=True
+        Whether to stop at the optimum, or when the validation loss no longer improves.
+    patience : int
+        How many epochs without improvement end a network's training. By default it follows the table's size.
+    max_seconds : float
+        A limit on the training time. The default is none.
+    refit : bool, default=False
+        Whether to train again on all rows, for the number of epochs that the validation rows chose.
+    valid_size : float
+        The fraction of rows that is held out for early stopping. By default it follows the table's size.
+    categorical : sequence of str or int
+        The columns whose numbers are categories.
+    scale : {"standard", "minmax", "quantile", "none"}, default="standard"
+        How numeric columns are scaled.
+    degree : int, default=1
+        The degree of the polynomial features that are made from numeric columns.
+    target_transform : {"log"}
+        Whether to train on the target's logarithm. Predictions are in the target's own units.
+    class_weight : "balanced" or dict
+        For `Classifier`, a weight for each label. "balanced" gives each class the same total.
+    random_state : int or RandomState, default=0
+        The key `seed`, which sets the starting weights, the order of rows and dropout.
+    overrides : sequence of str
+        Any other key, as on the command line, such as `["optimizer.clip=1"]`.
+
+    Attributes
+    ----------
+    model_ : tercet.Model
+        The fitted model.
+    history_ : dict of lists
+        The losses and the learning rate of each epoch.
+    n_iter_ : int
+        The number of epochs that ran.
+    coef_, intercept_ : ndarray
+        Of a linear model, in the table's units and in the order of `encoded_names_`.
+    """
+
     _task: ClassVar[str]
 
     def __init__(
@@ -79,14 +155,24 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         overrides: Sequence[str] = (),
     ) -> None:
-        """Each parameter is the config key of its name, and None is that key's default.
-
-        `random_state` is `seed`. `overrides` sets any other key, as on the command line.
-        """
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is a DataFrame or an array, and may hold text, dates and missing values."""
+        """Train the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The features, which may hold text, dates and missing values.
+        y : array of shape (n_samples,)
+            The target.
+        sample_weight : array of shape (n_samples,), optional
+            How much each row counts in the loss.
+
+        Returns
+        -------
+        self
+        """
         config, table = self._config(), _as_table(X)
         validate_data(self, table, y, skip_check_array=True)
         if len(table) < 2:
@@ -112,11 +198,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def coef_(self) -> Array:
-        """Of a linear model, in the table's units."""
+        """The coefficients of a linear model, in the table's units."""
         return self._line()["weight0"]
 
     @property
     def intercept_(self) -> Array:
+        """The intercept of a linear model, in the table's units."""
         return self._line()["bias0"]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -179,31 +266,76 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """A linear model, a network (`model="mlp"`) or an ensemble of them (`model="ensemble"`) that predicts a number."""
+    __doc__ = f"A linear model, a network or an ensemble that predicts a number.\n\n{inspect.getdoc(_Estimator)}"
 
     _task = "regression"
 
     def predict(self, X: Any) -> Array:
+        """Predict the target, in its own units.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         outputs = self._outputs(X)
         return self.model_.predictor.scorer.target.backward(outputs[:, 0])
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """A linear model, a network (`model="mlp"`) or an ensemble of them (`model="ensemble"`) that predicts a class."""
+    __doc__ = f"A linear model, a network or an ensemble that predicts a class.\n\n{inspect.getdoc(_Estimator)}"
 
     _task = "classification"
 
     def predict(self, X: Any) -> Array:
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
         chosen = predicted_classes(self._outputs(X))
         labels: Array = self.classes_[chosen]
         return labels
 
     def predict_proba(self, X: Any) -> Array:
-        """(rows, classes), in the order of `classes_`."""
+        """Predict each class's probability.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return probabilities(self._outputs(X))
 
     def decision_function(self, X: Any) -> Array:
-        """The logits; of two classes, the log odds of the second."""
+        """Give the logits.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (n_samples, n_features)
+            The columns that `fit` was given, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            With two classes, the log odds of the second.
+        """
         logits = self._outputs(X)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 

@@ -7,7 +7,7 @@ from typing import Any
 from tercet.config.settings import Config
 from tercet.data_modules.preparation import prepare_dataset
 from tercet.data_modules.table import Array, Chunk, ColumnType, Table, Unreadable, find_column, fold
-from tercet.errors import DivergedError
+from tercet.errors import DivergedError, noting_bugs
 from tercet.runs.scheduler import train_trials
 from tercet.runs.trial import Trial
 from tercet.runs.validation_rows import with_valid_size
@@ -37,6 +37,7 @@ class Widened:
         return self._table.cells()
 
 
+@noting_bugs()
 def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, guess_ids: bool) -> Trial:
     """A finished trial. `y` holds values or class numbers."""
     data = with_valid_size(config.settings, table.n_rows)
@@ -46,7 +47,7 @@ def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, gues
     target, weight_name = _free_name("y", table), _free_name("sample_weight", table)
     more = {target: y} if weight is None else {target: y, weight_name: weight}
     data = replace(data, target=target, weight=None if weight is None else weight_name)
-    # As one of a sweep, it is spared the further fit that scores a run on its latest rows.
+    # A numbered trial skips the extra fit that scores a run on its latest rows.
     trial = Trial(config, prepare_dataset(Widened(table, more), data), number=0)
     train_trials([trial])
     if trial.failure:

@@ -19,7 +19,7 @@ SHOWN_TRIALS = 15
 
 
 class _Folder(ABC):
-    """`result` is its result.json, as it was when the folder was opened."""
+    """What a run and a sweep have in common."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -53,9 +53,27 @@ class _Folder(ABC):
 
 
 class Run(_Folder):
+    """One run's folder. `tercet.train` and `tercet.open_run` return it.
+
+    Attributes
+    ----------
+    path : Path
+        The folder.
+    metrics : dict
+        The scores by part (`train`, `valid`, `test`), then by name.
+    history : DataFrame
+        A row for each epoch, with its losses and learning rate.
+    model : Model
+        The saved model, loaded on first use.
+    notices : list of str
+        The notes that the command line would print.
+    result : dict
+        All of `result.json`, as it was when the folder was opened.
+    """
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.history = _history(self.path)  # a row for each epoch
+        self.history = _history(self.path)
 
     @property
     def metrics(self) -> dict[str, dict[str, float]]:
@@ -68,16 +86,32 @@ class Run(_Folder):
             return f"{result['status']}: {result.get('error')}"
         summary = f"{result['model']} on {result['backend']} for {result['target']!r}, {result['status']}"
         name = "accuracy" if result["classes"] else "rmse"
-        scores = [f", {part} {name} {number(of[name], 4)}" for part, of in self.metrics.items() if of]
+        scores = [f", {part} {name} {number(values[name], 4)}" for part, values in self.metrics.items() if values]
         return summary + "".join(scores[-1:])
 
     def _table(self) -> pd.DataFrame:
-        rows = {part: {"rows": self.result["rows"][part], **of} for part, of in self.metrics.items() if of}
+        rows = {part: {"rows": self.result["rows"][part], **values} for part, values in self.metrics.items() if values}
         return pd.DataFrame.from_dict(rows, orient="index")
 
 
 class Sweep(_Folder):
-    """A sweep or a search."""
+    """The folder of a sweep or a search. `tercet.sweep`, `tercet.tune` and `tercet.open_run` return it.
+
+    Attributes
+    ----------
+    path : Path
+        The folder.
+    trials : DataFrame
+        A row for each trial, best first.
+    best : Run or None
+        The best trial on the validation rows.
+    model : Model
+        The best trial's model, loaded on first use.
+    notices : list of str
+        The notes that the command line would print.
+    result : dict
+        All of `result.json`, as it was when the folder was opened.
+    """
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -86,10 +120,21 @@ class Sweep(_Folder):
 
     @cached_property
     def best(self) -> Run | None:
-        """None if the trials cannot be compared; `notices` then says why."""
+        """The best trial. None if the trials cannot be compared; `notices` then says why."""
         return self.trial(self.result["best"]["trial"]) if self.result["best"] else None
 
     def trial(self, number: int) -> Run:
+        """Open one trial.
+
+        Parameters
+        ----------
+        number : int
+            As in the column `trial` of `trials`. The first is 0.
+
+        Returns
+        -------
+        Run
+        """
         return Run(self.path / str(number))
 
     def _summary(self) -> str:
@@ -102,7 +147,22 @@ class Sweep(_Folder):
 
 
 def open_run(path: str | os.PathLike[str]) -> Run | Sweep:
-    """The folder of an earlier run, sweep or search, finished or not."""
+    """Open an earlier run, sweep or search, finished or not.
+
+    Parameters
+    ----------
+    path : path
+        Its folder.
+
+    Returns
+    -------
+    Run or Sweep
+
+    Raises
+    ------
+    StorageError
+        If the folder is missing or damaged.
+    """
     folder = Path(path).expanduser()
     kind = read_result(folder)["kind"]
     if kind == "compare":

@@ -1,15 +1,17 @@
 """The command line. Nothing heavy is imported until a command needs it."""
 
-import errno
 import gc
 import importlib
 import os
+import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 from tercet.cli.parser import parse_arguments
-from tercet.errors import TercetError
+from tercet.errors import BUG, InternalError, TercetError
+from tercet.machine import DISK_FULL, address_limit, blame_machine
 from tercet.terminal.text import notice, silence
 
 INTERRUPTED = 130
@@ -19,8 +21,9 @@ def program() -> int:
     """`main` in a process of its own, where it may take liberties that save a fifth of a short run."""
     # Imports make hundreds of thousands of objects that are never garbage, and exit would walk them all again.
     gc.set_threshold(200_000)
-    if _address_limit():  # Arrow's own allocator reserves a gigabyte before it is needed
+    if address_limit():  # Arrow's own allocator reserves a gigabyte before it is needed
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # it ends a command as Ctrl-C does
     status = main()
     gc.freeze()
     return status
@@ -46,34 +49,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `tercet predict ... | head`
         silence(sys.stdout)
     except Exception as error:
-        if not (message := _blame_machine(error)):
-            raise
-        notice(f"tercet: {message}")
-        return TercetError.exit_status
+        if isinstance(error, OSError) and error.errno in DISK_FULL:  # or the exit would try the output again
+            silence(sys.stdout)
+        if message := blame_machine(error):
+            notice(f"tercet: {message}")
+            return TercetError.exit_status
+        traceback.print_exc()
+        notice(f"tercet: {BUG} Please report it with the traceback above.")
+        return InternalError.exit_status
     return 0
-
-
-def _blame_machine(error: Exception) -> str | None:
-    """What to tell the user, unless the error may be a fault of tercet's."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        silence(sys.stdout)
-        return f"The output could not be written: {error.strerror}."
-    if isinstance(error, PermissionError):
-        return f"Cannot use {error.filename}: {error.strerror}."
-    if limit := _address_limit():  # libraries then fail in many ways: to load, to start a thread, to allocate
-        return (
-            f"Out of memory, it seems ({type(error).__name__}: {str(error)[:100]}). "
-            f"This process may use {limit / 1e9:.1f} GB of address space; raise that with ulimit -v."
-        )
-    if isinstance(error, MemoryError):
-        return "Out of memory. Use fewer rows or columns, a smaller model or a smaller trainer.batch_size."
-    return None
-
-
-def _address_limit() -> int | None:
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return None if limit == resource.RLIM_INFINITY else limit

@@ -4,7 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from tercet.errors import ConfigError
 from tercet.version import __version__
 
 EXAMPLES = """\
@@ -23,6 +25,18 @@ groups:
 `tercet train --cfg job` prints every key with its value."""
 
 
+class _Once(argparse.Action):
+    """Stores an option's value. argparse would silently let a second value replace the first."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option: str | None = None
+    ) -> None:
+        if option and getattr(namespace, self.dest) not in (self.default, values):
+            advice = " A model predicts one column; for several, train a run for each." * (self.dest == "target")
+            raise ConfigError(f"{self.option_strings[0]} is given twice, and takes one value.{advice}")
+        setattr(namespace, self.dest, values)
+
+
 def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     style = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
@@ -35,6 +49,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         command = commands.add_parser(
             name, help=summary, description=summary, formatter_class=style, allow_abbrev=False
         )
+        command.register("action", None, _Once)
         command.set_defaults(command=name, module=module, multirun=False, cfg=None)
         if run:
             command.add_argument("run", metavar="RUN", type=lambda text: Path(text).expanduser(), help="a run's folder")
@@ -61,7 +76,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
     predict = add("predict", "predicting", "predict for each row of a table", run=True)
     add_words(predict, "FILE", "a table; then, if needed, data.separator=... and the other reading keys")
-    predict.add_argument("--row", nargs="+", metavar="COLUMN=VALUE", help="one row instead of a file")
+    predict.add_argument("--row", nargs="+", action="extend", metavar="COLUMN=VALUE", help="one row instead of a file")
     predict.add_argument(
         "--output", "-o", type=Path, metavar="OUT", help=".csv, .parquet or .xlsx (default: print CSV)"
     )

@@ -40,7 +40,9 @@ def print_config(arguments: Namespace) -> None:
         print(OmegaConf.to_yaml(OmegaConf.masked_copy(request.hydra_config, "hydra")), end="")
     if arguments.cfg != "hydra":
         prefix = f"{arguments.package}." if arguments.package else ""
-        values = {key.removeprefix(prefix): of for key, of in request.config().values.items() if key.startswith(prefix)}
+        values = {
+            key.removeprefix(prefix): value for key, value in request.config().values.items() if key.startswith(prefix)
+        }
         if not values:
             raise ConfigError(f"--package: the config has no section {arguments.package!r}.")
         print(to_yaml(values), end="")

@@ -9,7 +9,7 @@ import itertools
 import math
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -17,8 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
 from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException
 from hydra.types import RunMode
@@ -26,6 +24,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tercet.config import own_model
+from tercet.config.hydra_internals import USER, Loader
 from tercet.config.overrides import PATH_KEYS, Override, parse_override
 from tercet.config.settings import Config, Values, flattened
 from tercet.config.text import escaped, resolved
@@ -36,6 +35,8 @@ from tercet.trainers.own.blueprint import make_importable
 
 LISTED_GROUPS = ("data", "model", "optimizer", "backend", "experiment")
 SYNTHETIC_KEYS = ("data.rows", "data.columns", "data.noise", "data.seed")
+# A later override replaces an earlier one, but two of these would be meant as both.
+ONE_VALUE_KEYS = ("data.target", "data.path")
 _COMPOSING = threading.Lock()
 
 
@@ -55,15 +56,13 @@ class Groups:
 
     def __init__(self, folders: Sequence[str] = (), primary: str = "config") -> None:
         setup_globals()
-        search_path = create_config_search_path("pkg://tercet.conf")
-        for folder in map(Path, folders):
-            if not folder.is_dir():
-                raise ConfigError(f"The config folder {str(folder)!r} does not exist.")
-            search_path.prepend("command-line", f"file://{folder.resolve()}", anchor="main")
+        for folder in folders:
+            if not Path(folder).is_dir():
+                raise ConfigError(f"The config folder {folder!r} does not exist.")
         if folders:
             make_importable(folders)
-        self.loader, self.primary = ConfigLoaderImpl(search_path), primary
         self.folders = [str(Path(folder).resolve()) for folder in folders]
+        self.loader, self.primary = Loader(self.folders), primary
         self._composed: dict[tuple[str, ...], tuple[DictConfig, Values]] = {}
 
     @cached_property
@@ -82,7 +81,7 @@ class Groups:
                 if values["model.name"] != "mlp":  # a network's defaults go underneath the user's file
                     chosen = whole.hydra.runtime.choices.model
                     values = self._load([*lines, "model=mlp" if chosen == "linear" else f"model=[mlp,{chosen}]"])[1]
-                values = own_model.as_own(values, self._written_by_user(lines))
+                values = own_model.as_own(values, self._keys_in(lines, lambda _, provider: provider == USER))
             self._composed[lines] = whole, values
         return self._composed[lines]
 
@@ -101,14 +100,20 @@ class Groups:
         assert isinstance(job, dict)
         return whole, flattened({str(key): value for key, value in job.items()})
 
-    def _written_by_user(self, lines: Sequence[str]) -> set[str]:
-        """The keys in those of the composed files that lie in the user's folders."""
+    def set_by(self, choices: Mapping[str, Any]) -> set[str]:
+        """The groups that these choices select, also through their files' own defaults, and the keys in those files."""
+        lines = self.lines(choices)
+        groups = self.loader.chosen_groups(self.primary, lines) - self.loader.chosen_groups(self.primary, [])
+        groups |= set(choices)
+        return groups | self._keys_in(lines, lambda group, _: group in groups)
+
+    def _keys_in(self, lines: Sequence[str], wanted: Callable[[str, str], bool]) -> set[str]:
+        """The keys in those of the composed files whose group and provider are `wanted`."""
         keys: set[str] = set()
-        for default in self.loader.compute_defaults_list(self.primary, list(lines), RunMode.RUN).defaults:
-            file = self.loader.repository.load_config(str(default.config_path))
-            if file and file.provider == "command-line":
+        for group, package, file in self.loader.files(self.primary, lines):
+            if wanted(group, file.provider):
                 tree: Any = OmegaConf.to_container(file.config)
-                values = flattened(tree, f"{default.package}." if default.package else "")
+                values = flattened(tree, f"{package}." if package else "")
                 keys |= {*values, *(f"tune.space.{key}" for key in values.get("tune.space") or ())}
         return keys
 
@@ -145,6 +150,8 @@ class Request:
                 self.for_hydra.append(line)
             else:
                 override = parse_override(line, self.sweeping, self.groups.loader)
+                if override.key in ONE_VALUE_KEYS and parsed.get(override.key, override) != override:
+                    raise ConfigError(f"{override.key} is given twice, with different values. A run has only one.")
                 parsed[override.key] = override
         self.overrides = parsed
         self.sweeping = self.sweeping or self.hydra_config.hydra.mode == RunMode.MULTIRUN
@@ -218,17 +225,17 @@ class Request:
             return dict(self.groups.compose(choices, self.for_hydra)[1])
         self.groups.check_may_run(self.earlier)
         # Newly chosen groups replace their sections, and whatever else they set.
-        own = own_model.is_own(self.earlier)
-        old_model = {"model": "mlp" if own else self.earlier.get("model.name")}
-        before, fresh = (self.groups.compose(old_model | more, self.for_hydra)[1] for more in ({}, choices))
-        kept = {
-            key: value
-            for key, value in self.earlier.items()
-            if key.partition(".")[0] not in choices and fresh.get(key) == before.get(key)
-        }
+        is_own = own_model.is_own(self.earlier)
+        old_choices = {"model": "mlp" if is_own else self.earlier.get("model.name")}
+        if "data.path" in self.earlier and "data.name" not in self.earlier:  # a short file of the user's
+            old_choices["data"] = "file"
+        before, fresh = (self.groups.compose(old_choices | more, self.for_hydra)[1] for more in ({}, choices))
+        replaced = self.groups.set_by(choices) if choices else set()
+        replaced |= {key for key in self.earlier if fresh.get(key) != before.get(key)}  # what only the old model set
+        kept = {key: value for key, value in self.earlier.items() if not {key, key.partition(".")[0]} & replaced}
         if kept.get("cluster") not in (None, "local"):
             del kept["cluster"]  # a scheduler gets the data and is trusted, so only the user names one
-        return (own_model.as_own(fresh, ()) if own and "model" not in choices else fresh) | kept
+        return (own_model.as_own(fresh, ()) if is_own and "model" not in replaced else fresh) | kept
 
 
 def _without_dropped(config: Config) -> Config:

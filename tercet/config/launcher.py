@@ -6,12 +6,12 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from hydra._internal.callbacks import Callbacks
 from hydra.core.plugins import Plugins
-from hydra.types import HydraContext, RunMode
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from tercet.config.compose import Request
+from tercet.config.hydra_internals import launcher_context
 from tercet.config.text import as_override, escaped
 from tercet.errors import ConfigError
 from tercet.trainers.own.blueprint import make_importable
@@ -26,12 +26,12 @@ def has_launcher(request: Request) -> bool:
 
 def launch(request: Request, folder: Path, numbers: Sequence[int], train: Callable[[int], None]) -> None:
     """Calls `train` of each number wherever the launcher runs its jobs. Hydra's own files go to `.hydra`."""
-    own = as_override("hydra.sweep.dir", escaped(str(folder.resolve() / ".hydra")))
+    sweep_dir = as_override("hydra.sweep.dir", escaped(str(folder.resolve() / ".hydra")))
     quiet = ["hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.job.name=tercet"]
     # Without a version_base, Hydra would run each job in its own folder, where the user's relative paths fail.
-    overrides = ["hydra.job.chdir=false", *request.hydra_lines, *quiet, own]
+    overrides = ["hydra.job.chdir=false", *request.hydra_lines, *quiet, sweep_dir]
     config = request.groups.loader.load_configuration(request.groups.primary, overrides, RunMode.MULTIRUN)
-    context = HydraContext(request.groups.loader, Callbacks(config))
+    context = launcher_context(request.groups.loader, config)
     launcher = Plugins.instance().instantiate_launcher(context, partial(_job, train, request.groups.folders), config)
     with redirect_stdout(sys.stderr):
         jobs = launcher.launch([[f"++trial={number}"] for number in numbers], 0)

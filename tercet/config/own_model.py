@@ -33,10 +33,10 @@ def is_argument(key: str) -> bool:
 
 def as_own(values: Values, written: Collection[str]) -> Values:
     """Without what describes tercet's own network: the class gets only what the user's files have `written`."""
-    own = {key: value for key, value in values.items() if key in written or not is_argument(key)}
+    kept = {key: value for key, value in values.items() if key in written or not is_argument(key)}
     space = values["tune.space"].items()
-    own["tune.space"] = {key: text for key, text in space if f"tune.space.{key}" in written or not is_argument(key)}
-    return own | {"model.name": "own"}
+    kept["tune.space"] = {key: text for key, text in space if f"tune.space.{key}" in written or not is_argument(key)}
+    return kept | {"model.name": "own"}
 
 
 def backend_for(values: Values) -> str:

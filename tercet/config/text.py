@@ -15,6 +15,7 @@ from tercet.config.settings import Values, flattened, nested
 from tercet.errors import ConfigError
 
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL)
+_EXPONENT = re.compile(r"^[-+]?([0-9][0-9_]*(\.[0-9_]*)?|\.[0-9]+)[eE][-+]?[0-9]+$")
 _PLAIN = re.compile(r"[\w./+-]+")
 
 
@@ -41,10 +42,14 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
     pass
 
 
-# OmegaConf reads 1e3 as a number although YAML 1.1 does not, so such text must be quoted.
-_Dumper.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+$"), list("-+0123456789")
-)
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads values as OmegaConf does, whose own loader is much slower."""
+
+
+# For OmegaConf, unlike YAML 1.1, 1e-3 is a number and 2024-01-31 is text. So text that looks like 1e-3 gets quotes.
+for _kind in (_Dumper, _Loader):
+    _kind.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, list("-+.0123456789"))
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 
 
 def to_yaml(values: Mapping[str, Any]) -> str:
@@ -60,7 +65,7 @@ def _section_yaml(as_json: str) -> str:
 
 def read_yaml(file: Path) -> Values:
     """The values of a saved config, still escaped."""
-    tree = yaml.load(file.read_text(encoding="utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    tree = yaml.load(file.read_bytes(), _Loader)
     if not isinstance(tree, dict):
         raise ValueError("it holds no settings")
     return flattened(tree)

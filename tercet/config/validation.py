@@ -44,9 +44,9 @@ _NO_MATCH = object()
 
 def validate(values: Mapping[str, Any]) -> Config:
     check_keys(values)
-    own = own_model.is_own(values)
-    settings = _build(Settings, "", own_model.tercets_part(values) if own else values)
-    if own:
+    is_own = own_model.is_own(values)
+    settings = _build(Settings, "", own_model.tercets_part(values) if is_own else values)
+    if is_own:
         settings = replace(settings, model=own_model.with_class(settings.model, values))
     _check_combinations(settings)
     return Config(values, settings)
@@ -55,9 +55,9 @@ def validate(values: Mapping[str, Any]) -> Config:
 def check_keys(keys: Iterable[str]) -> None:
     """A section with a `_target_` is the user's own, and its further keys are that part's arguments."""
     keys, known = list(keys), known_keys()
-    own = tuple(f"{section}." for section in ("data", "model") if f"{section}._target_" in keys)
+    own_sections = tuple(f"{section}." for section in ("data", "model") if f"{section}._target_" in keys)
     for key in keys:
-        if key not in known and not key.startswith(own):
+        if key not in known and not key.startswith(own_sections):
             same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
             hint = (
                 f"Did you mean {same_name[0]!r}?" if same_name else suggest(key, [*known, *_sections(), "experiment"])

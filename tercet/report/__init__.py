@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tercet.config.settings import Config
-from tercet.errors import TercetError
+from tercet.errors import InternalError, TercetError, in_one_line
 from tercet.inspection import Inspection
+from tercet.process import GLOBAL_SETTINGS
 from tercet.runs.table_cache import TableCache
-from tercet.storage.folder import read_result, reading, write_file
+from tercet.storage.failures import keep_traceback, message_of
+from tercet.storage.folder import RESULT, read_result, reading, write_file
 
 REPORT = "report.html"
 
@@ -17,7 +19,7 @@ REPORT = "report.html"
 def write_report(folder: Path) -> Path:
     """Of a run, sweep, search or comparison, from the folder's own files. A run's events get the main pictures."""
     result = read_result(folder)
-    with _drawing():
+    with _drawing(folder):
         from tercet.report.board import replace_images
         from tercet.report.compare_page import compare_page
         from tercet.report.rendering import render
@@ -25,7 +27,7 @@ def write_report(folder: Path) -> Path:
         from tercet.report.sweep_page import sweep_page
 
         build = {"run": run_page, "compare": compare_page}.get(result["kind"], sweep_page)
-        with reading(folder):
+        with reading(folder / RESULT):
             page = build(folder, result)
         # Events in a sweep's own folder would show in TensorBoard as one more run.
         html, images = render(page, with_images=result["kind"] == "run")
@@ -44,7 +46,7 @@ def try_report(folder: Path) -> tuple[Path | None, str | None]:
 
 
 def write_data_page(inspection: Inspection, config: Config, cache: TableCache, output: Path) -> None:
-    with _drawing():
+    with _drawing(None):
         from tercet.report.inspection_page import inspection_page
         from tercet.report.rendering import render
 
@@ -53,12 +55,17 @@ def write_data_page(inspection: Inspection, config: Config, cache: TableCache, o
 
 
 @contextmanager
-def _drawing() -> Iterator[None]:
+def _drawing(folder: Path | None) -> Iterator[None]:
+    """`folder` gets the traceback of a bug."""
     try:
-        # Such as of missing glyphs or empty columns: the user cannot act on them.
-        with warnings.catch_warnings(action="ignore"):
+        # The user cannot act on warnings of missing glyphs or empty columns.
+        with GLOBAL_SETTINGS, warnings.catch_warnings(action="ignore"):
             yield
     except TercetError:
         raise
+    except (ImportError, MemoryError, OSError) as error:
+        raise TercetError(f"The report could not be drawn ({in_one_line(error)}).") from error
     except Exception as error:
-        raise TercetError(f"The report could not be drawn ({type(error).__name__}: {error}).") from error
+        if folder is None:
+            raise
+        raise InternalError(f"The report could not be drawn. {message_of(keep_traceback(error, folder))}") from error

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.errors import StorageError, TercetError
+from tercet.errors import StorageError
 from tercet.runs import board
 from tercet.runs.names import BoardName
 from tercet.runs.result import conclude, describe
@@ -15,7 +15,8 @@ from tercet.runs.scheduler import Watcher
 from tercet.runs.trial import MAIN, Trial
 from tercet.storage import events
 from tercet.storage.config_file import write_config
-from tercet.storage.folder import MODEL, RESULT, to_json, write_file, writing
+from tercet.storage.failures import TRACEBACK, keep_traceback, message_of
+from tercet.storage.folder import MODEL, RESULT, write_json, writing
 from tercet.storage.logbook import Logbook
 from tercet.storage.model_files import save_model
 from tercet.storage.result_scores import curve_ends
@@ -37,6 +38,7 @@ class Record:
         self._next_histogram, self._is_trial = 1.0, bool(name.subfolder)
         with writing(folder):
             folder.mkdir(exist_ok=True)
+            (folder / TRACEBACK).unlink(missing_ok=True)  # that of an earlier attempt
         config_text = write_config(trial.config, folder)
         self.write_result(describe(trial, "running"))
         opening = board.opening_events(name, trial.config, config_text, self.result["auto"])
@@ -72,10 +74,9 @@ class Record:
             self._finish()
         self._logbook.add_events(events.session_end(self.result["status"] == "finished"))
 
-    def fail(self, error: BaseException) -> None:
-        self.trial.failure = error if isinstance(error, Exception) else None
-        message = str(error) if isinstance(error, TercetError) else f"{type(error).__name__}: {error}"
-        self.write_result(describe(self.trial, "failed") | {"error": message})
+    def fail(self, error: Exception) -> None:
+        self.trial.failure = keep_traceback(error, self.folder)
+        self.write_result(describe(self.trial, "failed") | {"error": message_of(self.trial.failure)})
 
     def write_result(self, result: dict[str, Any]) -> None:
         seconds = {
@@ -84,7 +85,7 @@ class Record:
             "total": self._earlier_seconds + time.perf_counter() - self._started,
         }
         self.result = result | {"seconds": seconds} | self._facts
-        write_file(self.folder / RESULT, to_json(self.result))
+        write_json(self.folder / RESULT, self.result)
 
     def _finish(self) -> None:
         trial = self.trial
@@ -129,9 +130,9 @@ class Recorder(Watcher):
         """Marks the trials that were under way. If the disk is the cause, that may fail too."""
         for record in self._records.values():
             try:
-                if record.result["status"] == "running" and isinstance(cause, KeyboardInterrupt):
-                    record.write_result(describe(record.trial, "interrupted"))
-                elif record.result["status"] == "running":
+                if record.result["status"] == "running" and isinstance(cause, Exception):
                     record.fail(cause)
+                elif record.result["status"] == "running":
+                    record.write_result(describe(record.trial, "interrupted"))
             except StorageError:
                 return

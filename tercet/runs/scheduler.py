@@ -1,12 +1,12 @@
 """Trains any number of trials, as few stacks as fit."""
 
-import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from tercet.errors import StorageError
+from tercet.runs.signals import deferring_signals
 from tercet.runs.trial import PendingMember, Trial
 from tercet.trainers.loop import Stack
 from tercet.trainers.member import StackKind
@@ -17,7 +17,7 @@ MAX_WEIGHTS = 2**23
 MAX_PLANNED_ROWS = 2**25
 MAX_DATA_BYTES = 2**31
 CHECKPOINT_SECONDS = 2.0
-MAX_CHECKPOINT_SHARE = 0.02
+MAX_CHECKPOINT_SHARE = 0.02  # of the training time
 
 
 class Watcher:
@@ -34,7 +34,7 @@ class Watcher:
 
 
 def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> None:
-    """On Ctrl-C or SIGTERM, pauses the trials under way and raises KeyboardInterrupt."""
+    """When a signal ends the program, the trials under way are first paused."""
     waiting = dict.fromkeys(trials)
 
     def settle(trial: Trial) -> list[PendingMember]:
@@ -49,7 +49,7 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
             watcher.ended(trial)
         return []
 
-    with catching_signals() as interrupted:
+    with deferring_signals() as interrupted:
         while pending := [entry for trial in list(waiting) for entry in settle(trial)]:
             for kind, stacked in _stacks(pending):
                 stacked_trials = list(dict.fromkeys(entry.trial for entry in stacked))
@@ -61,7 +61,7 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
                         for watcher in watchers:
                             watcher.paused(trial)
                 if interrupted.is_set():
-                    raise KeyboardInterrupt
+                    return
 
 
 def _train_stack(
@@ -100,7 +100,8 @@ def _stacks(pending: list[PendingMember]) -> Iterator[tuple[StackKind, list[Pend
     for entry in pending:
         key = entry.trial.fits[entry.fit].kind, entry.progress.n_slots
         by_kind.setdefault(key, {}).setdefault((entry.trial, entry.fit), []).append(entry)
-    for (kind, _), fits in by_kind.items():
+    # Pruning depends on the order of the stacks, so that must not depend on which trials a resume finds finished.
+    for (kind, _), fits in sorted(by_kind.items(), key=lambda item: repr(item[0][0])):
         n_rows = max(len(entries[0].member.train) for entries in fits.values())
         room = min(
             MAX_MEMBERS["network" if kind.shape.hidden else "linear"],
@@ -122,7 +123,7 @@ def _stacks(pending: list[PendingMember]) -> Iterator[tuple[StackKind, list[Pend
 
 @contextmanager
 def _failing(trials: Sequence[Trial]) -> Iterator[None]:
-    """An error ends only the trials that it struck, unless it is of the disk, which all share."""
+    """An error ends only the trials that it struck, unless it comes from the disk, which they all use."""
     try:
         yield
     except StorageError:
@@ -130,26 +131,3 @@ def _failing(trials: Sequence[Trial]) -> Iterator[None]:
     except Exception as error:
         for trial in trials:
             trial.failure = error
-
-
-@contextmanager
-def catching_signals() -> Iterator[threading.Event]:
-    """The first signal sets the event, so that the current epochs can end and be saved. A second one stops at once."""
-    interrupted = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield interrupted
-        return
-
-    def catch(*_: object) -> None:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
-        interrupted.set()
-
-    earlier = {number: signal.signal(number, catch) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield interrupted
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
-    if interrupted.is_set():
-        raise KeyboardInterrupt

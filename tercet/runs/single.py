@@ -14,6 +14,7 @@ from tercet.runs.scheduler import Watcher, train_trials
 from tercet.runs.table_cache import TableCache
 from tercet.runs.trial import Trial
 from tercet.storage.checkpoint import Checkpoint
+from tercet.storage.failures import keeping_traceback
 from tercet.storage.folder import RESULT, claim, read_result, reading
 
 # Gives a dataset whose passes over the table may run on other machines.
@@ -34,7 +35,7 @@ def start_run(config: Config, cache: TableCache, listener: Listener, spread: Spr
     """Nothing is written until the config and the data have passed every check."""
     started = time.perf_counter()
     trial = Trial(config, spread(cache.dataset(config), config))
-    with claim(config.settings.out, run_name(config)) as folder:
+    with claim(config.settings.out, run_name(config)) as folder, keeping_traceback(folder):
         facts = {"fingerprint": cache.fingerprint(config)}
         _train(Record(trial, folder, board_name(folder), facts, started), listener)
     return folder
@@ -44,7 +45,10 @@ def continue_run(folder: Path, config: Config, cache: TableCache, listener: List
     """The caller holds the folder's lock."""
     started = time.perf_counter()
     facts = unchanged_data(folder, config, cache)
-    trial = Trial(config, spread(cache.dataset(config), config), Checkpoint.load(folder))
+    checkpoint = Checkpoint.load(folder)
+    for state in (state for states in checkpoint.progress.values() for state in states if state.ending == "pruned"):
+        state.ending = None  # resumed by itself, a pruned trial trains to its end
+    trial = Trial(config, spread(cache.dataset(config), config), checkpoint)
     check_not_shortened(folder, config, trial.saved_epochs)
     _train(Record(trial, folder, saved_board_name(folder), facts, started), listener)
 

@@ -122,7 +122,9 @@ class Trial:
         def padded(values: list[float]) -> list[float]:
             return values[start:end] + values[-1:] * (end - max(start, len(values)))
 
-        return {name: np.mean([padded(of[name]) for of in histories], axis=0).tolist() for name in histories[0]}
+        return {
+            name: np.mean([padded(history[name]) for history in histories], axis=0).tolist() for name in histories[0]
+        }
 
     def _begin_stage(self) -> bool:
         stage = next(self._stages, {})

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from tercet.config.settings import Config, Values
-from tercet.config.text import read_yaml, to_yaml
+from tercet.config.text import escaped, read_yaml, to_yaml
 from tercet.storage.folder import CONFIG, reading, write_file
+from tercet.storage.moved_data import moved_paths
 
 # The first key of a saved config and its last two. A lost key would silently get its default.
 _FRAME = ("data.name", "report", "backend.name")
@@ -24,4 +25,4 @@ def saved_config(path: Path) -> Values:
         values = read_yaml(file)
         if file != path and not all(key in values for key in _FRAME):
             raise ValueError("it is cut short")
-    return values
+    return values | {key: escaped(moved) for key, moved in moved_paths(values, file.parent).items()}

@@ -1,25 +1,29 @@
 """A run's folder: claiming it, and reading and writing its files safely."""
 
+import hashlib
 import json
-import os
 import re
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import filelock
 import orjson
 import yaml
 from safetensors import SafetensorError
 
-from tercet.errors import StorageError
+from tercet.errors import StorageError, TercetError
 
 FORMAT = 1
 CONFIG, RESULT, MODEL, PLAN = "config.yaml", "result.json", "model", "sweep.json"
 HISTORY, PREDICTIONS, TRIALS = "history.csv", "predictions.csv", "trials.csv"
+LOCK, CHECKSUM = ".lock", "sha256"
+_DECODING_ERRORS = (ValueError, RecursionError, SafetensorError, yaml.YAMLError)
+# A wrong value in a file causes these, but so does a mistake in the code that reads it.
+_WRONG_VALUE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
 
 
 def check_free(out: str | None) -> None:
@@ -27,7 +31,7 @@ def check_free(out: str | None) -> None:
     if out is None:
         return
     with writing(path := Path(out).expanduser()):
-        if path.exists() and (path.is_file() or any(path.iterdir())):
+        if path.exists() and (path.is_file() or any(file.name != LOCK for file in path.iterdir())):
             raise StorageError(f"out={out} already holds files, and is never overwritten. Choose another folder.")
 
 
@@ -62,22 +66,16 @@ def _new_folder(stem: str) -> Path:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system lifts the lock when the process ends, however it ends."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    lock = filelock.FileLock(folder / LOCK, blocking=False)
+    with writing(folder):
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            lock.acquire()
+        except filelock.Timeout:
             raise StorageError(f"{folder} is in use by a run that is still going.") from None
-        except OSError:
-            pass  # some network file systems have no locks
+    try:
         yield
     finally:
-        os.close(descriptor)
+        lock.release()
 
 
 @contextmanager
@@ -90,26 +88,21 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Whatever goes wrong in making sense of a saved file means that it is damaged."""
+    """For code that makes sense of a saved file. An error in it is blamed on the file, unless its checksum holds."""
     try:
         yield
     except FileNotFoundError:
         raise StorageError(f"{path} does not exist.") from None
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except KeyError as error:
-        raise StorageError(f"{path} is damaged: it has no {error}.") from error
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        IndexError,
-        OverflowError,
-        RecursionError,
-        SafetensorError,
-        yaml.YAMLError,
-    ) as error:
-        raise StorageError(f"{path} is damaged: {' '.join(str(error).split())}.") from error
+    except TercetError:
+        raise
+    except (*_DECODING_ERRORS, *_WRONG_VALUE_ERRORS) as error:
+        if is_as_written(path):
+            raise
+        reason = f"it has no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        doubt = "" if isinstance(error, _DECODING_ERRORS) else " If nothing has changed it, this is a bug in tercet."
+        raise StorageError(f"{path} is damaged: {reason}.{doubt}") from error
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -129,12 +122,33 @@ def to_json(value: Any) -> str:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY).decode() + "\n"
 
 
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    """With a checksum, by which `is_as_written` tells a damaged file from a bug."""
+    plain = orjson.loads(to_json(content))
+    write_file(path, to_json(plain | {CHECKSUM: _checksum(plain)}))
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether this is a file of `write_json` whose values nothing has changed."""
+    with suppress(OSError, ValueError):
+        content = orjson.loads(path.read_bytes()) if path.suffix == ".json" else None
+        return isinstance(content, dict) and content.get(CHECKSUM) == _checksum(content)
+    return False
+
+
+def _checksum(content: Mapping[str, Any]) -> str:
+    """It leaves out the times, so that two runs with one result have one checksum."""
+    values = {key: value for key, value in content.items() if key not in ("format", "seconds", CHECKSUM)}
+    return hashlib.sha256(to_json(values).encode()).hexdigest()
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """A file that states its format."""
     with reading(path):
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
         if content["format"] != FORMAT:
             raise StorageError(f"{path} has format {content['format']!r}, and this tercet reads {FORMAT}. Upgrade it.")
+    content.pop(CHECKSUM, None)
     return content
 
 
@@ -145,5 +159,6 @@ def read_result(folder: Path) -> dict[str, Any]:
                 raise StorageError(f"{folder} has lost its {RESULT}. To write it again: tercet resume {folder}")
             raise StorageError(f"{folder} is not the folder of a run: it has no {RESULT}.")
         result = read_json(folder / RESULT)
-        result["status"], result["kind"]
+        if not {"status", "kind"} <= result.keys():
+            raise ValueError("it has no status or no kind")
     return result

@@ -14,7 +14,7 @@ from tercet.data_modules.table import Array
 from tercet.runs.names import run_name
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import write_config
-from tercet.storage.folder import FORMAT, RESULT, check_free, claim, read_result, to_json, write_file
+from tercet.storage.folder import FORMAT, RESULT, check_free, claim, read_result, write_json
 from tercet.storage.logbook import read_history
 from tercet.trainers import backends
 
@@ -36,7 +36,7 @@ def compare_backends(config: Config, config_folders: Sequence[str], announce: Ca
             rows[name]["largest_difference"] = max(_difference(curve, other) for other in curves.values())
         statuses = {row["status"] for row in rows.values()}
         status = next(status for status in ("diverged", "finished", "failed") if status in statuses)
-        write_file(folder / RESULT, to_json({"format": FORMAT, "kind": "compare", "status": status, "backends": rows}))
+        write_json(folder / RESULT, {"format": FORMAT, "kind": "compare", "status": status, "backends": rows})
     return folder
 
 
@@ -54,7 +54,7 @@ def _run_on(backend: str, folder: Path, config_folders: Sequence[str]) -> dict[s
         "report=false",
         out,
     ]
-    command += [f"--config-dir={own}" for own in config_folders]
+    command += [f"--config-dir={config_folder}" for config_folder in config_folders]
     process = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if process.returncode not in (0, 3):
         error = process.stderr.strip().rpartition("\n")[2].removeprefix("tercet: ")

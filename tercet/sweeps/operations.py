@@ -10,11 +10,12 @@ from tercet.config.compose import Request
 from tercet.config.launcher import has_launcher, launch
 from tercet.config.settings import Config
 from tercet.config.validation import MAX_TRIALS
-from tercet.errors import ConfigError, DivergedError, StorageError
+from tercet.errors import BUG, ConfigError, DivergedError, InternalError, StorageError
 from tercet.runs.names import run_name
 from tercet.runs.single import Listener, check_not_shortened, continue_run, start_run
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
+from tercet.storage.failures import keeping_traceback
 from tercet.storage.folder import PLAN, check_free, claim, locked, read_result, reading
 from tercet.sweeps.cluster import connected
 from tercet.sweeps.processes import train_in_processes
@@ -87,7 +88,7 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
     config = request.config()
     if kind == "run":
         cache.read_as_before(folder)
-        with locked(folder), connected(config) as executor:
+        with locked(folder), connected(config) as executor, keeping_traceback(folder):
             continue_run(folder, config, cache, listener, executor.spread)
         return
     with locked(folder), connected(config, MAX_TRIALS) as executor:
@@ -99,26 +100,29 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
         }
         if varied := [key for key in request.overrides if any(key in point for point in plan.points)]:
             raise ConfigError(f"{varied[0]} differs between the trials of {folder}, so a resume cannot set it for all.")
-        plan.base |= changes
-        plan.changes = [{key: value for key, value in own.items() if key not in changes} for own in plan.changes]
+        plan.set_for_all(changes)
+        plan.follow_moved_data(folder)
         sweep.recall()
         sweep.check_data()
         if "trainer.epochs" in changes:
             check_not_shortened(folder, config, max((row["epochs"] or 0 for row in sweep.rows.values()), default=0))
         extended = [n for n, row in sweep.rows.items() if row["status"] == "finished" and "trainer.epochs" in changes]
         with _recorded(sweep):
-            sweep.train(sorted([*sweep.unfinished(), *extended]))
             if kind == "search":
                 from tercet.sweeps.search import run_search
 
+                sweep.train(extended)
                 plan.search["trials"] = changes.get("tune.trials", plan.search["trials"])
                 run_search(sweep, request)
+            else:
+                sweep.train(sorted([*sweep.unfinished(), *extended]))
 
 
 def kind_of(folder: Path) -> str:
     """A sweep's own result follows from its trials', so it can be resumed without it."""
     with reading(folder):
-        return SweepPlan.load(folder).kind if (folder / PLAN).exists() else str(read_result(folder)["kind"])
+        has_plan = (folder / PLAN).exists()
+    return SweepPlan.load(folder).kind if has_plan else str(read_result(folder)["kind"])
 
 
 def errors_of(result: Mapping[str, Any]) -> list[str]:
@@ -130,17 +134,21 @@ def errors_of(result: Mapping[str, Any]) -> list[str]:
 def check_finished(result: Mapping[str, Any]) -> None:
     """A sweep or a comparison in which nothing finished ends with its first error."""
     if result["status"] != "finished":
-        raise (DivergedError if result["status"] == "diverged" else ConfigError)(errors_of(result)[0])
+        message = errors_of(result)[0]
+        if result["status"] == "diverged":
+            raise DivergedError(message)
+        raise InternalError(message) if BUG in message else ConfigError(message)
 
 
 @contextmanager
 def _recorded(sweep: SweepRunner) -> Iterator[None]:
     sweep.begin()
     try:
-        yield
+        with keeping_traceback(sweep.folder):
+            yield
     except BaseException as cause:
         with suppress(StorageError):
-            sweep.write_result("interrupted" if isinstance(cause, KeyboardInterrupt) else "failed")
+            sweep.write_result("failed" if isinstance(cause, Exception) else "interrupted")
         raise
     statuses = {row["status"] for row in sweep.rows.values()}
     sweep.write_result(next((status for status in ("finished", "diverged") if status in statuses), "failed"))

@@ -26,19 +26,19 @@ MAX_CELLS = 10**6  # each process reads the table itself
 
 def train_in_processes(sweep: SweepRunner, numbers: Sequence[int]) -> None:
     n_processes = _count_processes(sweep, numbers)
-    share = (len(numbers) - START_TRIALS) // n_processes
-    shares = [numbers[index * share : (index + 1) * share] for index in range(n_processes - 1)]
+    n_each = (len(numbers) - START_TRIALS) // n_processes
+    portions = [numbers[index * n_each : (index + 1) * n_each] for index in range(n_processes - 1)]
     with ExitStack() as stack:
-        processes = [stack.enter_context(_start(sweep.folder, own)) for own in shares]
+        processes = [stack.enter_context(_start(sweep.folder, portion)) for portion in portions]
         try:
-            sweep.train(numbers[sum(map(len, shares)) :])
+            sweep.train(numbers[sum(map(len, portions)) :])
             for process in processes:
                 process.wait()
         finally:
             for process in processes:
                 process.terminate()
             stack.close()
-            sweep.recall(delegated := [number for own in shares for number in own])
+            sweep.recall(delegated := [number for portion in portions for number in portion])
     # Whatever stopped a process, such as a full disk, shows itself here.
     left = sorted(set(delegated) & set(sweep.unfinished()))
     sweep.listener.returned(len(delegated) - len(left))

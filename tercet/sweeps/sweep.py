@@ -1,15 +1,14 @@
 """Many trials in one folder. Each table is read once, and trials of one shape train as one stack."""
 
-import hashlib
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tercet.config.settings import Config, Values
+from tercet.config.text import escaped
 from tercet.config.validation import MAX_TRIALS, validate
 from tercet.data_modules.dataset import Dataset
 from tercet.errors import StorageError, TercetError
@@ -22,7 +21,20 @@ from tercet.runs.trial import Trial
 from tercet.runs.validation_rows import usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.config_file import write_config
-from tercet.storage.folder import FORMAT, PLAN, RESULT, read_json, read_result, reading, to_json, write_file, writing
+from tercet.storage.failures import keep_traceback, message_of
+from tercet.storage.folder import (
+    FORMAT,
+    PLAN,
+    RESULT,
+    is_as_written,
+    read_json,
+    read_result,
+    reading,
+    write_json,
+    writing,
+)
+from tercet.storage.moved_data import DATA_PATHS, moved_paths
+from tercet.sweeps.pruning import Pruner
 from tercet.sweeps.ranking import comparison_key, log_ranks, rank_trials, summarise_trial, write_trials
 
 DONE = ("finished", "diverged", "pruned")
@@ -45,7 +57,7 @@ class SweepPlan:
     def add(self, point: Values, config: Config) -> None:
         values = config.values
         self.points.append(point)
-        self.changes.append({key: of for key, of in values.items() if key not in self.base or self.base[key] != of})
+        self.changes.append({key: value for key, value in values.items() if (key, value) not in self.base.items()})
         self.removed.append([key for key in self.base if key not in values])
 
     def config(self, number: int) -> Config:
@@ -55,34 +67,32 @@ class SweepPlan:
     def board_name(self, folder: Path, number: int) -> BoardName:
         return board_name(folder / str(number), trial_label(self.points[number]))
 
+    def set_for_all(self, values: Values) -> None:
+        """Also for the trials that a search has yet to propose."""
+        self.base |= values
+        self.changes = [{key: value for key, value in changed.items() if key not in values} for changed in self.changes]
+        fixed = self.search.get("fixed", {})
+        fixed |= {key: escaped(values[key]) for key in fixed.keys() & values.keys()}
+
+    def follow_moved_data(self, folder: Path) -> None:
+        moves: dict[str, str] = {}
+        tried = set()
+        for number, values in enumerate([self.base | changed for changed in self.changes] or [self.base]):
+            if (paths := tuple(map(values.get, DATA_PATHS))) not in tried:
+                tried.add(paths)
+                moves |= {values[key]: path for key, path in moved_paths(values, folder / str(number)).items()}
+        for values in (self.base, *self.changes, self.search.get("fixed", {})):
+            values |= {key: moves[values[key]] for key in DATA_PATHS if values.get(key) in moves}
+
     def save(self, folder: Path) -> None:
-        write_file(folder / PLAN, to_json({"format": FORMAT, **vars(self), "sha256": self._digest()}))
+        write_json(folder / PLAN, {"format": FORMAT, **vars(self)})
 
     @staticmethod
     def load(folder: Path) -> "SweepPlan":
         content = read_json(folder / PLAN)
-        with reading(folder / PLAN):
-            plan = SweepPlan(**{name: content[name] for name in SweepPlan.__dataclass_fields__})
-            if content["sha256"] != plan._digest():
-                raise ValueError("its checksum is wrong")
-        return plan
-
-    def _digest(self) -> str:
-        return hashlib.sha256(to_json(vars(self)).encode()).hexdigest()
-
-
-class Pruner(Watcher, ABC):
-    """Stops poor trials early. On a cluster's worker a copy does that, and its reports are merged afterwards."""
-
-    reports: list[Any]
-
-    @abstractmethod
-    def copy_for_worker(self, numbers: Sequence[int]) -> Callable[[], "Pruner"]:
-        """A function that a worker calls to get a pruner of those trials, which knows what this one knows now."""
-
-    @abstractmethod
-    def merge(self, reports: Sequence[Any]) -> None:
-        """Takes over the scores that a worker's copy has seen."""
+        if not is_as_written(folder / PLAN):
+            raise StorageError(f"{folder / PLAN} is damaged: its checksum is wrong.")
+        return SweepPlan(**{name: content[name] for name in SweepPlan.__dataclass_fields__})
 
 
 class Executor:
@@ -121,14 +131,13 @@ class SweepRunner:
         """Reads the results that are in the folder."""
         for number in range(len(self.plan.points)) if numbers is None else numbers:
             # A trial whose result is absent or damaged goes on from its checkpoint.
-            with suppress(StorageError), reading(folder := self.folder / str(number)):
-                self.rows[number] = summarise_trial(read_result(folder))
+            with suppress(StorageError), reading(self.folder / str(number) / RESULT):
+                self.rows[number] = summarise_trial(read_result(self.folder / str(number)))
 
     def check_data(self) -> None:
         """Refuses to go on if the data has changed since any trial began."""
-        for number in {
-            row["fingerprint"]: number for number, row in self.rows.items() if "fingerprint" in row
-        }.values():
+        one_trial_per_table = {row["fingerprint"]: number for number, row in self.rows.items() if "fingerprint" in row}
+        for number in one_trial_per_table.values():
             unchanged_data(self.folder / str(number), self.plan.config(number), self.cache)
 
     def unfinished(self) -> list[int]:
@@ -147,12 +156,12 @@ class SweepRunner:
         self.announced = True
         self.listener.began(self.folder, first_result, self.n_expected)
 
-    def record_failure(self, number: int, config: Config, message: str) -> None:
+    def record_failure(self, number: int, config: Config, error: Exception) -> None:
         folder, result = self.folder / str(number), {"format": FORMAT, "kind": "run", "status": "failed"}
         with writing(folder):
             folder.mkdir(exist_ok=True)
         write_config(config, folder)
-        write_file(folder / RESULT, to_json(result | {"error": message}))
+        write_json(folder / RESULT, result | {"error": message_of(keep_traceback(error, folder))})
         self.recall([number])
 
     @property
@@ -167,7 +176,7 @@ class SweepRunner:
         write_trials(self.folder, result)
         if status != "running":
             log_ranks(self.folder, result)
-        write_file(self.folder / RESULT, to_json(result | {"seconds": {"total": time.perf_counter() - self._started}}))
+        write_json(self.folder / RESULT, result | {"seconds": {"total": time.perf_counter() - self._started}})
 
     def _batches(self, numbers: Sequence[int]) -> Iterator[dict[int, Record]]:
         configs = {number: self.plan.config(number) for number in numbers}
@@ -178,7 +187,7 @@ class SweepRunner:
                 records[number] = record
                 datasets.add(record.trial.dataset)
             if len(records) == BATCH_TRIALS or (
-                len(datasets) > 1 and sum(len(of.y) * len(of.inputs) for of in datasets) > BATCH_CELLS
+                len(datasets) > 1 and sum(len(dataset.y) * len(dataset.inputs) for dataset in datasets) > BATCH_CELLS
             ):
                 yield records
                 records, datasets = {}, set()
@@ -193,8 +202,8 @@ class SweepRunner:
             trial = Trial(config, dataset, Checkpoint.load(folder), number=number)
         except StorageError:
             raise
-        except TercetError as error:
-            self.record_failure(number, config, str(error))
+        except Exception as error:
+            self.record_failure(number, config, error)
             return None
         fingerprint = self.cache.fingerprint(config)
         facts = {"fingerprint": fingerprint, "comparison": comparison_key(config, dataset, fingerprint)}
@@ -218,7 +227,7 @@ def preview_trial(config: Config, cache: TableCache, executor: Executor) -> Tria
 
 
 def check_any_can_begin(configs: Sequence[Config], cache: TableCache, executor: Executor) -> None:
-    """A mistake that all trials share is the user's to hear at once, before a folder is made."""
+    """Raises a mistake that all trials share, before a folder is made. It tries up to eight of them."""
     errors = []
     for config in configs[:: -(-len(configs) // 8)]:
         try:

@@ -193,7 +193,7 @@ def test_a_failure_to_draw_never_loses_the_run(cli, tmp_path, monkeypatch):
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", fail)
     ended = cli("train", "data=line", "out=run")
-    assert "rmse" in ended.out and "could not be drawn (RuntimeError: no canvas)" in ended.err
+    assert "rmse" in ended.out and "could not be drawn. RuntimeError: no canvas. This is a bug" in ended.err
     assert (tmp_path / "run/model/model.json").exists() and not (tmp_path / "run/report.html").exists()
     assert try_report(tmp_path / "run")[0] is None
 

@@ -90,7 +90,7 @@ def test_a_trial_resumed_by_itself_stays_in_the_ranking(saved, cli):
     assert tercet.open_run("copy").trials.equals(tercet.open_run(saved / "sweep").trials)
 
 
-@pytest.mark.parametrize("damage", ["deleted", "halved", "cut after a line"])
+@pytest.mark.parametrize("damage", DAMAGES)
 def test_a_search_goes_on_from_a_damaged_journal(saved, cli, damage):
     harm(fresh_copy(saved / "search") / "study.jsonl", damage)
     cli("resume", "copy", "tune.trials=5")

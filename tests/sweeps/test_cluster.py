@@ -1,5 +1,6 @@
 """Against real Dask processes on 127.0.0.1, which work in folders of their own."""
 
+import asyncio
 import json
 import os
 import signal
@@ -157,6 +158,10 @@ def test_failures_are_recorded_as_they_are_locally(train, cluster):
     assert_same_trials(spread.path, train(*words).path)
 
 
+def test_a_plain_scheduler_answers_without_keys(cluster):
+    assert answers_without_keys(int(cluster.key.rpartition(":")[2]))
+
+
 def test_a_search_proposes_the_local_trials(train, cluster):
     words = "tune.trials=12", "trainer.epochs=30"
     assert_same_trials(train(*words, cluster.key, command="tune").path, train(*words, command="tune").path)
@@ -166,7 +171,7 @@ def test_a_search_prunes_and_keeps_its_time_budget(train, cluster):
     words = "model=mlp", "model.hidden=[8]", "optimizer.lr=tag(log,interval(1e-6,1e-1))", cluster.key
     pruning = train(*words, "tune.trials=16", "trainer.epochs=40", command="tune")
     assert set(pruning.csv("trials.csv").status) == {"finished", "pruned"}
-    assert "completed_rung_0" in (pruning.path / "study.jsonl").read_text()
+    assert json.loads((pruning.path / "sweep.json").read_text())["search"]["rungs"]
     timed = train(*words, "tune.max_seconds=0.01", "trainer.epochs=1000000", "trainer.early_stop=false", command="tune")
     assert json.loads((timed.path / "0" / "result.json").read_text())["stopped_by"] == "time"
 
@@ -224,7 +229,20 @@ def test_local_workers_from_a_script_without_a_main_guard(train, tmp_path):
     assert_same_trials(tmp_path / "spread", alone.path)
 
 
-def test_local_workers_listen_on_loopback_and_end_with_a_killed_parent(tmp_path):
+def answers_without_keys(port):
+    """Whether Dask's protocol can be spoken on that port, plainly or by TLS with other keys."""
+
+    async def greet(address, **options):
+        await (await distributed.comm.connect(address, timeout=0.5, **options)).close()
+
+    for scheme, options in (("tcp", {}), ("tls", distributed.Security.temporary().get_connection_args("client"))):
+        with suppress(OSError, TimeoutError):
+            asyncio.run(asyncio.wait_for(greet(f"{scheme}://127.0.0.1:{port}", **options), 0.5))
+            return True
+    return False
+
+
+def test_local_workers_need_keys_listen_on_loopback_and_end_with_a_killed_parent(tmp_path):
     import psutil  # comes with Dask
 
     words = *SLOW, "trainer.epochs=10000000", "cluster=local", "out=cut"
@@ -232,11 +250,13 @@ def test_local_workers_listen_on_loopback_and_end_with_a_killed_parent(tmp_path)
         try:
             wait_until((tmp_path / "cut").exists)
             family = [parent := psutil.Process(process.pid), *parent.children()]
-            hosts = [{of.laddr.ip for of in one.net_connections() if of.status == "LISTEN"} for one in family]
+            listening = [[link.laddr for link in one.net_connections() if link.status == "LISTEN"] for one in family]
+            answers = [answers_without_keys(address.port) for addresses in listening for address in addresses]
         finally:
             process.kill()
     assert len(family) > 1
-    assert hosts == len(family) * [{"127.0.0.1"}]
+    assert [{address.ip for address in addresses} for addresses in listening] == len(family) * [{"127.0.0.1"}]
+    assert not any(answers)
 
     def has_ended(one):
         with suppress(psutil.NoSuchProcess):

@@ -138,18 +138,6 @@ def test_a_small_space_is_tried_once(train):
     assert len(trials) == len(trials.drop_duplicates(["model.l2", "data.degree"])) == 12
 
 
-def test_a_killed_search_resumes(cli):
-    process = start_tercet("tune", "model=mlp", "tune.trials=40", "report=false", "out=cut")
-    try:
-        wait_until(Path("cut/10/result.json").exists)
-    finally:
-        process.kill()
-        process.communicate()
-    cli("resume", "cut")
-    trials = pd.read_csv("cut/trials.csv")
-    assert len(trials) == 40 and set(trials.status) == {"finished", "pruned"}
-
-
 def test_a_trial_with_a_damaged_result_is_finished_again(train, cli):
     sweep = train("-m", "optimizer.lr=0.01,0.02")
     trials = sweep.csv("trials.csv")

@@ -19,8 +19,11 @@ def connected(config: Config, n_trials: int | None = None) -> Iterator[Executor]
         return
     if not re.fullmatch(r"local|(tcp|tls)://([\w.-]+|\[[\w:.%]+\]):\d{1,5}", address):
         raise ConfigError(f"cluster must be local or a scheduler's address, such as tcp://host:8786, not {address!r}.")
-    if not importlib.util.find_spec("distributed"):
-        raise ConfigError(f'cluster={address} needs Dask. In the tercet checkout, run: pip install ".[cluster]"')
+    for package in ("distributed", "cryptography") if address == "local" else ("distributed",):
+        if not importlib.util.find_spec(package):
+            raise ConfigError(
+                f'cluster={address} needs {package}. In the tercet checkout, run: pip install ".[cluster]"'
+            )
     from tercet.sweeps.cluster.dispatch import Cluster
     from tercet.sweeps.cluster.workers import connect
 

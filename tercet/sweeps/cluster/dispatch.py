@@ -17,19 +17,21 @@ from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.table import Table
 from tercet.errors import TercetError
 from tercet.runs.result import describe
-from tercet.runs.scheduler import MAX_MEMBERS, catching_signals
+from tercet.runs.scheduler import MAX_MEMBERS
+from tercet.runs.signals import deferring_signals
 from tercet.runs.table_cache import TableCache
 from tercet.sweeps.cluster.held import HeldTable
 from tercet.sweeps.cluster.passes import Passes
 from tercet.sweeps.cluster.task import Task, pack, unpack
 from tercet.sweeps.cluster.workers import MAX_LOSSES, LostWorkerError, Workers, result_of
-from tercet.sweeps.sweep import Executor, Pruner, SweepRunner, preview_trial, with_validation
+from tercet.sweeps.pruning import Pruner
+from tercet.sweeps.sweep import Executor, SweepRunner, preview_trial, with_validation
 from tercet.trainers.fits import is_least_squares
 
 # Least squares on more cells than this trains here, from summaries, so that no worker needs the whole table.
 MAX_COPIED_CELLS = 2**27
 POLL_SECONDS = 0.01
-ROLL_CALL_SECONDS = 1.0
+WORKER_CHECK_SECONDS = 1.0
 # Trials that differ only in these can be members of one stack.
 PER_MEMBER = ("optimizer.", "model.dropout", "model.l2", "seed")
 
@@ -64,23 +66,23 @@ class Cluster(Executor):
     def dispatch(self, sweep: SweepRunner, numbers: Sequence[int], pruner: Pruner | None) -> list[int]:
         configs = {number: sweep.plan.config(number) for number in numbers}
         by_table = sorted(configs.items(), key=lambda item: repr(item[1].settings.data))
-        configs = {number: config for number, config in by_table if self._travels(config, sweep.cache)}
-        addresses, next_roll_call = self.workers.addresses(), 0.0
+        configs = {number: config for number, config in by_table if self._is_for_workers(config, sweep.cache)}
+        addresses, next_worker_check = self.workers.addresses(), 0.0
         waiting = deque(_stacks(configs, len(addresses)))
         running: dict[str, tuple[_Stack, Future]] = {}
         _announce(sweep, waiting)
-        with catching_signals() as interrupted:
+        with deferring_signals() as interrupted:
             while (waiting or running) and not interrupted.is_set():
-                if time.monotonic() > next_roll_call:
+                if time.monotonic() > next_worker_check:
                     addresses = self.workers.addresses(busy=running)
-                    next_roll_call = time.monotonic() + ROLL_CALL_SECONDS
+                    next_worker_check = time.monotonic() + WORKER_CHECK_SECONDS
                 for address in addresses:
                     if waiting and address not in running:
                         try:
                             running[address] = waiting[0], self._start(address, waiting[0], sweep, pruner)
                             waiting.popleft()
                         except LostWorkerError:
-                            next_roll_call = 0.0
+                            next_worker_check = 0.0
                 time.sleep(POLL_SECONDS)
                 for address in [address for address, (_, task) in running.items() if task.done()]:
                     stack, task = running.pop(address)
@@ -88,13 +90,13 @@ class Cluster(Executor):
                         _receive(sweep, pruner, task)
                     except LostWorkerError:
                         waiting.extendleft(_after_loss(sweep, stack))
-                        next_roll_call = 0.0
+                        next_worker_check = 0.0
         return [number for number in numbers if number not in configs]
 
     def _is_for_summaries(self, table: Table) -> bool:
         return self._single_run or table.n_rows * len(table.types) > MAX_COPIED_CELLS
 
-    def _travels(self, config: Config, cache: TableCache) -> bool:
+    def _is_for_workers(self, config: Config, cache: TableCache) -> bool:
         try:
             cache.test_table(config)
             return not (
@@ -111,12 +113,12 @@ class Cluster(Executor):
         if test := cache.test_table(config):
             sent.append(self._send(address, (key, config.settings.data.test_path), test))
         task = Task(
-            {number: {**own.values, "cluster": None} for number, own in stack.configs.items()},
+            {number: {**trial.values, "cluster": None} for number, trial in stack.configs.items()},
             {number: sweep.plan.board_name(sweep.folder, number) for number in stack.configs},
             {number: pack(sweep.folder / str(number)) for number in stack.configs},
             [(table, len(chunks)) for table, chunks in sent],
             cache.fingerprint(config),
-            pruner.copy_for_worker(list(stack.configs)) if pruner else None,
+            pruner.copy_for_worker() if pruner else None,
         )
         return self.workers.start(address, task, [chunk for _, chunks in sent for chunk in chunks])
 
@@ -152,19 +154,21 @@ def _announce(sweep: SweepRunner, stacks: Sequence[_Stack]) -> None:
 
 
 def _receive(sweep: SweepRunner, pruner: Pruner | None, task: Future) -> None:
-    folders, reports = result_of(task)
+    folders, scores = result_of(task)
     for number, files in folders.items():
         unpack(files, sweep.folder / str(int(number)))
     sweep.recall(list(folders))
     sweep.listener.returned(len(folders))
     if pruner:
-        pruner.merge(reports)
+        pruner.merge(scores)
 
 
 def _after_loss(sweep: SweepRunner, stack: _Stack) -> list[_Stack]:
     if stack.n_losses + 1 < MAX_LOSSES:
         return [replace(stack, n_losses=stack.n_losses + 1)]
     for number, config in stack.configs.items():
-        sweep.record_failure(number, config, f"{MAX_LOSSES} workers died on its stack, perhaps for lack of memory.")
+        sweep.record_failure(
+            number, config, TercetError(f"{MAX_LOSSES} workers died on its stack, perhaps for lack of memory.")
+        )
     sweep.listener.returned(len(stack.configs))
     return []

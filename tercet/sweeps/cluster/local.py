@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dask.system import CPU_COUNT
-from distributed import LocalCluster
+from distributed import LocalCluster, Security
 
 from tercet.config.settings import Settings
 from tercet.errors import ConfigError
@@ -18,6 +18,7 @@ from tercet.trainers.frameworks import load_backend
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120
+KEY, CERTIFICATE = "key.pem", "certificate.pem"
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -29,16 +30,19 @@ THREAD_VARIABLES = (
 
 
 @contextmanager
-def local_scheduler(settings: Settings, n_trials: int | None) -> Iterator[str]:
-    """Its address, once all workers have joined."""
+def local_scheduler(settings: Settings, n_trials: int | None, security: Security) -> Iterator[str]:
+    """Its address, once all workers have joined. Only who has the keys of `security` can connect."""
     environments = worker_environments(settings, n_trials)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tercet-", ignore_cleanup_errors=True)))
         # Even without a dashboard Dask serves HTTP, by default on every interface.
         quiet = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
         cluster = stack.enter_context(
-            LocalCluster(n_workers=0, host=LOOPBACK, scheduler_kwargs=quiet, silence_logs=False)
+            LocalCluster(n_workers=0, host=LOOPBACK, security=security, scheduler_kwargs=quiet, silence_logs=False)
         )
+        # A temporary folder is open only to its owner. Arguments, which every account can list, hold only the paths.
+        (scratch / KEY).write_text(security.tls_worker_key)
+        (scratch / CERTIFICATE).write_text(security.tls_worker_cert)
         logs = {}
         for number, environment in enumerate(environments):
             log = scratch / f"{number}.log"
@@ -48,7 +52,7 @@ def local_scheduler(settings: Settings, n_trials: int | None) -> Iterator[str]:
             for process, log in logs.items():
                 if process.poll() is not None or time.monotonic() > deadline:
                     last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                    raise ConfigError(f"cluster=local: a worker did not start. Its last words: {last_line}")
+                    raise ConfigError(f"cluster=local: a worker did not start. Its log ends with: {last_line}")
             time.sleep(0.05)
         yield cluster.scheduler_address
 
@@ -56,18 +60,18 @@ def local_scheduler(settings: Settings, n_trials: int | None) -> Iterator[str]:
 def worker_environments(settings: Settings, n_trials: int | None) -> list[dict[str, str]]:
     """Each worker's own GPU, and its share of the cores."""
     found = [] if settings.device == "cpu" else load_backend(settings.backend.name).devices()
-    own: list[dict[str, str]]
+    per_worker: list[dict[str, str]]
     if not found:
-        own = [{}] * CPU_COUNT
+        per_worker = [{}] * CPU_COUNT
     elif settings.device in ("auto", "cuda") and found[0].startswith("cuda"):
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         gpus = visible.split(",")[: len(found)] if visible else map(str, range(len(found)))
-        own = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus]
+        per_worker = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus]
     else:
-        own = [{}]
-    own = own[:n_trials]
-    threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, CPU_COUNT // len(own))))
-    return [threads | variables for variables in own]
+        per_worker = [{}]
+    per_worker = per_worker[:n_trials]
+    threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, CPU_COUNT // len(per_worker))))
+    return [threads | variables for variables in per_worker]
 
 
 @contextmanager
@@ -76,6 +80,8 @@ def _worker(address: str, environment: dict[str, str], log: Path) -> Iterator["s
     command = [sys.executable, "-P", "-m", "tercet.sweeps.cluster.local_worker", address, f"--host={LOOPBACK}"]
     command += ["--no-dashboard", f"--dashboard-address={LOOPBACK}:0", "--no-nanny", "--nthreads=1"]
     command += ["--memory-limit=0", f"--death-timeout={START_SECONDS}"]
+    command += [f"--tls-key={log.with_name(KEY)}", f"--tls-cert={log.with_name(CERTIFICATE)}"]
+    command += [f"--tls-ca-file={log.with_name(CERTIFICATE)}", "--protocol=tls"]
     shared = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(log.parent)}
     with log.open("wb") as stream:
         process = subprocess.Popen(

@@ -19,7 +19,7 @@ from tercet.sweeps.cluster.workers import MAX_LOSSES, LostWorkerError, Workers, 
 
 
 @dataclass(frozen=True)
-class _Share:
+class _SentChunk:
     rows: slice
     address: str
     chunk: Future
@@ -30,7 +30,7 @@ class Passes:
 
     def __init__(self, workers: Workers, tables: Tables, names: Sequence[str]) -> None:
         self._workers, self._tables, self._names = workers, tables, names
-        self._shares: dict[int, _Share] = {}  # by the chunk's number
+        self._sent: dict[int, _SentChunk] = {}  # by the chunk's number
 
     def scan(
         self,
@@ -42,17 +42,17 @@ class Passes:
     ) -> Iterator[Result]:
         """The blocks and their order are those of a pass on this machine, so the result is too."""
 
-        def start(share: _Share) -> Future:
-            own = partial(function, _window(dataset, share.rows))
-            work = partial(_scan_chunk, own, wanted[share.rows], names, max(width, len(names)))
-            return self._workers.start(share.address, work, [share.chunk])
+        def start(sent: _SentChunk) -> Future:
+            in_window = partial(function, _window(dataset, sent.rows))
+            work = partial(_scan_chunk, in_window, wanted[sent.rows], names, max(width, len(names)))
+            return self._workers.start(sent.address, work, [sent.chunk])
 
         n_done = n_losses = 0
         while n_losses < MAX_LOSSES:
             try:
                 addresses = self._workers.addresses()
-                self._deal(addresses)
-                tasks = map(start, list(self._shares.values())[n_done:])
+                self._send_missing(addresses)
+                tasks = map(start, list(self._sent.values())[n_done:])
                 ahead = deque(islice(tasks, 2 * len(addresses)))
                 while ahead:
                     yield from result_of(ahead.popleft())
@@ -67,19 +67,19 @@ class Passes:
                 raise
         raise ConfigError(f"cluster: {MAX_LOSSES} workers were lost in a row. Give them more memory.")
 
-    def _deal(self, addresses: list[str]) -> None:
+    def _send_missing(self, addresses: list[str]) -> None:
         """Sends the chunks that no worker holds."""
         held = {
-            number: share.rows
-            for number, share in self._shares.items()
-            if share.address in addresses and share.chunk.status == "finished"
+            number: sent.rows
+            for number, sent in self._sent.items()
+            if sent.address in addresses and sent.chunk.status == "finished"
         }
         if sum(rows.stop - rows.start for rows in held.values()) == self._tables.n_rows:
             return
         for number, chunk in enumerate(self._tables.chunks(self._names)):
             if number not in held:
                 address, rows = addresses[number % len(addresses)], slice(chunk.start, chunk.start + chunk.n_rows)
-                self._shares[number] = _Share(rows, address, self._workers.send(address, chunk))
+                self._sent[number] = _SentChunk(rows, address, self._workers.send(address, chunk))
 
 
 def _window(dataset: Dataset, rows: slice) -> Dataset:

@@ -2,13 +2,11 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
-
-from distributed import get_worker
 
 from tercet.config.settings import Config, Values
 from tercet.config.validation import validate
@@ -16,13 +14,13 @@ from tercet.data_modules.dataset import Tables
 from tercet.data_modules.table import Chunk
 from tercet.errors import StorageError
 from tercet.runs.names import BoardName
-from tercet.runs.single import Listener
-from tercet.runs.trial import Trial
 from tercet.storage.checkpoint import CHECKPOINT
 from tercet.storage.folder import RESULT, reading, write_file, writing
 from tercet.storage.logbook import remove_events
+from tercet.sweeps.cluster.cancellation import StopIfCancelled
 from tercet.sweeps.cluster.held import HeldTable, HeldTableCache
-from tercet.sweeps.sweep import Executor, Pruner, SweepPlan, SweepRunner
+from tercet.sweeps.pruning import Pruner
+from tercet.sweeps.sweep import Executor, SweepPlan, SweepRunner
 
 Files = dict[str, bytes]  # by their path in a trial's folder
 _PLAIN_NAME = r"\w[\w .,=+\[\]-]*"
@@ -39,7 +37,7 @@ class Task:
     make_pruner: Callable[[], Pruner] | None
 
     def __call__(self, *chunks: Chunk) -> tuple[dict[int, Files], Any]:
-        """The trials' folders, and the pruner's reports."""
+        """The trials' folders, and the pruner's scores."""
         rest = iter(chunks)
         tables = Tables(*(replace(table, held=list(islice(rest, n_chunks))) for table, n_chunks in self.tables))
         pruner = self.make_pruner() if self.make_pruner else None
@@ -49,13 +47,13 @@ class Task:
                 unpack(files, folders[number])
             plan = _PartOfPlan("sweep", {}, configs=self.configs, names=self.names)
             sweep = SweepRunner(
-                Path(scratch), plan, HeldTableCache(tables, self.fingerprint), _Cancellation(), Executor()
+                Path(scratch), plan, HeldTableCache(tables, self.fingerprint), StopIfCancelled(), Executor()
             )
             try:
                 sweep.train(list(self.configs), pruner)
             except KeyboardInterrupt:  # which would end the whole worker
                 return {}, None
-            return {number: pack(folder) for number, folder in folders.items()}, pruner and pruner.reports
+            return {number: pack(folder) for number, folder in folders.items()}, pruner and pruner.scores
 
 
 @dataclass
@@ -68,18 +66,6 @@ class _PartOfPlan(SweepPlan):
 
     def config(self, number: int) -> Config:
         return validate(self.configs[number])
-
-
-class _Cancellation(Listener):
-    """Dask cannot stop a running task, so one that nobody waits for stops itself."""
-
-    def __init__(self) -> None:
-        worker = get_worker()
-        self._task = worker.state.tasks[worker.get_current_task()]
-
-    def stepped(self, trials: Sequence[Trial]) -> None:
-        if self._task.state == "cancelled":
-            raise KeyboardInterrupt
 
 
 def pack(folder: Path) -> Files:

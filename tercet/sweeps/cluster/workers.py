@@ -101,12 +101,14 @@ def connect(settings: Settings, n_trials: int | None) -> Iterator[Workers]:
         logger = logging.getLogger("distributed")
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)
+        # Other accounts on this machine can reach a local cluster's ports, so it gets throwaway TLS keys.
+        security = Security.temporary() if address == "local" else Security()
         if address == "local":
-            address = stack.enter_context(local_scheduler(settings, n_trials))
+            address = stack.enter_context(local_scheduler(settings, n_trials, security))
         try:
             with ThreadPoolExecutor(1) as pool:  # a notebook's own thread already runs an event loop
-                pool.submit(asyncio.run, _knock(address)).result()
-            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+                pool.submit(asyncio.run, _probe(address, security)).result()
+            client = Client(address, timeout=CONNECT_SECONDS, security=security, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise ConfigError(
                 f"{name}: cannot reach a Dask scheduler there ({str(error) or 'no answer'}). "
@@ -118,15 +120,15 @@ def connect(settings: Settings, n_trials: int | None) -> Iterator[Workers]:
         yield workers
 
 
-async def _knock(address: str | None) -> None:
+async def _probe(address: str | None, security: Security) -> None:
     """Dask's client would wait for ever on a port that accepts and then says nothing."""
     async with asyncio.timeout(CONNECT_SECONDS):
-        line = await comm.connect(address, **Security().get_connection_args("client"))
-        await line.close()
+        connection = await comm.connect(address, **security.get_connection_args("client"))
+        await connection.close()
 
 
 def _size(chunk: Chunk) -> int:
-    return sum((of.codes if isinstance(of, Labels) else of).nbytes for of in chunk.columns.values())
+    return sum((column.codes if isinstance(column, Labels) else column).nbytes for column in chunk.columns.values())
 
 
 sizeof.register(Chunk)(_size)  # so that a worker short of memory knows what to move to its disk
