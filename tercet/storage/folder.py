@@ -15,7 +15,7 @@ import orjson
 import yaml
 from safetensors import SafetensorError
 
-from tercet.errors import StorageError, TercetError
+from tercet.errors import StorageError
 
 FORMAT = 1
 CONFIG, RESULT, MODEL, PLAN = "config.yaml", "result.json", "model", "sweep.json"
@@ -95,8 +95,6 @@ def reading(path: Path) -> Iterator[None]:
         raise StorageError(f"{path} does not exist.") from None
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except TercetError:
-        raise
     except (*_DECODING_ERRORS, *_WRONG_VALUE_ERRORS) as error:
         if is_as_written(path):
             raise

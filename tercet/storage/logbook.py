@@ -79,6 +79,8 @@ class Logbook:
 def read_history(folder: Path) -> dict[str, Array]:
     with reading(folder / HISTORY), (folder / HISTORY).open(encoding="utf-8") as file:
         names, *rows = csv.reader(file)
+        if not {"epoch", *COLUMNS} <= set(names):
+            raise ValueError("its header is wrong")
         return {name: np.array([row[place] or "nan" for row in rows], dtype=float) for place, name in enumerate(names)}
 
 
