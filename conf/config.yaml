@@ -16,6 +16,7 @@ data:
   drop: []
   categorical: []
   numeric: []
+  text: []
   task: auto
   weight: null
   class_weight: null

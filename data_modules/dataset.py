@@ -99,6 +99,15 @@ class Dataset:
         """`function` of each block of the wanted rows. `width` is how many numbers it makes of a row."""
         return scan(self.tables.chunks(names), wanted, max(width, len(names)), function)
 
+    def gather(self, rows: Array, names: Sequence[str]) -> dict[str, Values]:
+        """These columns of these rows, which are in order, in memory."""
+        pieces: dict[str, list[Values]] = {name: [] for name in names}
+        for chunk in self.tables.chunks(names):
+            first, end = np.searchsorted(rows, [chunk.start, chunk.start + chunk.n_rows])
+            for name, column in pieces.items():
+                column.append(chunk.columns[name][rows[first:end] - chunk.start])
+        return {name: concatenate(column) for name, column in pieces.items()}
+
     def scan_anywhere(
         self, wanted: Array, function: Callable[["Dataset", Block], Result], names: Sequence[str], width: int
     ) -> Iterator[Result]:

@@ -107,7 +107,14 @@ def choose_columns(
         chosen = list(dict.fromkeys(find_column(name, table, "data.features") for name in settings.features))
         if named.get("target") in chosen:
             raise ConfigError(f"data.features lists the target {named['target']!r}, which would give the answer away.")
-        roles |= {name: ROLE_OF_KIND[table.types[name].kind] for name in chosen}
+        guessed = decide_roles(table, [name for name in chosen if table.types[name].kind == "text"])
+        roles |= {
+            name: "text" if guessed.get(name) == "text" else ROLE_OF_KIND[table.types[name].kind] for name in chosen
+        }
+    for name in (find_column(name, table, "data.text") for name in settings.text):
+        if name in categorical or name in numeric or name == named.get("target"):
+            raise ConfigError(f"data.text: column {name!r} is also the target, or in data.categorical or data.numeric.")
+        roles |= {name: "text"} if name in chosen else {}
     roles |= {name: "categorical" for name in categorical if name in chosen}
     return roles, tuple(name for name in chosen if roles[name] != "id")
 

@@ -38,6 +38,7 @@ class DataSettings:
     degree: int
     max_levels: int
     numeric: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     # Only data=synthetic has these.
     rows: int | None = None
     columns: int | None = None

@@ -26,7 +26,7 @@ def open_table(settings: DataSettings, given: Any = None, earlier: Mapping[str, 
     """
     source = given if given is not None else _source(settings)
     kinds = dict(earlier or {}) | dict.fromkeys(settings.numeric, ColumnType("number"))
-    kinds |= dict.fromkeys(settings.categorical, ColumnType("text"))
+    kinds |= dict.fromkeys(settings.categorical + settings.text, ColumnType("text"))
     return read_table(source, settings.read_options, kinds, for_training=True, class_column=settings.class_column)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, TRAIN, Dataset, per_dataset
-from tercet.data_modules.encoding.features import days_since_1970
+from tercet.data_modules.encoding.dates import days_since_1970
 from tercet.data_modules.preparation import check_trainable
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, are_clock_times

@@ -258,10 +258,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _line(self) -> dict[str, Array]:
         """Shaped as in LinearRegression and LogisticRegression."""
         check_is_fitted(self)
-        shape, weights = self.model_.predictor.shape, self.model_.predictor.weights
-        if shape.hidden:
+        if not (line := self.model_.predictor.line):
             raise AttributeError("Only model='linear' has coef_ and intercept_.")
-        parts = {"bias0": np.zeros(shape.d_out)} | shape.split(weights[0])
+        parts = {"bias0": np.zeros(line.shape.d_out)} | line.shape.split(line.weights[0])
         return {name: part.T[0] if self._task == "regression" else part.T for name, part in parts.items()}
 
 

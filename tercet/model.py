@@ -13,7 +13,7 @@ from tercet.prediction import Prediction
 from tercet.storage.model_files import find_model, load_model
 from tercet.trainers.metrics import Metrics, predicted_classes, probabilities
 from tercet.trainers.own.blueprint import Factory
-from tercet.trainers.own.predictor import OwnPredictor
+from tercet.trainers.own.part import OwnPart
 from tercet.trainers.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -200,6 +200,6 @@ def load(path: str | Path, model_class: Factory | None = None) -> Model:
         If there is no model at `path`, or it is damaged.
     """
     predictor = load_model(find_model(Path(path).expanduser()), model_class)
-    if isinstance(predictor, OwnPredictor):
-        predictor.check_class()
+    if isinstance(part := predictor.parts[0], OwnPart):
+        part.check_class()
     return Model(predictor)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.encoding.features import Levels, days_since_1970
+from tercet.data_modules.encoding.dates import days_since_1970
 from tercet.data_modules.percentages import in_trained_scale
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import read_table
@@ -32,7 +32,7 @@ from tercet.trainers.predictor import Predictor
 
 # A value is out of range when it lies beyond the training values by this share of their range.
 FAR = 0.5
-NO_PREDICTION, OUT_OF_RANGE = "no prediction", "out of range"
+NO_PREDICTION, OUT_OF_RANGE, BY_WORDS = "no prediction", "out of range", "unseen, read by its words"
 MAX_LISTED = 20  # columns in a message
 
 
@@ -78,7 +78,7 @@ class Prediction:
         """(rows, d_out) of the whole table. With no column of notes to look at, the caller is warned instead."""
         pieces = [predicted.outputs for predicted in self.chunks()]
         self.warn(stacklevel=4)
-        return np.concatenate(pieces or [np.empty((0, self._predictor.shape.d_out))])
+        return np.concatenate(pieces or [np.empty((0, self._predictor.d_out))])
 
     def columns(self, predicted: Predicted) -> dict[str, Values]:
         """What `tercet predict` adds to the rows."""
@@ -153,7 +153,7 @@ class Prediction:
     def _counted(self, predicted: Predicted) -> Predicted:
         for kind, masks in predicted.doubts.items():
             self.counts[kind] += int(np.any(list(masks.values()), axis=0).sum())
-            for name, mask in masks.items() if kind != OUT_OF_RANGE else ():
+            for name, mask in masks.items() if kind not in (OUT_OF_RANGE, BY_WORDS) else ():
                 self._unusable[name][kind] += int(mask.sum())
         return predicted
 
@@ -206,18 +206,18 @@ class Prediction:
                 doubt(OUT_OF_RANGE, name, ((numbers < low) | (numbers > high)) & ~infinite, unusable=False)
             doubt("unreadable", name, np.broadcast_to(unreadable, chunk.n_rows))
             doubt("missing", name, is_missing(values) & ~unreadable)
-        for feature in encoder.features:
-            if isinstance(feature, Levels):
-                doubt("unseen", feature.column, feature.unseen(columns[feature.column]))
+        for name, levels in encoder.categories.items():
+            by_words = name in encoder.read_by_words
+            doubt(BY_WORDS if by_words else "unseen", name, levels.unseen(columns[name]), unusable=not by_words)
 
-        outputs, bounds = np.empty((chunk.n_rows, predictor.shape.d_out)), np.empty((2, chunk.n_rows))
+        outputs, bounds = np.empty((chunk.n_rows, predictor.d_out)), np.empty((2, chunk.n_rows))
         step = block_rows(len(encoder.names))
         with np.errstate(all="ignore"):
             for rows in (slice(start, start + step) for start in range(0, chunk.n_rows, step)):
                 block = columns if step >= chunk.n_rows else {name: values[rows] for name, values in columns.items()}
                 x = encoder.encode(block)
                 by_member = predictor.member_outputs(x)
-                outputs[rows] = by_member.mean(axis=0)
+                outputs[rows] = predictor.blended(by_member)
                 if self._level is not None and predictor.interval:
                     weight: Any = block.get(predictor.weight_column or "")
                     bounds[:, rows] = predictor.interval.bounds(x, by_member[..., 0], weight, self._level)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -16,50 +17,118 @@ from tercet.trainers.shape import Shape, forward
 
 # The rows that go through a network at once take about this many numbers, to stay in the cache.
 FORWARD_CELLS = 2**17
+COST_OF_COSINE = 300  # in multiplications
 
 
-@dataclass(frozen=True)
-class CutIndicators:
-    """Indicators of scaled columns lying above thresholds. They enter the network before the embedded columns."""
+class ModelPart(Protocol):
+    """Some members of a model, all of one kind: networks of one shape, boosted trees, or a user's own model."""
 
-    columns: Array
-    thresholds: Array
+    @property
+    def n_members(self) -> int: ...
+
+    @property
+    def cost(self) -> float:
+        """About how many multiplications a row takes."""
+
+    def outputs(self, x: Array) -> Array:
+        """(members, rows, d_out) of encoded and scaled rows."""
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
-    types: Mapping[str, ColumnType]  # of every column of the training table
-    ranges: Mapping[str, tuple[float, float]]  # of numbers, and of dates in days, in training
-    weight_column: str | None
-    encoder: Encoder
-    scaling: Scaling | None  # a linear model has none: its weights are in the table's units
+class View:
+    """The inputs of a network: (value − offset) · scale of some encoded columns.
+
+    Where an input has a threshold, its value is 1 if the column lies above it, and else 0.
+    """
+
+    columns: Array
+    thresholds: Array  # NaN for none
+    offset: Array
+    scale: Array
+
+    def inputs(self, x: Array) -> Array:
+        inputs, cuts = x.take(self.columns, axis=1), np.flatnonzero(~np.isnan(self.thresholds))
+        inputs[:, cuts] = inputs[:, cuts] > self.thresholds[cuts]
+        inputs -= self.offset.astype(x.dtype)
+        inputs *= self.scale.astype(x.dtype)
+        return inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Networks:
+    """Networks of one shape. A linear model is one without hidden layers."""
+
     shape: Shape
-    weights: Array  # (members, P); the last layer gives the target unscaled
-    scorer: Scorer
-    interval: Interval | None = None
-    steps: CutIndicators | None = None
+    weights: Array  # (members, P)
+    view: View | None = None
+
+    @property
+    def n_members(self) -> int:
+        return len(self.weights)
+
+    @property
+    def cost(self) -> float:
+        shape = self.shape
+        return self.n_members * (shape.n_weights + COST_OF_COSINE * shape.n_embedded * shape.n_frequencies)
 
     @cached_property
     def _exact_weights(self) -> Array:
         return self.weights.astype(np.float64)
 
-    def member_outputs(self, x: Array) -> Array:
-        """(members, rows, d_out) of encoded rows."""
-        if self.scaling is None:
+    def outputs(self, x: Array) -> Array:
+        if self.shape.is_linear:
             return forward(self.shape, self._exact_weights, x)
-        x = np.ascontiguousarray(self.scaling.apply(x))
-        if self.steps:
-            d_plain = x.shape[1] - self.shape.n_embedded
-            x = np.hstack([x[:, :d_plain], x[:, self.steps.columns] > self.steps.thresholds, x[:, d_plain:]])
-        pieces = np.array_split(x, -(-len(x) * max(self.shape.widths) // FORWARD_CELLS))
 
         def of_piece(piece: Array) -> Array:
-            return np.array([forward(self.shape, own, piece) for own in self._exact_weights])
+            inputs = self.view.inputs(piece) if self.view else piece
+            return np.array([forward(self.shape, weights, inputs) for weights in self._exact_weights])
 
+        pieces = np.array_split(x, -(-len(x) * max(self.shape.widths) // FORWARD_CELLS))
         return np.concatenate(list(in_threads(of_piece, pieces)), axis=1)
 
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Encodes rows, scales them, and blends the outputs of its parts' members."""
+
+    types: Mapping[str, ColumnType]  # of every column of the training table
+    ranges: Mapping[str, tuple[float, float]]  # of numbers, and of dates in days, in training
+    weight_column: str | None
+    encoder: Encoder
+    scaling: Scaling | None  # a linear model has none: its weights are in the table's units
+    parts: tuple[ModelPart, ...]
+    scorer: Scorer
+    target_scaling: Scaling | None = None  # undone on each member's outputs
+    blend: Array | None = None  # each member's weight; they add up to 1, and are equal by default
+    interval: Interval | None = None
+
+    @property
+    def d_out(self) -> int:
+        return self.scorer.target.d_out
+
+    @cached_property
+    def member_weights(self) -> Array:
+        n_members = sum(part.n_members for part in self.parts)
+        return np.full(n_members, 1 / n_members) if self.blend is None else self.blend
+
+    @property
+    def line(self) -> Networks | None:
+        """The one part of a linear model."""
+        part = self.parts[0]
+        return part if isinstance(part, Networks) and part.shape.is_linear else None
+
+    def member_outputs(self, x: Array) -> Array:
+        """(members, rows, d_out) of encoded rows."""
+        if self.scaling is not None:
+            x = np.ascontiguousarray(self.scaling.apply(x))
+        by_part = [part.outputs(x) for part in self.parts]
+        outputs = by_part[0] if len(by_part) == 1 else np.concatenate(by_part)
+        return self.target_scaling.undo(outputs) if self.target_scaling else outputs
+
+    def blended(self, by_member: Array) -> Array:
+        outputs: Array = by_member[0] if len(by_member) == 1 else np.einsum("m,mnd->nd", self.member_weights, by_member)
+        return outputs
+
     def outputs(self, x: Array) -> Array:
-        """(rows, d_out): the mean of the members' values or logits."""
-        outputs = self.member_outputs(x)
-        mean: Array = outputs[0] if len(outputs) == 1 else outputs.mean(axis=0)
-        return mean
+        """(rows, d_out): values or logits."""
+        return self.blended(self.member_outputs(x))

@@ -1,19 +1,28 @@
-"""What each column is for: a number, a category, a date, an id or a constant."""
+"""What each column is for: a number, a category, free text, a date, an id or a constant."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from tercet.data_modules.columns.levels import count_spellings, merge_spellings
-from tercet.data_modules.table import Labels, Table, Values, leading_rows
+from tercet.data_modules.table import Array, Labels, Table, Values, leading_rows
 
 ROLE_OF_KIND = {"number": "numeric", "text": "categorical", "date": "date"}
 SAMPLE_ROWS = 50_000
 # A column is an id when at least this share of its values are distinct. A handful of rows cannot show that.
 ID_SHARE = 0.95
 MIN_ID_ROWS = 10
+# Sentences are text where at least this share of them are distinct.
+SENTENCE_WORDS, TEXT_SHARE = 6, 0.3
+# Distinct short strings are text, and not ids, if they have so many words in common with others.
+SHARED_WORDS = 1.5
+MAX_TEXTS, MAX_LETTERS = 2000, 300  # that are looked at
 
+_WORD = re.compile(r"\W*([^\W\d_]+(?:[-'’][^\W\d_]+)?)\W*")
 _ID_NAME = re.compile(r"(?i:(?<![a-z])(?:id|uuid|guid))$|[a-z](?:ID|Id)$|^(?i:id)[ _.]|번호$")
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)unnamed: \d+|_*(?:index|idx|ind)(?:_level_\d+)?_*|row[ _.]?(?:names?|num(?:ber)?|no|nr)?|#|순번|연번"
@@ -40,10 +49,37 @@ def decide_roles(table: Table, names: Sequence[str]) -> dict[str, str]:
     return roles
 
 
+def count_words(texts: Sequence[str]) -> tuple[Array, Array]:
+    """For a sample of the texts: how many words each has, and how many that some of the others, but not all, share.
+
+    A code such as `AB-123`, or an address such as `a@b.org`, has no words.
+    """
+    found = [_words(text[:MAX_LETTERS].casefold()) for text in texts[:: len(texts) // MAX_TEXTS + 1]]
+    n_texts = Counter(word for words in found for word in words)
+    shared = [sum(size for word, size in words.items() if 1 < n_texts[word] < 0.9 * len(found)) for words in found]
+    return np.array([sum(words.values()) for words in found]), np.array(shared)
+
+
+def _words(text: str) -> dict[str, float]:
+    """With what each counts for. Scripts without letter case include all that are written without spaces."""
+    words = {match[1]: 1.0 for word in text.split() if (match := _WORD.fullmatch(word))}
+    caseless = "" if text.isascii() else "".join(letter for letter in text if unicodedata.category(letter) == "Lo")
+    return {first + second: 0.5 for first, second in pairwise(caseless)} or words
+
+
+def _role_of_strings(values: Labels) -> str:
+    counts = merge_spellings(count_spellings(values))
+    if counts.total() < MIN_ID_ROWS or len(counts) < TEXT_SHARE * counts.total():
+        return "categorical"
+    n_words, n_shared = map(np.median, count_words(list(counts)))
+    if n_words >= SENTENCE_WORDS and len(counts) >= MIN_ID_ROWS:
+        return "text"
+    return "categorical" if len(counts) < ID_SHARE * counts.total() else "text" if n_shared >= SHARED_WORDS else "id"
+
+
 def _role(name: str, values: Values) -> str:
     if isinstance(values, Labels):
-        counts = merge_spellings(count_spellings(values))
-        return "id" if counts.total() >= MIN_ID_ROWS and len(counts) >= ID_SHARE * counts.total() else "categorical"
+        return _role_of_strings(values)
     present = values[~np.isnan(values)]
     if not len(present) or (present != np.round(present)).any():
         return "numeric"

@@ -1,103 +1,126 @@
-"""The ways in which one column of a table becomes columns of the model's input.
+"""The ways in which columns of a table become columns of the model's input.
 
-Each class is plain data, saved with a model as JSON. `write` fills `out`, which is (rows, len(names)).
+Each feature is a dataclass of plain values and arrays, and is saved with a model.
 """
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from tercet.data_modules.columns.levels import as_labels, locate, positions_of
-from tercet.data_modules.table import Array
+from tercet.data_modules.encoding.dates import date_part
+from tercet.data_modules.encoding.wild import is_wild
+from tercet.data_modules.encoding.words import has_words
+from tercet.data_modules.table import Array, Labels, is_missing
 
-WEEKDAYS = ("Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")  # against Monday
-DAYS_PER_YEAR = 365.2425
-SECONDS_PER_DAY = 86_400
+
+class Feature(Protocol):
+    scaled: ClassVar[bool]  # whether `data.scale` applies to it
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that it reads."""
+
+    @property
+    def names(self) -> list[str]:
+        """The encoded columns that it writes."""
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        """Fills `out`, which is (rows, len(names)), from the values of its `columns`."""
 
 
-@dataclass(frozen=True)
-class Number:
-    """The number and its powers. A missing one is `fill`."""
+@dataclass(frozen=True, eq=False)
+class ColumnFeature:
+    """A feature of one column."""
 
     column: str
+    scaled: ClassVar[bool] = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
+@dataclass(frozen=True, eq=False)
+class Number(ColumnFeature):
+    """The number and its powers. One that is missing, or outside the `ordinary` range, is `fill`."""
+
     fill: float
     degree: int = 1
+    ordinary: tuple[float, ...] | None = None
     scaled: ClassVar[bool] = True
 
     @property
     def names(self) -> list[str]:
         return [self.column, *(f"{self.column}^{power}" for power in range(2, self.degree + 1))]
 
-    def write(self, values: Array, out: Array) -> None:
-        _write_filled(values, self.fill, out[:, 0])
+    def write(self, out: Array, /, *values: Any) -> None:
+        _write_filled(values[0], self.fill, out[:, 0])
+        if self.ordinary:
+            out[is_wild(values[0], self.ordinary), 0] = self.fill
         for power in range(2, self.degree + 1):
             np.power(out[:, 0], power, out=out[:, power - 1])
 
 
-@dataclass(frozen=True)
-class Rank:
+@dataclass(frozen=True, eq=False)
+class Rank(ColumnFeature):
     """The normal score of the number's quantile, interpolated between knots, and its powers. A missing one is 0."""
 
-    column: str
     knots: tuple[float, ...]
     scores: tuple[float, ...]
     degree: int = 1
-    scaled: ClassVar[bool] = False
 
     @property
     def names(self) -> list[str]:
         return Number(f"{self.column}:quantile", 0, self.degree).names
 
-    def write(self, values: Array, out: Array) -> None:
-        Number(self.column, 0, self.degree).write(np.interp(values, self.knots, self.scores), out)
+    def write(self, out: Array, /, *values: Any) -> None:
+        Number(self.column, 0, self.degree).write(out, np.interp(values[0], self.knots, self.scores))
 
 
-@dataclass(frozen=True)
-class MissingFlag:
-    column: str
-    scaled: ClassVar[bool] = False
+@dataclass(frozen=True, eq=False)
+class MissingFlag(ColumnFeature):
+    """Whether the value is missing, or outside the `ordinary` range."""
+
+    ordinary: tuple[float, ...] | None = None
 
     @property
     def names(self) -> list[str]:
         return [f"{self.column}:missing"]
 
-    def write(self, values: Array, out: Array) -> None:
-        out[:, 0] = np.isnan(values)
+    def write(self, out: Array, /, *values: Any) -> None:
+        out[:, 0] = is_missing(values[0]) | is_wild(values[0], self.ordinary)
 
 
-@dataclass(frozen=True)
-class ValueFlags:
+@dataclass(frozen=True, eq=False)
+class ValueFlags(ColumnFeature):
     """An indicator for each of a number's often repeated values."""
 
-    column: str
     values: tuple[float, ...]
-    scaled: ClassVar[bool] = False
 
     @property
     def names(self) -> list[str]:
         return [f"{self.column}={value!r}" for value in self.values]
 
-    def write(self, values: Array, out: Array) -> None:
-        out[:] = values[:, None] == np.array(self.values)
+    def write(self, out: Array, /, *values: Any) -> None:
+        out[:] = values[0][:, None] == np.array(self.values)
 
 
-@dataclass(frozen=True)
-class Levels:
+@dataclass(frozen=True, eq=False)
+class Levels(ColumnFeature):
     """One-hot: the levels, then the pooled rare ones, then the missing, where training had such rows.
 
     A value with no column of its own gets the training `shares` of all, which is the average level.
     """
 
-    column: str
     levels: tuple[str, ...]
     has_other: bool
     has_missing: bool
     shares: tuple[float, ...]
-    pooled: tuple[str, ...] = ()  # the most common of the rare levels, which are not unseen
-    scaled: ClassVar[bool] = False
+    pooled: tuple[str, ...] = ()  # rare levels, which are not unseen
 
     @property
     def names(self) -> list[str]:
@@ -105,29 +128,77 @@ class Levels:
         return [f"{self.column}={level}" for level in levels]
 
     @cached_property
+    def known(self) -> tuple[str, ...]:
+        return self.levels + self.pooled
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.known) + 1
+
+    @cached_property
     def _positions(self) -> dict[str, int]:
-        return positions_of(self.levels + self.pooled)
+        return positions_of(self.known)
+
+    def codes(self, values: Any) -> Array:
+        """Each row's place among the known levels. A missing value comes after them all, and an unseen one is -1."""
+        labels = as_labels(values)
+        if len(labels.levels) > len(labels):  # a few rows of a large chunk
+            texts, codes = distinct_texts(labels)
+            labels = Labels(codes, texts)
+        return locate(labels, self._positions, -1, len(self.known))
 
     def unseen(self, values: Any) -> Array:
-        unseen: Array = locate(as_labels(values), self._positions, -1, 0) < 0
-        return unseen
+        return self.codes(values) < 0
 
-    def write(self, values: Any, out: Array) -> None:
-        n_levels = len(self.levels)
-        located = locate(as_labels(values), self._positions, n_levels if self.has_other else -1, -2)
-        np.minimum(located, n_levels, out=located)
-        if self.has_missing:
-            located[located == -2] = len(self.shares) - 1
-        out.T[:] = np.arange(len(self.shares), dtype=np.int32)[:, None] == located.astype(np.int32)
+    @cached_property
+    def column_of_code(self) -> Array:
+        """The encoded column of each code, or -1. The last entry is for unseen levels."""
+        other = len(self.levels) if self.has_other else -1
+        missing = len(self.shares) - 1 if self.has_missing else -1
+        return np.array([*range(len(self.levels)), *[other] * len(self.pooled), missing, other], np.int32)
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        located = self.column_of_code[self.codes(values[0])]
+        out.T[:] = np.arange(len(self.shares), dtype=np.int32)[:, None] == located
         if located.min() < 0:
             out[located < 0] = self.shares
 
 
-@dataclass(frozen=True)
-class Calendar:
-    """Some of a date's `calendar_parts`. A missing date gets their training means."""
+@dataclass(frozen=True, eq=False)
+class LevelCount(ColumnFeature):
+    """The logarithm of how many training rows have the level. An unseen level counts as one."""
 
-    column: str
+    levels: Levels
+    log_counts: Array  # by code, and then 0
+    scaled: ClassVar[bool] = True
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}:count"]
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        out[:, 0] = self.log_counts[self.levels.codes(values[0])]
+
+
+@dataclass(frozen=True, eq=False)
+class WordFlags(ColumnFeature):
+    """An indicator for each of a text's most common words."""
+
+    words: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}:{word}" for word in self.words]
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        texts, codes = distinct_texts(as_labels(values[0]))
+        out[:] = has_words([*texts, ""], self.words)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar(ColumnFeature):
+    """Some of a date's parts, as `date_part` names them. A missing date gets their training means."""
+
     parts: tuple[str, ...]
     fills: tuple[float, ...]
     scaled: ClassVar[bool] = True
@@ -136,33 +207,15 @@ class Calendar:
     def names(self) -> list[str]:
         return [f"{self.column}:{part}" for part in self.parts]
 
-    def write(self, values: Array, out: Array) -> None:
-        parts = calendar_parts(values)
+    def write(self, out: Array, /, *values: Any) -> None:
         for position, (part, fill) in enumerate(zip(self.parts, self.fills, strict=True)):
-            _write_filled(parts[part], fill, out[:, position])
+            _write_filled(date_part(values[0], part), fill, out[:, position])
 
 
-Feature = Number | Rank | MissingFlag | ValueFlags | Levels | Calendar
-
-
-def days_since_1970(dates: Array) -> Array:
-    return np.where(np.isnat(dates), np.nan, dates.astype(np.int64) / SECONDS_PER_DAY)
-
-
-def calendar_parts(dates: Array) -> dict[str, Array]:
-    """The trend in days, the season and the time of day as points on a circle, and the weekday."""
-    days = days_since_1970(dates)
-    whole_days = np.floor(days)
-    season, time_of_day = days * (2 * math.pi / DAYS_PER_YEAR), (days - whole_days) * (2 * math.pi)
-    weekday = (whole_days + 3) % 7  # 1970 began on a Thursday
-    return {
-        "days": days,
-        "season_sin": np.sin(season),
-        "season_cos": np.cos(season),
-        "hour_sin": np.sin(time_of_day),
-        "hour_cos": np.cos(time_of_day),
-        **{name: (weekday == number) + 0 * days for number, name in enumerate(WEEKDAYS, 1)},
-    }
+def distinct_texts(labels: Labels) -> tuple[Sequence[str], Array]:
+    """The texts that these rows have, and each row's place among them, or -1 if it is missing."""
+    used, codes = np.unique(np.append(labels.codes, -1), return_inverse=True)
+    return [labels.levels[code] for code in used[1:].tolist()], (codes[:-1] - 1).astype(np.int32)
 
 
 def _write_filled(values: Array, fill: float, out: Array) -> None:

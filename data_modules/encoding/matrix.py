@@ -1,19 +1,19 @@
 """The training and validation rows of a dataset, encoded, scaled and in memory."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
-from tercet.data_modules.encoding.encoder import Encoder, fit_encoder, profile_training_rows
-from tercet.data_modules.encoding.profile import Profile
+from tercet.data_modules.encoding.choosing import EncodingOptions, fit_encoder
+from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.profile import Profile, profile_training_rows
 from tercet.data_modules.encoding.scaling import Scaling, fit_scaling
+from tercet.data_modules.encoding.wild import wild_targets
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.errors import DataError
-
-SOFT_LIMIT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,8 @@ class Encoding:
     profile: Profile
     encoder: Encoder
     scaling: Scaling
+    # If the first feature is fitted to the target: its values in the training rows, each from the other folds.
+    out_of_fold: Array | None = None
 
     @property
     def of_features(self) -> Scaling:
@@ -57,8 +59,17 @@ def encode_with_target(dataset: Dataset, encoder: Encoder, block: Block) -> Arra
     return encoded
 
 
+@per_dataset
+def fitted_rows(dataset: Dataset, rich: bool) -> Array:
+    """A mask of the training and validation rows. A rich encoding leaves out those with a wild target."""
+    wanted: Array = (dataset.part == TRAIN) | (dataset.part == VALID)
+    if rich and not dataset.target.classes:
+        wanted[wanted] = ~wild_targets(dataset.target.forward(dataset.y[wanted]))
+    return wanted
+
+
 def choose_scaling(
-    dataset: Dataset, encoder: Encoder, mean: Array, deviation: Array, centre: bool, soft_limit: float | None = None
+    dataset: Dataset, encoder: Encoder, mean: Array, deviation: Array, options: EncodingOptions
 ) -> Scaling:
     """From the training rows' mean and standard deviation of [X y]."""
     settings = dataset.settings
@@ -70,51 +81,76 @@ def choose_scaling(
             encoded = encode_with_target(dataset, encoder, block)
             return np.stack([encoded.min(axis=0), encoded.max(axis=0)])
 
-        found = np.concatenate(list(dataset.scan(dataset.part == TRAIN, of_block, encoder.columns, len(mean))))
+        train = fitted_rows(dataset, options.rich) & (dataset.part == TRAIN)
+        found = np.concatenate(list(dataset.scan(train, of_block, encoder.columns, len(mean))))
         return np.stack([found.min(axis=0), found.max(axis=0)])
 
-    return fit_scaling(np.array(methods), mean, deviation, extremes, centre, soft_limit)
+    soft_limit = None if settings.scale == "none" else options.soft_limit
+    return fit_scaling(np.array(methods), mean, deviation, extremes, options.centre, soft_limit)
 
 
 @per_dataset
-def fit_encoding(dataset: Dataset, centre: bool, model: str) -> Encoding:
-    profile = profile_training_rows(dataset)
-    encoder = fit_encoder(dataset, profile, model)
+def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
+    profile, train = profile_training_rows(dataset), fitted_rows(dataset, options.rich) & (dataset.part == TRAIN)
+    encoder = fit_encoder(dataset, profile, options)
+    scaling = choose_scaling(dataset, encoder, *_moments(dataset, encoder, train), options)
+    if not options.rich:
+        return Encoding(profile, encoder, scaling)
+    from tercet.data_modules.encoding.effects.fitting import fit_effects  # brings SciPy, which linear runs do without
 
-    def moments(block: Block) -> tuple[float, Array, Array]:
+    if not (found := fit_effects(dataset, profile, encoder.categories, np.flatnonzero(train), options.n_folds)):
+        return Encoding(profile, encoder, scaling)
+    effects, out_of_fold = found
+    unscaled = (len(effects.names), 0)
+    scaling = replace(
+        scaling, offset=np.pad(scaling.offset, unscaled), scale=np.pad(scaling.scale, unscaled, constant_values=1)
+    )
+    return Encoding(profile, replace(encoder, features=(effects, *encoder.features)), scaling, out_of_fold)
+
+
+@per_dataset
+def load_matrix(dataset: Dataset, options: EncodingOptions, dtype: str) -> Matrix:
+    encoding, wanted = fit_encoding(dataset, options), fitted_rows(dataset, options.rich)
+    encoder, scaling = encoding.encoder, encoding.of_features
+    source = np.flatnonzero(wanted)
+    train, valid = (np.flatnonzero(dataset.part[source] == part) for part in (TRAIN, VALID))
+    _check_memory(len(source) * len(encoder.names) * np.dtype(dtype).itemsize)
+    x = np.empty((len(source), len(encoder.names)), dtype)
+
+    def fill(block: Block) -> None:
+        x[np.searchsorted(source, block.rows)] = scaling.apply(encoder.encode(block.columns))
+
+    def fill_out_of_fold(block: Block) -> None:
+        assert encoding.out_of_fold is not None
+        places = np.searchsorted(source, block.rows)
+        effects = encoding.out_of_fold[np.searchsorted(train, places)]
+        x[places] = scaling.apply(np.hstack([effects, Encoder(encoder.features[1:]).encode(block.columns)]))
+
+    passes = {fill: wanted}
+    if encoding.out_of_fold is not None:
+        passes = {fill_out_of_fold: wanted & (dataset.part == TRAIN), fill: wanted & (dataset.part == VALID)}
+    for function, rows in passes.items():
+        for _ in dataset.scan(rows, function, encoder.columns, len(encoder.names)) if rows.any() else ():
+            pass
+    y = encoding.of_target.apply(dataset.target.forward(dataset.y[source])).astype(dtype)
+    weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
+    return Matrix(Rows(x, y, weight), source, train, valid)
+
+
+def _moments(dataset: Dataset, encoder: Encoder, rows: Array) -> tuple[Array, Array]:
+    """The weighted mean and standard deviation of [X y]."""
+
+    def of_block(block: Block) -> tuple[float, Array, Array]:
         encoded = encode_with_target(dataset, encoder, block)
         weight = np.ones(len(encoded)) if dataset.weight is None else dataset.weight[block.rows]
         mean = weight @ encoded / weight.sum()
         encoded -= mean
         return weight.sum(), mean, weight @ np.square(encoded, out=encoded)
 
-    blocks = dataset.scan(dataset.part == TRAIN, moments, encoder.columns, len(encoder.names))
+    blocks = dataset.scan(rows, of_block, encoder.columns, len(encoder.names))
     totals, means, squares = map(np.array, zip(*blocks, strict=True))
     mean = totals @ means / totals.sum()
-    deviation = np.sqrt((squares.sum(axis=0) + totals @ (means - mean) ** 2) / totals.sum())
-    soft_limit = SOFT_LIMIT if model == "ensemble" and dataset.settings.scale != "none" else None
-    return Encoding(profile, encoder, choose_scaling(dataset, encoder, mean, deviation, centre, soft_limit))
-
-
-@per_dataset
-def load_matrix(dataset: Dataset, centre: bool, model: str, dtype: str) -> Matrix:
-    encoding = fit_encoding(dataset, centre, model)
-    encoder, scaling = encoding.encoder, encoding.of_features
-    wanted = (dataset.part == TRAIN) | (dataset.part == VALID)
-    source = np.flatnonzero(wanted)
-    _check_memory(len(source) * len(encoder.names) * np.dtype(dtype).itemsize)
-    x = np.empty((len(source), len(encoder.names)), dtype)
-
-    def fill(block: Block) -> None:
-        start = int(np.searchsorted(source, block.rows[0]))
-        x[start : start + len(block.rows)] = scaling.apply(encoder.encode(block.columns))
-
-    for _ in dataset.scan(wanted, fill, encoder.columns, len(encoder.names)):
-        pass
-    y = encoding.of_target.apply(dataset.target.forward(dataset.y[source])).astype(dtype)
-    weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
-    part = dataset.part[source]
-    return Matrix(Rows(x, y, weight), source, np.flatnonzero(part == TRAIN), np.flatnonzero(part == VALID))
+    return mean, np.sqrt((squares.sum(axis=0) + totals @ (means - mean) ** 2) / totals.sum())
 
 
 def _check_memory(n_bytes: int) -> None:

@@ -4,12 +4,19 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tercet.data_modules.columns.levels import as_labels, count_spellings, merge_spellings
-from tercet.data_modules.encoding.features import calendar_parts
-from tercet.data_modules.table import Array, Labels, Values
+from tercet.data_modules.dataset import TRAIN, Dataset
+from tercet.data_modules.encoding.dates import WEEKDAYS, date_part
+from tercet.data_modules.preparation import LARGEST_NUMBER, check_magnitude
+from tercet.data_modules.scanning import Block
+from tercet.data_modules.table import Array, Labels, Values, is_missing
+
+DATE_PARTS = ["days", "season_sin", "season_cos", "hour_sin", "hour_cos", *WEEKDAYS]
+DATE_PARTS += ["minute_of_day", "day_of_month", "day_of_year"]
 
 
 @dataclass(frozen=True)
@@ -45,34 +52,69 @@ class NumberProfile:
 
     @property
     def varies(self) -> bool:
-        return self.low < self.high
+        """By more than rounding: 0.1 + 0.2 is 0.3, and so is 0.3 as a float32. But 1e9 + 1 is not 1e9."""
+        spread, size = self.high - self.low, max(-self.low, self.high)
+        if not spread > 4 * np.finfo(np.float64).eps * size:
+            return False
+        if spread > np.finfo(np.float32).eps * size or size > np.finfo(np.float32).max:
+            return True
+        single = np.float32(self.low)
+        return {self.low, self.high} != {float(single), float(str(single))}
+
+
+@dataclass(frozen=True)
+class DateProfile:
+    parts: dict[str, NumberProfile]
+    days: Array  # the distinct ones, in order
+
+    @staticmethod
+    def of(dates: Array) -> "DateProfile":
+        parts = {part: NumberProfile.of(date_part(dates, part)) for part in DATE_PARTS}
+        return DateProfile(parts, np.unique(date_part(dates[~np.isnat(dates)], "day")))
+
+    def __add__(self, other: "DateProfile") -> "DateProfile":
+        parts = {part: profile + other.parts[part] for part, profile in self.parts.items()}
+        return DateProfile(parts, np.union1d(self.days, other.days))
+
+    @property
+    def is_clock_time(self) -> bool:
+        """Clock times are read as times on the first day of 1970."""
+        return self.parts["days"].low >= 0 and self.parts["days"].high < 1
+
+    @property
+    def shows_weekdays(self) -> bool:
+        """Monthly or weekly dates do not, however many rows each has."""
+        return len(self.days) > 1 and np.ptp(self.days) >= 14 and bool(np.median(np.diff(self.days)) < 4)
 
 
 @dataclass
 class Profile:
-    """Of several columns. A date has a number profile for each of its calendar parts."""
+    """Of several columns."""
 
     numbers: dict[str, NumberProfile] = field(default_factory=dict)
-    dates: dict[str, dict[str, NumberProfile]] = field(default_factory=dict)
+    dates: dict[str, DateProfile] = field(default_factory=dict)
     spellings: dict[str, Counter[str]] = field(default_factory=dict)
+    texts: dict[str, int] = field(default_factory=dict)  # how many cells of each are missing
     n_rows: int = 0
 
     @staticmethod
     def of(columns: Mapping[str, Values], roles: Mapping[str, str], n_rows: int) -> "Profile":
         profile = Profile(n_rows=n_rows)
         for name, values in columns.items():
-            if isinstance(values, Labels) or roles[name] == "categorical":
+            if roles[name] == "text":
+                profile.texts[name] = int(is_missing(values).sum())
+            elif isinstance(values, Labels) or roles[name] == "categorical":
                 profile.spellings[name] = count_spellings(as_labels(values))
             elif values.dtype.kind == "M":
-                profile.dates[name] = {part: NumberProfile.of(of) for part, of in calendar_parts(values).items()}
+                profile.dates[name] = DateProfile.of(values)
             else:
                 profile.numbers[name] = NumberProfile.of(values)
         return profile
 
     def __iadd__(self, other: "Profile") -> "Profile":
         _add(self.numbers, other.numbers)
-        for name, parts in other.dates.items():
-            _add(self.dates.setdefault(name, {}), parts)
+        _add(self.dates, other.dates)
+        _add(self.texts, other.texts)
         for name, spellings in other.spellings.items():
             self.spellings.setdefault(name, Counter()).update(spellings)
         self.n_rows += other.n_rows
@@ -83,21 +125,40 @@ class Profile:
         """The rows of each level. Only for a finished profile."""
         return {name: merge_spellings(spellings) for name, spellings in self.spellings.items()}
 
-    def extent(self, name: str) -> NumberProfile:
-        """Of a number, or of a date in days."""
-        return self.numbers[name] if name in self.numbers else self.dates[name]["days"]
+    @cached_property
+    def extents(self) -> dict[str, NumberProfile]:
+        """Of each number, and of each date in days. Only for a finished profile."""
+        return self.numbers | {name: date.parts["days"] for name, date in self.dates.items()}
 
     def n_missing(self, name: str) -> int:
-        return self.n_rows - self.spellings[name].total() if name in self.spellings else self.extent(name).n_missing
+        if name in self.spellings:
+            return self.n_rows - self.spellings[name].total()
+        return self.texts[name] if name in self.texts else self.extents[name].n_missing
 
     def is_constant(self, name: str) -> bool:
         """A column with one value and some gaps is not: the gaps may tell something."""
-        n_missing = self.n_missing(name)
-        varies = len(self.levels[name]) > 1 if name in self.spellings else self.extent(name).varies
-        return not varies and n_missing in (0, self.n_rows)
+        if name in self.texts:
+            return self.texts[name] == self.n_rows
+        varies = len(self.levels[name]) > 1 if name in self.spellings else self.extents[name].varies
+        return not varies and self.n_missing(name) in (0, self.n_rows)
 
 
-def _add(totals: dict[str, NumberProfile], more: Mapping[str, NumberProfile]) -> None:
+def profile_block(dataset: Dataset, block: Block) -> Profile:
+    profile = Profile.of(block.columns, dataset.roles, len(block.rows))
+    for name, number in profile.numbers.items():
+        if max(-number.low, number.high) > LARGEST_NUMBER:
+            check_magnitude(np.asarray(block.columns[name]), name, dataset.tables, block.rows)
+    return profile
+
+
+def profile_training_rows(dataset: Dataset) -> Profile:
+    profile = Profile()
+    for part in dataset.scan_anywhere(dataset.part == TRAIN, profile_block, dataset.inputs, 0):
+        profile += part
+    return profile
+
+
+def _add(totals: dict[str, Any], more: Mapping[str, Any]) -> None:
     for name, profile in more.items():
         totals[name] = totals[name] + profile if name in totals else profile
 

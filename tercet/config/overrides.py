@@ -18,7 +18,7 @@ from tercet.errors import ConfigError
 PATH_KEYS = ("data.path", "data.test_path", "out")
 NAME_KEYS = tuple(f"data.{name}" for name in ("target", "weight", "group", "time", "sheet", "description"))
 MARK_KEYS = ("data.separator", "data.decimal")
-LIST_KEYS = ("data.features", "data.drop", "data.categorical", "data.numeric")
+LIST_KEYS = ("data.features", "data.drop", "data.categorical", "data.numeric", "data.text")
 # tercet owns the run's folder, so Hydra's names for it mean `out`.
 ALIASES = {"hydra.run.dir": "out", "hydra.sweep.dir": "out"}
 

@@ -6,22 +6,23 @@ from pathlib import Path
 from tercet.errors import ConfigError, StorageError
 from tercet.export.columns import encode
 from tercet.export.graph import Graph
-from tercet.export.network import add_results, outputs_of
+from tercet.export.parts import outputs_of
+from tercet.export.results import add_results
 from tercet.storage.folder import write_file
-from tercet.trainers.own.predictor import OwnPredictor
-from tercet.trainers.predictor import Predictor
+from tercet.trainers.own.part import OwnPart
+from tercet.trainers.predictor import Networks, Predictor
 from tercet.version import __version__
 
 MAX_BYTES = 2_000_000_000  # protobuf's limit, less some room for the graph
 
 
 def export_onnx(predictor: Predictor, path: Path) -> None:
-    if isinstance(predictor, OwnPredictor):
-        raise ConfigError(f"Only built-in models can be exported, and this is a {predictor.shape.blueprint.name}.")
+    if isinstance(part := predictor.parts[0], OwnPart):
+        raise ConfigError(f"Only built-in models can be exported, and this is a {part.shape.blueprint.name}.")
     if path.suffix.lower() != ".onnx":
         raise StorageError(f"The name of an exported model must end in .onnx, and {path} does not.")
-    if 8 * predictor.weights.size > MAX_BYTES:
-        raise StorageError(f"The model has {predictor.weights.size:,} weights, more than one ONNX file can hold.")
+    if 8 * (n_weights := sum(part.weights.size for part in predictor.parts if isinstance(part, Networks))) > MAX_BYTES:
+        raise StorageError(f"The model has {n_weights:,} weights, more than one ONNX file can hold.")
     graph, target = Graph(predictor.encoder.columns), predictor.scorer.target
     x, usable = encode(graph, predictor)
     add_results(graph, target, outputs_of(graph, predictor, x), usable)

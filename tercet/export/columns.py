@@ -1,70 +1,138 @@
-"""The graph's inputs and their encoding: the counterpart of each class in `data_modules.features`."""
+"""The graph's inputs and their encoding: the counterpart of each class in `data_modules.encoding`."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import reduce
-from typing import assert_never
 
 import numpy as np
 
 from tercet.data_modules.columns.levels import level_key, positions_of
-from tercet.data_modules.encoding.features import (
+from tercet.data_modules.encoding.dates import (
+    COUNTS,
+    DAYS_PER_400_YEARS,
     DAYS_PER_YEAR,
+    FIRST_MONDAY,
     SECONDS_PER_DAY,
     WEEKDAYS,
+    month_days,
+)
+from tercet.data_modules.encoding.effects.terms import Effects, Factor, LevelTerm, Term
+from tercet.data_modules.encoding.features import (
     Calendar,
     Feature,
+    LevelCount,
     Levels,
     MissingFlag,
     Number,
     Rank,
     ValueFlags,
+    WordFlags,
 )
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading.typing.marks import MISSING_TEXT, MISSING_VALUE
-from tercet.data_modules.table import ColumnType
-from tercet.export.graph import DOUBLE, ML, STRING, Graph, Tensor
+from tercet.data_modules.table import Array, ColumnType
+from tercet.export.graph import DOUBLE, INT64, STRING, Graph, Tensor
+from tercet.export.words import word_effect, word_flags
 from tercet.trainers.predictor import Predictor
 
-UNSEEN, MISSING = -1, -2
 _NUMBERS = {"number": "a number; NaN if missing", "date": "seconds since 1970-01-01 00:00; NaN if missing"}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column of the table."""
+
+    values: Tensor  # (rows, 1): numbers with NaN for missing, or the codes of levels
+    missing: Tensor
+    usable: Tensor
+    texts: Tensor | None = None  # (rows,), with an empty text where it is missing
 
 
 def encode(graph: Graph, predictor: Predictor) -> tuple[Tensor, Tensor]:
     """The encoded rows, and whether each has any value that the model can use. Both are 2-D."""
-    features = predictor.encoder.features
-    categories = {feature.column: feature for feature in features if isinstance(feature, Levels)}
-    values, usable = {}, []
-    for name in predictor.encoder.columns:
-        type_ = predictor.types[name]
-        if name in categories:
-            texts = graph.input(name, STRING, "a category; empty if missing")
-            values[name] = _locate(texts, categories[name], type_).with_axis()
-            usable.append(values[name].op("GreaterOrEqual", 0))
-        else:
-            numbers = graph.input(name, DOUBLE, _NUMBERS[type_.kind]).with_axis()
-            usable.append(numbers.op("Abs").op("LessOrEqual", LARGEST_NUMBER))
-            values[name] = usable[-1].where(numbers, math.nan)
-    encoded = [piece for feature in features for piece in _pieces(feature, values[feature.column])]
+    encoder = predictor.encoder
+    inputs = {
+        name: _input(graph, name, predictor.types[name], encoder.categories.get(name)) for name in encoder.columns
+    }
+    encoded = [piece for feature in encoder.features for piece in _pieces(feature, inputs)]
+    usable = [column.usable for name, column in inputs.items() if name not in encoder.read_by_words]
+    usable += [inputs[name].missing.op("Not") for name in encoder.read_by_words]
     return graph.op("Concat", *encoded, axis=1), reduce(lambda some, more: some.op("Or", more), usable)
 
 
-def _pieces(feature: Feature, values: Tensor) -> list[Tensor]:
+def _input(graph: Graph, name: str, type_: ColumnType, levels: Levels | None) -> Input:
+    if levels is None and type_.kind != "text":
+        numbers = graph.input(name, DOUBLE, _NUMBERS[type_.kind]).with_axis()
+        usable = numbers.op("Abs").op("LessOrEqual", LARGEST_NUMBER)
+        return Input(usable.where(numbers, math.nan), usable.op("Not"), usable)
+    texts = graph.input(name, STRING, f"{'a category' if levels else 'text'}; empty if missing")
+    known = levels.known if levels else ()
+    codes = _codes(texts, known, type_)
+    missing = codes.op("Equal", len(known))
+    usable = codes.op("GreaterOrEqual", 0).op("And", missing.op("Not"))
+    texts = missing.where(np.array("", object), texts)
+    return Input(codes.with_axis(), missing.with_axis(), usable.with_axis(), texts)
+
+
+def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
+    column = inputs[feature.columns[0]]
+    values = column.values
     match feature:
         case Number():
-            return _powers(_filled(values, values, feature.fill), feature.degree)
+            return _powers(_unusable(column, feature.ordinary).where(float(feature.fill), values), feature.degree)
         case Rank():
             return _powers(_filled(values, _interpolated(values, feature), 0.0), feature.degree)
         case MissingFlag():
-            return [values.op("IsNaN").as_double()]
+            return [_unusable(column, feature.ordinary).as_double()]
         case ValueFlags():
             return [values.op("Equal", np.array(feature.values, np.float64)).as_double()]
         case Levels():
-            return [_one_hot(values, feature)]
+            # Gather counts negative positions from the end, as NumPy does.
+            place = values.pick(feature.column_of_code.astype(np.int64))
+            one_hot = place.op("Equal", np.arange(len(feature.shares))).as_double()
+            return [place.op("Less", 0).where(np.array(feature.shares), one_hot)]
+        case LevelCount():
+            return [values.pick(feature.log_counts).as_double()]
+        case WordFlags() if column.texts:
+            return [word_flags(column.texts, feature.words)]
         case Calendar():
-            days = values.op("Floor") / float(SECONDS_PER_DAY)
             parts = zip(feature.parts, feature.fills, strict=True)
-            return [_filled(values, _calendar_part(days, part), fill) for part, fill in parts]
-    assert_never(feature)
+            return [_filled(values, _date_part(values, part), fill) for part, fill in parts]
+        case Effects():
+            effects = [(term.name, _effect(term, inputs)) for term in feature.terms]
+            return [
+                values.graph.op("Sum", *(effect for name, effect in effects if group in (name, feature.groups[-1])))
+                for group in feature.groups
+            ]
+    raise NotImplementedError(f"{type(feature).__name__} has no counterpart in ONNX")
+
+
+def _effect(term: Term, inputs: Mapping[str, Input]) -> Tensor:
+    if not isinstance(term, LevelTerm):
+        texts = inputs[term.column].texts
+        assert texts
+        return word_effect(texts, term)
+    keys, *second = (_factor_codes(factor, inputs[factor.column]) for factor in term.factors)
+    if second:
+        keys = keys.op("Min", second[0]).op("Less", 0).where(-1, keys * term.factors[1].n_codes + second[0])
+    places = keys.op("Squeeze", [1]).look_up(term.cells.tolist(), range(len(term.cells)), -1)
+    return places.pick(np.pad(term.coefficients, ((0, 1), (0, 0)))).as_double()
+
+
+def _factor_codes(factor: Factor, column: Input) -> Tensor:
+    if isinstance(factor, Levels):
+        return column.values
+    numbers = _date_part(column.values, factor.part) if factor.part else column.values
+    below = _last_not_above(numbers, factor.values)
+    return below.pick(factor.values).op("Equal", numbers).op("And", column.usable).where(below, -1)
+
+
+def _unusable(column: Input, ordinary: tuple[float, ...] | None) -> Tensor:
+    if not ordinary:
+        return column.missing
+    wild = column.values.op("Less", float(ordinary[0])).op("Or", column.values.op("Greater", float(ordinary[1])))
+    return wild.op("Or", column.missing)
 
 
 def _filled(values: Tensor, result: Tensor, fill: float) -> Tensor:
@@ -75,62 +143,52 @@ def _powers(x: Tensor, degree: int) -> list[Tensor]:
     return [x, *(x.op("Pow", float(power)) for power in range(2, degree + 1))]
 
 
-def _interpolated(x: Tensor, rank: Rank) -> Tensor:
-    """By a binary search of the knots, which needs no array of rows times knots."""
-    knots, scores = np.array(rank.knots, np.float64), np.array(rank.scores, np.float64)
-    slopes = np.append(np.diff(scores) / np.diff(knots), 0.0)
+def _last_not_above(x: Tensor, knots: Array) -> Tensor:
+    """Its place among the knots, or 0. A binary search needs no array of rows times knots."""
     n_steps = (len(knots) - 1).bit_length()
     knots = np.pad(knots, (0, 2**n_steps - len(knots)), constant_values=np.inf)
-    x = x.op("Max", knots[0])
     below = x.graph.op("Identity", 0)
     for step in reversed(range(n_steps)):
         probe = below + 2**step
         below = x.op("GreaterOrEqual", probe.pick(knots)).where(probe, below)
+    return below
+
+
+def _interpolated(x: Tensor, rank: Rank) -> Tensor:
+    knots, scores = np.array(rank.knots, np.float64), np.array(rank.scores, np.float64)
+    slopes = np.append(np.diff(scores) / np.diff(knots), 0.0)
+    x = x.op("Max", knots[0])
+    below = _last_not_above(x, knots)
     return (x - below.pick(knots)) * below.pick(slopes) + below.pick(scores)
 
 
-def _calendar_part(days: Tensor, part: str) -> Tensor:
+def _date_part(seconds: Tensor, part: str) -> Tensor:
+    """Any number for a missing date."""
+    seconds = _filled(seconds, seconds.op("Floor"), 0.0)
+    if count := COUNTS.get(part):
+        units = ((seconds - float(FIRST_MONDAY)) / float(count.seconds)).op("Floor")
+        if count.by_month:
+            units = units.modulo(float(DAYS_PER_400_YEARS)).op("Cast", to=INT64).pick(month_days()).as_double()
+        return units.modulo(float(count.cycle)) if count.cycle else units
+    if part in WEEKDAYS:
+        return _date_part(seconds, "weekday").op("Equal", WEEKDAYS.index(part) + 1.0).as_double()
+    days = seconds / float(SECONDS_PER_DAY)
     if part == "days":
         return days
-    if part in WEEKDAYS:
-        from_monday = days.op("Floor") + 3.0
-        weekday = from_monday - (from_monday / 7.0).op("Floor") * 7.0
-        return weekday.op("Equal", WEEKDAYS.index(part) + 1.0).as_double()
-    cycle, wave = part.split("_")
-    angle = days * (2 * math.pi / DAYS_PER_YEAR) if cycle == "season" else (days - days.op("Floor")) * (2 * math.pi)
-    return angle.op("Sin") if wave == "sin" else angle.cos()
+    cycle, function = part.split("_")
+    angle = days * (2 * math.pi / DAYS_PER_YEAR) if cycle == "season" else days.modulo(1.0) * (2 * math.pi)
+    return angle.op("Sin") if function == "sin" else angle.cos()
 
 
-def _locate(texts: Tensor, feature: Levels, type_: ColumnType) -> Tensor:
-    """Each text's position among the known levels, or UNSEEN or MISSING.
-
-    Only the C locale is on every machine, and it lowers only ASCII. So the other usual spellings are listed.
-    """
-    known = feature.levels + feature.pooled
+def _codes(texts: Tensor, known: tuple[str, ...], type_: ColumnType) -> Tensor:
+    """As `Levels.codes` gives them. Only ASCII is lowered, so the other usual spellings are listed."""
     positions = positions_of(known)
     spellings = {
         spelling.encode(errors="replace").lower(): positions[level_key(spelling)]
-        for level in known
-        for form in (level, level_key(level))
+        for form in (*positions, *known)
         for spelling in (form, form.lower(), form.upper(), form.title(), form.capitalize(), f"{form}.0")
         if level_key(spelling) in positions
     }
     marks = (MISSING_TEXT if type_.kind == "text" else MISSING_VALUE) - set(type_.spelling.get("levels", "").split())
-    spellings |= {mark.encode(): MISSING for mark in sorted(marks)}
-    return texts.op("StringNormalizer", case_change_action="LOWER", is_case_sensitive=1, locale="C").op(
-        "LabelEncoder",
-        domain=ML,
-        keys_strings=list(spellings),
-        values_int64s=list(spellings.values()),
-        default_int64=UNSEEN,
-    )
-
-
-def _one_hot(located: Tensor, feature: Levels) -> Tensor:
-    n_levels, n_columns = len(feature.levels), len(feature.shares)
-    # Gather counts negative positions from the end, as NumPy does.
-    columns = np.minimum(np.arange(n_levels + len(feature.pooled) + 2), n_levels)
-    columns[UNSEEN] = n_levels if feature.has_other else -1
-    columns[MISSING] = n_columns - 1 if feature.has_missing else -1
-    column = located.pick(columns)
-    return column.op("Less", 0).where(np.array(feature.shares), column.op("Equal", np.arange(n_columns)).as_double())
+    spellings |= {mark.encode(): len(known) for mark in sorted(marks)}
+    return texts.lowered().look_up(list(spellings), list(spellings.values()), -1)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-DOUBLE, STRING = TensorProto.DOUBLE, TensorProto.STRING
+DOUBLE, FLOAT, STRING = TensorProto.DOUBLE, TensorProto.FLOAT, TensorProto.STRING
+INT32, INT64 = TensorProto.INT32, TensorProto.INT64
 PREDICTION, PROBABILITIES = "prediction", "probabilities"
-ML = "ai.onnx.ml"
+ML, RUNTIME = "ai.onnx.ml", "com.microsoft"
 # Old enough for the runtimes in use, whatever the installed onnx package would choose.
-OPSETS, IR_VERSION = {"": 17, ML: 3}, 8
+OPSETS, IR_VERSION = {"": 17, ML: 3, RUNTIME: 1}, 8
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,32 @@ class Tensor:
     def with_axis(self) -> "Tensor":
         return self.op("Unsqueeze", [-1])
 
+    def repeated(self, row: Any) -> "Tensor":
+        """The same 1-D `row` for each row of this tensor."""
+        return self.graph.op("Expand", row, self.op("Shape", end=1).op("Concat", [len(row)], axis=0))
+
+    def columns(self, start: int, end: int) -> "Tensor":
+        return self.op("Slice", [start], [end], [1])
+
+    def lowered(self) -> "Tensor":
+        """Only the C locale is on every machine, and it lowers only ASCII."""
+        return self.op("StringNormalizer", case_change_action="LOWER", is_case_sensitive=1, locale="C")
+
+    def unique(self, n_results: int) -> list["Tensor"]:
+        """The first of: the distinct values, their first places, each value's place among them, and their counts."""
+        return self.graph.results("Unique", n_results, self)
+
+    def modulo(self, divisor: float) -> "Tensor":
+        return self - (self / divisor).op("Floor") * divisor
+
+    def look_up(self, keys: Sequence[Any], values: Sequence[Any], default: Any) -> "Tensor":
+        """Keys, and values, are either strings or whole numbers."""
+        if not len(keys):
+            return self.graph.op("Expand", default, self.op("Shape"))
+        key_kind, value_kind = ("string" if isinstance(one, str | bytes) else "int64" for one in (keys[0], default))
+        attributes = {f"keys_{key_kind}s": keys, f"values_{value_kind}s": values, f"default_{value_kind}": default}
+        return self.op("LabelEncoder", domain=ML, **attributes)
+
     def as_double(self) -> "Tensor":
         return self.op("Cast", to=DOUBLE)
 
@@ -74,15 +101,19 @@ class Graph:
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> Tensor:
         """An input that is no Tensor becomes a constant: Python's floats as double, its integers as int64."""
-        names = [of.name if isinstance(of, Tensor) else self._constant(np.asarray(of)) for of in inputs]
-        result = self._new_name(f"{kind}_{len(self._nodes)}")
-        self._nodes.append(helper.make_node(kind, names, [result], **attributes))
-        return Tensor(self, result)
+        return self.results(kind, 1, *inputs, **attributes)[0]
+
+    def results(self, kind: str, n_results: int, *inputs: Any, **attributes: Any) -> list[Tensor]:
+        names = [item.name if isinstance(item, Tensor) else self._constant(np.asarray(item)) for item in inputs]
+        results = [self._new_name(f"{kind}_{len(self._nodes)}") for _ in range(n_results)]
+        self._nodes.append(helper.make_node(kind, names, results, **attributes))
+        return [Tensor(self, result) for result in results]
 
     def serialized(self, version: str, facts: Mapping[str, str]) -> bytes:
+        domains = {node.domain for node in self._nodes}
         model = helper.make_model(
             helper.make_graph(self._nodes, "tercet", self._inputs, self._outputs, list(self._constants.values())),
-            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in domains],
             ir_version=IR_VERSION,
             producer_name="tercet",
             producer_version=version,
@@ -91,7 +122,7 @@ class Graph:
         return bytes(model.SerializeToString())
 
     def _constant(self, array: np.ndarray[Any, Any]) -> str:
-        key = (array.dtype, array.shape, array.tobytes())
+        key = (array.dtype, array.shape, repr(array.tolist()) if array.dtype == object else array.tobytes())
         if key not in self._constants:
             self._constants[key] = numpy_helper.from_array(array, self._new_name(f"constant_{len(self._constants)}"))
         return self._constants[key].name

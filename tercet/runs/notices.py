@@ -49,13 +49,20 @@ def _about_values(result: dict[str, Any], settings: Settings, y: Array, outputs:
 def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     key, label = ("accuracy", "accuracy") if result["classes"] else ("r2", "R²")
     part = result["baseline"]["part"]
-    own, baseline = result["metrics"][part], result["baseline"]["metrics"]
-    if own[key] >= NEAR_PERFECT and settings.data.name != "synthetic":
+    scores, baseline = result["metrics"][part], result["baseline"]["metrics"]
+    # Where one class is very rare, a high accuracy is no feat.
+    if (
+        1 - scores[key] <= min(1 - NEAR_PERFECT, (1 - baseline[key]) / 10)
+        and baseline[key] < 1
+        and settings.data.name != "synthetic"
+    ):
         yield (
-            f"The fit is near perfect ({label} {own[key]:.4f}). Check that no column gives the target away; "
+            f"The fit is near perfect ({label} {scores[key]:.4f}). Check that no column gives the target away; "
             "data.drop leaves one out."
         )
-    if part != "train" and (worse := [name for name in ("loss", "rmse") if own.get(name, 0) > baseline.get(name, 0)]):
+    if part != "train" and (
+        worse := [name for name in ("loss", "rmse") if scores.get(name, 0) > baseline.get(name, 0)]
+    ):
         guess = "the classes' shares" if result["classes"] else "the mean"
         cause = " data.class_weight shifts the probabilities on purpose; judge by auc." * bool(
             settings.data.class_weight
@@ -66,10 +73,10 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             f"{n_duplicates:,} of the {result['rows']['test']:,} test rows duplicate a training row, which can flatter "
             "the score. data.group keeps related rows on one side."
         )
-    if (latest := result.get("latest")) and latest["metrics"][key] < own[key] - 0.1:
+    if (latest := result.get("latest")) and latest["metrics"][key] < scores[key] - 0.1:
         yield (
-            f"On the latest rows, {label} is {latest['metrics'][key]:.3g}, against {own[key]:.3g} on the {part} rows. "
-            f"To predict the future, trust the former, or split by time with data.time={latest['column']}."
+            f"On the latest rows, {label} is {latest['metrics'][key]:.3g}, against {scores[key]:.3g} on the {part} "
+            f"rows. To predict the future, trust the former, or split by time with data.time={latest['column']}."
         )
 
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import PARTS, TEST, TRAIN, Dataset, per_dataset
-from tercet.data_modules.encoding.features import Levels
+from tercet.data_modules.encoding.features import LevelCount
 from tercet.data_modules.encoding.matrix import Encoding
 from tercet.data_modules.sample import sample_mask
+from tercet.runs.data_notices import data_notices
 from tercet.runs.notices import notices
 from tercet.runs.trial import LATEST, MAIN, REFIT, Trial
 from tercet.storage.folder import FORMAT
@@ -69,16 +70,17 @@ def conclude(trial: Trial, status: str) -> Outcome:
         result["latest"] = {"column": trial.date_column, "rows": n_latest, "metrics": _test_metrics(trial, LATEST)}
     if scores.n_duplicates is not None:
         result["duplicate_test_rows"] = scores.n_duplicates
-    interval = fit.interval(predictor, scores)
+    interval = fit.interval(predictor, scores, progress)
     if REFIT in trial.fits:
         refit, predictor = trial.fits[REFIT], trial.predictor(REFIT)
         refit_scores = score(predictor, refit.dataset)
         findings = refit.findings(predictor, refit_scores, trial.progress[REFIT])
         result |= {key: findings[key] for key in ("linear", "exact") if key in findings}
         result["refit"] = {"rows": refit.dataset.count(TRAIN), "metrics": refit_scores.metrics["train"]}
-        interval = refit.interval(predictor, refit_scores) or interval
+        interval = refit.interval(predictor, refit_scores, trial.progress[REFIT]) or interval
     assert scores.sample
-    result["notices"] = notices(result, trial.config.settings, scores.sample)
+    about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
+    result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
     return Outcome(result, scores, replace(predictor, interval=interval))
 
 
@@ -98,11 +100,14 @@ def _describe_columns(dataset: Dataset, encoding: Encoding) -> dict[str, dict[st
     """Counts and ranges are of the training rows. Unreadable cells are counted in all rows."""
     profile, used = encoding.profile, set(encoding.encoder.columns)
     columns: dict[str, dict[str, Any]] = {name: {"role": role} for name, role in dataset.roles.items()}
-    n_kept = {of.column: len(of.levels) for of in encoding.encoder.features if isinstance(of, Levels)}
+    counted = {feature.column for feature in encoding.encoder.features if isinstance(feature, LevelCount)}
+    n_kept = {name: len(levels.levels) for name, levels in encoding.encoder.categories.items() if name not in counted}
     for name, cells in dataset.tables.main.unreadable.items():
         columns[name] |= cells.as_facts()
     for name in dataset.inputs:
-        columns[name] |= {"missing": profile.n_missing(name)} | ({} if name in used else {"role": "constant"})
+        columns[name] |= {"missing": profile.n_missing(name)}
+        if name not in used:
+            columns[name] |= {"role": "constant"} if profile.is_constant(name) else {"used": False}
         if name in profile.spellings:
             columns[name]["levels"] = len(profile.levels[name])
             if n_pooled := len(profile.levels[name]) - n_kept.get(name, len(profile.levels[name])):

@@ -27,6 +27,7 @@ _TABLE_KEYS = (
     "name",
     "path",
     "categorical",
+    "text",
     "numeric",
     "class_column",
     "read_options",

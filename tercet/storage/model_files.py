@@ -1,7 +1,6 @@
 """Saves and loads a predictor as JSON and safetensors. Loading runs no code."""
 
 import hashlib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ import safetensors.numpy
 
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.features import Calendar, Levels, MissingFlag, Number, Rank, ValueFlags
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array, ColumnType, Labels, Values
 from tercet.errors import StorageError
@@ -26,71 +24,55 @@ from tercet.storage.folder import (
     write_file,
     writing,
 )
-from tercet.trainers.intervals import ClassicalInterval, ConformalInterval
+from tercet.storage.structures import Packer, Unpacker
 from tercet.trainers.losses import create_loss
 from tercet.trainers.metrics import Scorer
 from tercet.trainers.own.blueprint import Blueprint, Factory
-from tercet.trainers.own.predictor import OwnPredictor
+from tercet.trainers.own.part import OwnPart
 from tercet.trainers.own.shape import OwnShape
-from tercet.trainers.predictor import CutIndicators, Predictor
+from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
 from tercet.trainers.shape import Shape
 
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
-FEATURES: dict[str, Any] = {
-    "number": Number,
-    "rank": Rank,
-    "missing": MissingFlag,
-    "values": ValueFlags,
-    "levels": Levels,
-    "calendar": Calendar,
-}
-STORED_KEYS = {"n_frequencies": "n_waves"}  # fields that have another name in the file
-INTERVALS: dict[str, Any] = {"classical": ClassicalInterval, "conformal": ConformalInterval}
 
 
 def save_model(predictor: Predictor, folder: Path) -> None:
-    tensors = dict(predictor.shape.split(predictor.weights))
-
-    def section(name: str, part: Any, kinds: dict[str, Any] | None = None) -> dict[str, Any] | None:
-        """A dataclass's fields, with its arrays moved to the tensors."""
-        if part is None:
-            return None
-        plain = {"kind": next(kind for kind, of in kinds.items() if type(part) is of)} if kinds else {}
-        for field in fields(part):
-            value = getattr(part, field.name)
-            if isinstance(value, np.ndarray):
-                tensors[f"{name}.{field.name}"] = value
-            else:
-                plain[STORED_KEYS.get(field.name, field.name)] = value
-        return plain
-
-    loss = predictor.scorer.loss
+    packer, loss = Packer(), predictor.scorer.loss
     description = {
         "format": FORMAT,
-        "target": section("target", predictor.scorer.target),
-        "loss": {"name": loss.name, "scale": predictor.scorer.scale, **loss.parameters},
-        "columns": {name: {"kind": of.kind, "spelling": dict(of.spelling)} for name, of in predictor.types.items()},
+        "target": packer.pack(predictor.scorer.target, "target"),
+        "loss": {"name": loss.name, **loss.parameters, "scale": predictor.scorer.scale},
+        "columns": {
+            name: {"kind": type_.kind, "spelling": dict(type_.spelling)} for name, type_ in predictor.types.items()
+        },
         "ranges": predictor.ranges,
         "weight_column": predictor.weight_column,
-        "features": [section("feature", feature, FEATURES) for feature in predictor.encoder.features],
-        "scaling": section("scaling", predictor.scaling),
-        "steps": section("steps", predictor.steps),
-        "architecture": None if isinstance(predictor, OwnPredictor) else section("architecture", predictor.shape),
-        "interval": section("interval", predictor.interval, INTERVALS),
+        "features": packer.pack(predictor.encoder.features, "features"),
+        "n_embedded": predictor.encoder.n_embedded,
+        "scaling": packer.pack(predictor.scaling, "scaling"),
+        **_pack_parts(predictor, packer),
+        "target_scaling": packer.pack(predictor.target_scaling, "target_scaling"),
+        "interval": packer.pack(predictor.interval, "interval"),
     }
-    if isinstance(predictor, OwnPredictor):
-        shape = predictor.shape
-        description["own"] = {
-            "blueprint": vars(shape.blueprint),
-            "parts": list(shape.parts),
-            "n_trained": shape.n_trained,
-            "target_scaling": section("target_scaling", predictor.of_target),
-        }
-    content = safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()})
+    content = safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in packer.tensors.items()})
     with writing(folder):
         folder.mkdir(exist_ok=True)
     write_file(folder / WEIGHTS, content)
     write_file(folder / DESCRIPTION, to_json(description | {"weights_sha256": hashlib.sha256(content).hexdigest()}))
+
+
+def _pack_parts(predictor: Predictor, packer: Packer) -> dict[str, Any]:
+    """A model that is no blend has each layer under its own name, for other programs to read."""
+    if predictor.blend is not None:
+        packer.tensors["blend"] = predictor.blend
+        return {"parts": packer.pack(predictor.parts, "parts")}
+    (part,) = predictor.parts
+    assert isinstance(part, Networks | OwnPart)
+    packer.tensors |= part.shape.split(part.weights)
+    if isinstance(part, Networks):
+        return {"architecture": packer.pack(part.shape, "architecture")}
+    shape = part.shape
+    return {"own": {"blueprint": vars(shape.blueprint), "parts": list(shape.parts), "n_trained": shape.n_trained}}
 
 
 def find_model(path: Path) -> Path:
@@ -120,44 +102,55 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             raise ValueError(f"its checksum is not the one in {DESCRIPTION}")
         tensors = safetensors.numpy.load(content)
 
-    def build(name: str, kind: Any, plain: dict[str, Any] | None) -> Any:
-        if plain is None:
-            return None
-        names = {key: name for name, key in STORED_KEYS.items()}
-        arguments = {
-            names.get(key, key): tuple(value) if isinstance(value, list) else value for key, value in plain.items()
-        }
-        kind = kind[arguments.pop("kind")] if isinstance(kind, dict) else kind
-        arrays = {key.partition(".")[2]: tensor for key, tensor in tensors.items() if key.startswith(f"{name}.")}
-        return kind(**arguments, **arrays)
-
     with reading(folder / DESCRIPTION):
-        if own := description.get("own"):
-            sizes = {name: tensors[name].shape[1:] for name in own["parts"]}
-            shape: Shape = OwnShape.of(Blueprint(**own["blueprint"]), sizes, own["n_trained"], model_class)
+        unpack, loss = Unpacker(tensors).unpack, dict(description["loss"])
+        features = unpack(description["features"], "features")
+        target, scale = unpack(description["target"], "target", Target), float(loss.pop("scale"))
+        if "parts" in description:
+            parts = unpack(description["parts"], "parts")
         else:
-            shape = build("architecture", Shape, description["architecture"])
-        if any(tensors[name].shape[1:] != size for name, size in shape.parts.items()):
-            raise ValueError(f"its architecture is not that of {WEIGHTS}")
-        loss = description["loss"]
+            parts = (_lone_part(description, tensors, model_class),)
         predictor = Predictor(
-            types={name: ColumnType(of["kind"], dict(of["spelling"])) for name, of in description["columns"].items()},
+            types={
+                name: ColumnType(column["kind"], dict(column["spelling"]))
+                for name, column in description["columns"].items()
+            },
             ranges={name: (float(low), float(high)) for name, (low, high) in description["ranges"].items()},
             weight_column=description["weight_column"],
-            encoder=Encoder(tuple(build("feature", FEATURES, of) for of in description["features"]), shape.n_embedded),
-            scaling=build("scaling", Scaling, description["scaling"]),
-            shape=shape,
-            weights=np.concatenate([tensors[name].reshape(len(tensors[name]), -1) for name in shape.parts], axis=1),
-            scorer=Scorer(
-                build("target", Target, description["target"]), create_loss(loss["name"], **loss), float(loss["scale"])
-            ),
-            interval=build("interval", INTERVALS, description.get("interval")),
-            steps=build("steps", CutIndicators, description.get("steps")),
+            encoder=Encoder(features, int(description.get("n_embedded", 0))),
+            scaling=unpack(description["scaling"], "scaling", Scaling),
+            parts=parts,
+            scorer=Scorer(target, create_loss(loss.pop("name"), **loss), scale),
+            target_scaling=unpack({}, "target_scaling", Scaling) if "target_scaling.scale" in tensors else None,
+            blend=tensors.get("blend"),
+            interval=unpack(description.get("interval"), "interval"),
         )
-        if own:
-            return OwnPredictor(**vars(predictor), of_target=build("target_scaling", Scaling, own["target_scaling"]))
-        _try_on_empty_row(predictor)
+        if not isinstance(parts[0], OwnPart):
+            _try_on_empty_row(predictor)
     return predictor
+
+
+def _lone_part(description: dict[str, Any], tensors: dict[str, Array], model_class: Factory | None) -> ModelPart:
+    if section := description.get("own"):
+        sizes = {name: tensors[name].shape[1:] for name in section["parts"]}
+        shape: Shape = OwnShape.of(Blueprint(**section["blueprint"]), sizes, section["n_trained"], model_class)
+    else:
+        shape = Unpacker(tensors).unpack(description["architecture"], "architecture", Shape)
+    if any(tensors[name].shape[1:] != size for name, size in shape.parts.items()):
+        raise ValueError(f"its architecture is not that of {WEIGHTS}")
+    weights = np.concatenate([tensors[name].reshape(len(tensors[name]), -1) for name in shape.parts], axis=1)
+    if isinstance(shape, OwnShape):
+        return OwnPart(shape, weights)
+    return Networks(shape, weights, _view_of_format_1(shape, tensors) if "steps.columns" in tensors else None)
+
+
+def _view_of_format_1(shape: Shape, tensors: dict[str, Array]) -> View:
+    """Its ensembles have their indicators of cuts between the plain and the embedded columns."""
+    d_encoded = shape.d_in - len(tensors["steps.columns"])
+    d_plain = d_encoded - shape.n_embedded
+    columns = np.r_[:d_plain, tensors["steps.columns"], d_plain:d_encoded]
+    thresholds = np.pad(tensors["steps.thresholds"], (d_plain, shape.n_embedded), constant_values=np.nan)
+    return View(columns, thresholds, np.zeros(shape.d_in), np.ones(shape.d_in))
 
 
 def _try_on_empty_row(predictor: Predictor) -> None:
@@ -167,7 +160,7 @@ def _try_on_empty_row(predictor: Predictor) -> None:
         "date": np.array(["NaT"], "datetime64[s]"),
         "text": Labels(np.array([-1], np.int32), ()),
     }
-    columns = {name: empty[of.kind] for name, of in predictor.types.items()}
+    columns = {name: empty[type_.kind] for name, type_ in predictor.types.items()}
     target, x = predictor.scorer.target, predictor.encoder.encode(columns)
     outputs: Array = predictor.outputs(x)
     if (
@@ -177,5 +170,5 @@ def _try_on_empty_row(predictor: Predictor) -> None:
     ):
         raise ValueError("its parts do not fit together")
     predictor.scorer.score([(outputs, np.ones(1), None)])
-    if isinstance(predictor.interval, ClassicalInterval | ConformalInterval):
+    if predictor.interval:
         predictor.interval.bounds(x, predictor.member_outputs(x)[..., 0], None, 0.5)

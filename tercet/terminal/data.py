@@ -15,12 +15,13 @@ MAX_ROW_COLUMNS = 14
 ROLE_LABELS = {
     "numeric": "Numbers",
     "categorical": "Categories",
+    "text": "Text",
     "date": "Dates",
     "weight": "Weight",
     "group": "Group",
     "time": "Time",
 }
-LEFT_OUT = {"id": "id", "constant": "constant or empty", "dropped": "by setting"}
+LEFT_OUT = {"id": "id", "constant": "constant or empty", "dropped": "by setting", "unused": "text"}
 
 
 def describe_data(result: Mapping[str, Any]) -> str:
@@ -41,7 +42,7 @@ def data_facts(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name, column in result["columns"].items():
         details = [f"{column[key]:,} {key}" for key in ("levels", "pooled", "missing") if column.get(key)]
         shown = f"{name} ({', '.join(details)})" if details and column["role"] in ROLE_LABELS else name
-        by_role.setdefault(column["role"], []).append(shown)
+        by_role.setdefault(column["role"] if column.get("used", True) else "unused", []).append(shown)
     yield from ((label, _listed(by_role[role])) for role, label in ROLE_LABELS.items() if role in by_role)
     if left_out := [f"{_listed(by_role[role])} ({why})" for role, why in LEFT_OUT.items() if role in by_role]:
         yield "Left out", "; ".join(left_out)

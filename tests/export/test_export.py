@@ -2,7 +2,6 @@
 
 import json
 import sys
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ import pytest
 
 import tercet
 from support import REAL_DATA, needs_real_data
-from tercet.data_modules.encoding.features import Feature
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -92,7 +90,8 @@ def test_every_model_and_task(name, task):
     model = trained(table, "y", *MODELS[name])
     assert_same(model, with_gaps(every_kind_of_column(1), model.features))
     if name == "ensemble":
-        assert {type(feature) for feature in model.predictor.encoder.features} == set(get_args(Feature))
+        kinds = {type(feature).__name__ for feature in model.predictor.encoder.features}
+        assert kinds >= {"Number", "Rank", "MissingFlag", "ValueFlags", "Levels", "LevelCount", "Calendar"}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from tercet.data_modules.dataset import Dataset
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit
+from tercet.trainers.fits.ensemble import EnsembleFit
 from tercet.trainers.fits.general_linear import GeneralLinearFit
 from tercet.trainers.fits.least_squares import LeastSquaresFit
 from tercet.trainers.fits.network import NetworkFit
@@ -10,7 +11,14 @@ from tercet.trainers.fits.own import OwnFit
 from tercet.trainers.losses import SquaredError
 from tercet.trainers.settings import TrainSettings
 
-__all__ = ["Fit", "create_fit", "is_least_squares"]
+__all__ = ["FITS", "Fit", "create_fit", "is_least_squares"]
+
+FITS: dict[str, type[GeneralLinearFit | NetworkFit]] = {
+    "linear": GeneralLinearFit,
+    "mlp": NetworkFit,
+    "ensemble": EnsembleFit,
+    "own": OwnFit,
+}
 
 
 def is_least_squares(dataset: Dataset, settings: TrainSettings) -> bool:
@@ -33,10 +41,4 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
             if dataset.target.classes and dataset.tables.main.types[dataset.target.column].kind == "number":
                 hint += " If the target is a number, set data.task=regression."
             raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
-    if settings.model.name == "linear":
-        return GeneralLinearFit(dataset, settings)
-    if settings.model.name == "ensemble":
-        from tercet.trainers.fits.ensemble import EnsembleFit  # brings numba, which linear runs do without
-
-        return EnsembleFit(dataset, settings)
-    return (NetworkFit if settings.model.name == "mlp" else OwnFit)(dataset, settings)
+    return FITS[settings.model.name](dataset, settings)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
+from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.matrix import Encoding, Matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
@@ -17,7 +18,7 @@ from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.member import Member, Progress, StackKind
 from tercet.trainers.metrics import Metrics, Scorer
 from tercet.trainers.plans import count_steps
-from tercet.trainers.predictor import Predictor
+from tercet.trainers.predictor import ModelPart, Predictor
 from tercet.trainers.scoring import Scores
 from tercet.trainers.settings import TrainSettings, unless_auto
 from tercet.trainers.shape import Shape
@@ -46,6 +47,10 @@ class Fit(ABC):
             choices = ", ".join(name for name in self.scorer.names if name != "sse")
             raise ConfigError(f"trainer.monitor={settings.trainer.monitor} is no metric of {target.task}: {choices}.")
 
+    @staticmethod
+    def encoding_options(settings: TrainSettings) -> EncodingOptions:
+        return EncodingOptions(centre=settings.model.intercept)
+
     @abstractmethod
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         """The model that the members' progress amounts to."""
@@ -54,14 +59,13 @@ class Fit(ABC):
         """Further sections of the result."""
         return {}
 
-    def interval(self, predictor: Predictor, scores: Scores) -> Interval | None:
+    def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
         """Conformal, from the validation rows. Test rows never shape a model."""
         rows = self.dataset.rows(VALID)
         if self.dataset.target.classes or not len(rows):
             return None
         errors = self.dataset.target.forward(self.dataset.y[rows]) - scores.outputs[rows, 0]
-        n_members = len(predictor.weights)
-        return ConformalInterval.of(np.full((1, n_members), 1 / n_members), errors, np.zeros(len(rows)))
+        return ConformalInterval.of(predictor.member_weights[None], errors, np.zeros(len(rows)))
 
     def divergence_advice(self) -> str:
         return f"Lower optimizer.lr (it was {self.members[0].lr:g}), or limit the gradient with optimizer.clip=1."
@@ -146,12 +150,16 @@ class Fit(ABC):
         """For a member's starting weights."""
         return np.random.default_rng([self.settings.seed, index, 0])
 
-    def assemble(self, scaling: Scaling | None, shape: Shape, weights: Array) -> Predictor:
-        dataset, profile, encoder = self.dataset, self.encoding.profile, self.encoding.encoder
-        extents = {name: profile.extent(name) for name in encoder.columns if name not in profile.spellings}
-        ranges = {name: (float(of.low), float(of.high)) for name, of in extents.items() if of.n_present}
+    def assemble(self, scaling: Scaling | None, parts: Sequence[ModelPart]) -> Predictor:
+        dataset, encoder = self.dataset, self.encoding.encoder
+        extents = self.encoding.profile.extents
+        ranges = {
+            name: (float(extents[name].low), float(extents[name].high))
+            for name in encoder.columns
+            if name in extents and extents[name].n_present
+        }
         types, weight_column = dict(dataset.tables.main.types), dataset.named.get("weight")
-        return Predictor(types, ranges, weight_column, encoder, scaling, shape, weights, self.scorer)
+        return Predictor(types, ranges, weight_column, encoder, scaling, tuple(parts), self.scorer)
 
     def _more_metrics(self, matrix: Matrix) -> Callable[[Array], Metrics] | None:
         names = self.logged_metrics()

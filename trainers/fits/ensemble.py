@@ -1,78 +1,109 @@
-"""Networks of several styles, each validated on its own fold of the training rows, and weighed by those folds."""
+"""Networks of several styles and boosted trees, each validated on its own fold, and weighed by those folds."""
 
+import math
+import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.dataset import TRAIN
-from tercet.data_modules.encoding.matrix import Rows
+from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
+from tercet.data_modules.encoding.choosing import EncodingOptions
+from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.features import Rank
+from tercet.data_modules.encoding.matrix import Matrix, Rows
+from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
 from tercet.trainers.ensemble.blending import blend
-from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES
-from tercet.trainers.ensemble.views import N_CUTS, Scouted, View, most_scouted_rows
+from tercet.trainers.ensemble.boosting import Booster, Grown
+from tercet.trainers.ensemble.forest import join_forests
+from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES, Style
+from tercet.trainers.ensemble.views import create_guide, input_widths
 from tercet.trainers.fits.network import RATES, NetworkFit
 from tercet.trainers.intervals import ConformalInterval, Interval
+from tercet.trainers.losses import Loss
 from tercet.trainers.member import Member, Progress
-from tercet.trainers.predictor import CutIndicators, Predictor
+from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
 from tercet.trainers.scoring import Scores, score_rows
+from tercet.trainers.settings import TrainSettings, unless_auto
 from tercet.trainers.shape import Shape, forward
 
-# A large table's folds agree well enough for fewer, which leaves each member more steps.
-MAX_FOLDS, FOLDS_OF_LARGE_TABLE, LARGE_ROWS = 8, 6, 10_000
+USUAL_FOLDS, MAX_FOLDS = 6, 8
+SOFT_LIMIT = 3.0
 # A member trains for about this many rows times weights, and at least so many steps.
-WORK = 3.2e10
-MIN_STEPS = 1500
+WORK = 1.6e10
+MIN_STEPS = 1000
+# Beyond this many numbers in the views of all folds, the first fold's serve all. One fold hardly shapes them then.
+MAX_VIEW_CELLS = 2**22
+TREES_SHARE_OF_TIME = 0.3  # under trainer.max_seconds
 FORWARD_ROWS = 1024
 
 
+@dataclass(frozen=True)
+class Blend:
+    centre: Array
+    weights: Array  # of each style of network, and then of the trees
+    out_of_fold: Array  # the blended outputs on the training rows, scaled
+
+
 class EnsembleFit(NetworkFit):
-    """Member k has style k % styles, and holds out fold (k // styles) % folds."""
+    """Member k has style k % styles, and holds out fold (k // styles) % folds. Each fold also has its trees."""
+
+    def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
+        self._blends: dict[tuple[int, ...], Blend] = {}
+        super().__init__(dataset, settings)
+
+    @staticmethod
+    def encoding_options(settings: TrainSettings) -> EncodingOptions:
+        n_members, styles = _members_and_styles(settings)
+        n_folds = min(n_members // len(styles), MAX_FOLDS)
+        return EncodingOptions(rich=True, n_folds=n_folds, embedded=True, soft_limit=SOFT_LIMIT)
 
     def network_shape(self) -> Shape:
-        shape, n_embedded = super().network_shape(), self.encoding.encoder.n_embedded
-        return replace(shape, d_in=shape.d_in + N_CUTS, n_embedded=n_embedded, n_frequencies=len(FREQUENCIES))
+        d_plain, n_embedded = input_widths(self.encoding.encoder)
+        shape = super().network_shape()
+        return replace(shape, d_in=d_plain + n_embedded, n_embedded=n_embedded, n_frequencies=len(FREQUENCIES))
 
     def create_members(self) -> list[Member]:
-        train = self.matrix.train
-        usual_folds = MAX_FOLDS if len(train) < LARGE_ROWS else FOLDS_OF_LARGE_TABLE
-        n_members = self.choose("model.members", usual_folds * len(STYLES))
-        self._styles = STYLES[: next((n for n in (3, 2) if n_members % n == 0 and n_members >= 2 * n), 1)]
-        table_rows, splitter = self.matrix.source[train], self.dataset.splitter
-        n_folds = min(n_members // len(self._styles), MAX_FOLDS, splitter.n_units(table_rows))
+        settings, encoder, data, train = self.settings, self.encoding.encoder, self.matrix.rows, self.matrix.train
+        n_members, self._styles = _members_and_styles(settings)
+        self.chosen["model.members"] = n_members
+        n_folds = min(self.encoding_options(settings).n_folds, self.dataset.splitter.n_units(self._table_rows))
         if n_folds < 2:
             raise DataError("model=ensemble needs at least two members, and two groups or times in the training rows.")
-        self._row_folds = splitter.blocks(table_rows, n_folds)
+        self._row_folds = self.dataset.splitter.blocks(self._table_rows, n_folds)
         self._member_folds = np.arange(n_members) // len(self._styles) % n_folds
-        scouted = self._scout(n_folds)
-        d_plain = self.matrix.rows.x.shape[1] - self.shape.n_embedded
-        views = (
-            {found: found.view(self._styles[1]) for found in dict.fromkeys(scouted)} if len(self._styles) > 1 else {}
-        )
-        plain, data = View.plain(d_plain), self.matrix.rows
-        rows = {view: Rows(view.rows(data.x), data.y, data.weight) for view in (plain, *views.values())}
-        penalties = {
-            style: style.penalties(self.shape) + (0 if self.penalty is None else self.penalty) for style in self._styles
-        }
+        seconds = TREES_SHARE_OF_TIME * (settings.trainer.max_seconds or math.inf)
+        self._trees = _grow_trees(self.dataset, self.matrix, encoder, self.scorer.loss, n_folds, settings.seed, seconds)
 
-        members, self._views = [], []
+        leading = data.x[:10_000]
+        has_many_values = ((leading > leading.min(axis=0)) & (leading < leading.max(axis=0))).any(axis=0)
+        guiding = self._trees if n_folds * len(train) * self.shape.d_in <= MAX_VIEW_CELLS else self._trees[:1]
+        guides = [create_guide(grown.cuts, encoder, has_many_values) for grown in guiding]
+        penalty = 0 if self.penalty is None else self.penalty
+        penalties = {style: style.penalties(self.shape) + penalty for style in self._styles}
+        seen: dict[bytes, Rows] = {}  # members with equal views share their rows
+
+        members, self._views = [], list[View]()
         for k, fold in enumerate(self._member_folds):
-            style, random, held = self._styles[k % len(self._styles)], self.random(k), self._row_folds == fold
-            self._views.append(views[scouted[fold]] if style.cuts else plain)
-            start = self.start(random)
-            style.adapt(self.shape, start, scouted[fold].emphasis(style)[d_plain:], random)
-            matrix = replace(self.matrix, rows=rows[self._views[k]], train=train[~held], valid=train[held])
-            lr, dropout = style.rate * RATES[self.settings.optimizer.rule], style.dropout * self.settings.model.dropout
-            members.append(self.member(matrix, start, lr, 0.9, "cosine", k, dropout=dropout, penalty=penalties[style]))
-        self.chosen["optimizer.lr"] = [member.lr for member in members[: len(self._styles)]]
+            style, guide, random = self._styles[k % len(self._styles)], guides[fold % len(guides)], self.random(k)
+            self._views.append(view := guide.view(style))
+            if (key := b"".join(array.tobytes() for array in vars(view).values())) not in seen:
+                seen[key] = replace(data, x=view.inputs(data.x))
+            start, held = self.start(random), self._row_folds == fold
+            style.adapt(self.shape, start, guide.emphasis(style, guide.embedded), random)
+            matrix = replace(self.matrix, rows=seen[key], train=train[~held], valid=train[held])
+            rate, dropout = RATES[settings.optimizer.rule], style.dropout * settings.model.dropout
+            member = self.member(matrix, start, rate, 0.9, "cosine", k, dropout=dropout, penalty=penalties[style])
+            members.append(replace(member, lr=style.rate * member.lr))
         return members
 
     def usual_epochs(self, n_steps: int) -> int:
         affordable = WORK / (self.shape.n_weights * len(self.matrix.train))
-        return int(np.clip(max(affordable, MIN_STEPS / n_steps), 6, 200))
+        return int(np.clip(max(affordable, MIN_STEPS / n_steps), 3, 200))
 
     def usual_patience(self, n_steps: int) -> int:
         return 20
@@ -84,77 +115,106 @@ class EnsembleFit(NetworkFit):
         return {str(self.settings.trainer.monitor)} - {"loss"}
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
-        """The blend and each member's view are folded into the weights, so the model is the members' plain mean."""
-        by_style, n_styles = self._held_out_outputs(progress), len(self._styles)
-        data, train = self.matrix.rows, self.matrix.train
-        weight = np.ones(len(train)) if data.weight is None else data.weight[train]
-        centre, shares = blend(
-            self.scorer.loss, by_style, data.y[train].astype(np.float64), weight, self._row_folds.max() + 1
-        )
-        self._shares = shares
-        self._out_of_fold = self.encoding.of_target.undo(centre + np.tensordot(shares, by_style - centre, 1))
-        used = np.flatnonzero(shares) if shares.any() else np.zeros(1, np.intp)
-        self._kept = [k for k in range(len(progress)) if k % n_styles in used]
-
-        cuts = list(dict.fromkeys(cut for k in self._kept for cut in self._views[k].cuts))
-        shape = replace(self.shape, d_in=self.shape.d_in - N_CUTS + len(cuts))
-        weights, last = np.zeros((len(self._kept), shape.n_weights)), len(shape.hidden)
-        for own, k in zip(weights, self._kept, strict=True):
-            parts, trained = shape.split(own), self.shape.split(progress[k].kept.astype(np.float64))
-            for name, part in (trained | self._views[k].absorbed(trained, cuts)).items():
-                parts[name][:] = part
-            factor = shares[k % n_styles] * len(used)
-            parts[f"weight{last}"] *= factor
-            parts[f"bias{last}"][:] = centre + factor * (parts[f"bias{last}"] - centre)
-        steps = CutIndicators(*map(np.array, zip(*cuts, strict=True))) if cuts else None
-        return replace(self.unscaled(shape, weights), steps=steps)
+        found, kept = self._blend(progress), self._kept_members(progress)
+        parts: list[ModelPart] = [
+            Networks(self.shape, progress[k].kept[None], self._views[k]) for k in kept if k < len(progress)
+        ]
+        if kept[-1] >= len(progress):
+            parts.append(join_forests([grown.forest for grown in self._trees]))
+        # The weights' sum, by which outputs move away from the centre, becomes part of the target's scaling.
+        target, total = self.encoding.of_target, found.weights.sum()
+        target_scaling = Scaling(target.undo(found.centre * (1 - total)), target.scale * total)
+        weights = self._member_weights(progress)[kept] if total else np.ones(len(kept))
+        plain = self.assemble(self.encoding.of_features, parts)
+        return replace(plain, target_scaling=target_scaling, blend=weights / weights.sum())
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
-        outputs, train = np.zeros_like(scores.outputs), self.dataset.part == TRAIN
-        outputs[train] = self._out_of_fold
-        return {
-            "out_of_fold": score_rows(self.scorer, self.dataset, outputs, train),
-            "styles": {style.name: float(share) for style, share in zip(self._styles, self._shares, strict=True)},
+        found, outputs = self._blend(progress), scores.outputs.copy()
+        outputs[self._table_rows] = self.encoding.of_target.undo(found.out_of_fold)
+        names = [*(style.name for style in self._styles), "trees"]
+        return super().findings(predictor, scores, progress) | {
+            "out_of_fold": score_rows(self.scorer, self.dataset, outputs, self.dataset.part == TRAIN),
+            "styles": dict(zip(names, found.weights.tolist(), strict=True)),
         }
 
-    def interval(self, predictor: Predictor, scores: Scores) -> Interval | None:
+    def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
         if self.dataset.target.classes:
             return None
-        errors = self.dataset.target.forward(self.dataset.y[self.dataset.rows(TRAIN)]) - self._out_of_fold[:, 0]
-        held = self._member_folds[self._kept] == np.arange(self._row_folds.max() + 1)[:, None]
-        return ConformalInterval.of(held / held.sum(axis=1, keepdims=True), errors, self._row_folds)
+        outputs = self.encoding.of_target.undo(self._blend(progress).out_of_fold)[:, 0]
+        errors = self.dataset.target.forward(self.dataset.y[self._table_rows]) - outputs
+        folds = np.arange(len(self._trees))
+        held = np.append(self._member_folds, folds)[self._kept_members(progress)] == folds[:, None]
+        weights = held * predictor.member_weights
+        return ConformalInterval.of(weights / weights.sum(axis=1, keepdims=True), errors, self._row_folds)
 
-    def _scout(self, n_folds: int) -> list[Scouted]:
-        """For each fold, from rows outside it, or its members' validation would flatter them.
+    @property
+    def _table_rows(self) -> Array:
+        rows: Array = self.matrix.source[self.matrix.train]
+        return rows
 
-        Where half the rows are more than the trees look at, two looks serve all folds.
-        """
-        train, encoder = self.matrix.train, self.encoding.encoder
-        n_looks = 2 if len(train) >= 2 * most_scouted_rows(encoder) else n_folds
+    def _member_weights(self, progress: Sequence[Progress]) -> Array:
+        """Of each network, and then of each fold's trees."""
+        n_styles = len(self._styles)
+        styles = np.append(np.arange(len(progress)) % n_styles, [n_styles] * len(self._trees))
+        weights: Array = (self._blend(progress).weights / np.bincount(styles))[styles]
+        return weights
 
-        def look(number: int) -> Scouted:
-            rows, random = (
-                train[self._row_folds % n_looks != number],
-                np.random.default_rng([self.settings.seed, number]),
-            )
-            return Scouted.of(self.matrix, rows, encoder, len(self.dataset.target.classes), random)
+    def _kept_members(self, progress: Sequence[Progress]) -> list[int]:
+        """Those with a weight. If none has one, the trees stand in for a model that is constant."""
+        weights = self._member_weights(progress)
+        return np.flatnonzero(weights).tolist() or list(range(len(progress), len(weights)))
 
-        looks = list(in_threads(look, range(n_looks)))
-        return [looks[fold % n_looks] for fold in range(n_folds)]
+    def _blend(self, progress: Sequence[Progress]) -> Blend:
+        """Remembered, because a member's weights follow from its number of epochs."""
+        if (key := tuple(state.epoch for state in progress)) not in self._blends:
+            by_style, data, train = self._held_out_outputs(progress), self.matrix.rows, self.matrix.train
+            weight = np.ones(len(train)) if data.weight is None else data.weight[train]
+            y = data.y[train].astype(np.float64)
+            centre, weights = blend(self.scorer.loss, by_style, y, weight, len(self._trees))
+            self._blends[key] = Blend(centre, weights, centre + np.tensordot(weights, by_style - centre, 1))
+        return self._blends[key]
 
     def _held_out_outputs(self, progress: Sequence[Progress]) -> Array:
-        """(styles, training rows, d_out), each row's from the members that never trained on it."""
+        """(styles and trees, training rows, d_out), each row's from the members that never trained on it."""
 
-        def of_member(k: int) -> Array:
+        def predict_held_out(k: int) -> Array:
             member = self.members[k]
             pieces = np.array_split(member.valid, -(-len(member.valid) // FORWARD_ROWS))
             return np.concatenate([forward(self.shape, progress[k].kept, member.data.x[rows]) for rows in pieces])
 
         n_styles = len(self._styles)
-        outputs = np.zeros((n_styles, len(self._row_folds), self.shape.d_out))
-        for k, own in enumerate(in_threads(of_member, range(len(progress)))):
+        outputs = np.zeros((n_styles + 1, len(self._row_folds), self.shape.d_out))
+        for k, member_outputs in enumerate(in_threads(predict_held_out, range(len(progress)))):
             fold = self._member_folds[k]
-            outputs[k % n_styles, self._row_folds == fold] += (
-                own * n_styles / np.count_nonzero(self._member_folds == fold)
-            )
+            n_alike = np.count_nonzero(self._member_folds == fold) // n_styles
+            outputs[k % n_styles, self._row_folds == fold] += member_outputs / n_alike
+        for fold, grown in enumerate(self._trees):
+            outputs[-1, self._row_folds == fold] = grown.held_out
         return outputs
+
+
+def _members_and_styles(settings: TrainSettings) -> tuple[int, Sequence[Style]]:
+    """The number of networks, and as many styles as it can hold in two folds or more."""
+    n_members: int = unless_auto(settings.model.members, USUAL_FOLDS * len(STYLES))
+    n_styles = next(n for n in range(len(STYLES), 0, -1) if n == 1 or (n_members % n == 0 and n_members >= 2 * n))
+    return n_members, STYLES[:n_styles]
+
+
+@per_dataset
+def _grow_trees(
+    dataset: Dataset, matrix: Matrix, encoder: Encoder, loss: Loss, n_folds: int, seed: int, seconds: float
+) -> list[Grown]:
+    """For each fold, on the rows outside it."""
+    # A number's quantile is cut where the number is.
+    repeats = [span.start for feature, span in encoder.spans if isinstance(feature, Rank)]
+    used = np.setdiff1d(
+        np.arange(len(encoder.names)), [n for n in repeats if n >= len(encoder.names) - encoder.n_embedded]
+    )
+    booster, train = Booster(matrix.rows, used, loss, dataset.target.d_out), matrix.train
+    folds = dataset.splitter.blocks(matrix.source[train], n_folds)
+
+    def grow(fold: int) -> Grown:
+        deadline = time.perf_counter() + seconds / n_folds
+        return booster.grow(train[folds != fold], train[folds == fold], (seed * n_folds + fold) % 2**31, deadline)
+
+    return list(in_threads(grow, range(n_folds)))

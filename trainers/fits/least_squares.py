@@ -69,10 +69,10 @@ class LeastSquaresFit(LinearFit):
             sections["cross_validation"] = mean_and_spread(folds) | {"of": "exact fit"}
         return sections
 
-    def interval(self, predictor: Predictor, scores: Scores) -> Interval | None:
+    def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
         if not self._l2 and self._gap(predictor) < NEAR_OPTIMUM:
             return classical_interval(self._summary, self._solution, self._intercept)
-        return super().interval(predictor, scores)
+        return super().interval(predictor, scores, progress)
 
     def divergence_advice(self) -> str:
         member = self.members[0]
@@ -144,7 +144,10 @@ class LeastSquaresFit(LinearFit):
     def _gap(self, predictor: Predictor) -> float:
         """How far the objective lies above the optimum, as a share of it."""
         summary, solution, scale = self._summary, self._solution, self.encoding.of_features.scale
-        weights = predictor.weights[0] - np.append(solution.coefficients, solution.intercept)[: self.shape.n_weights]
+        assert predictor.line
+        weights = (
+            predictor.line.weights[0] - np.append(solution.coefficients, solution.intercept)[: self.shape.n_weights]
+        )
         change, shift = weights[: len(scale)], weights[len(scale) :].sum()
         excess = np.square(summary.root[:, :-1] @ change).sum() / summary.weight
         excess += (summary.mean[:-1] @ change + shift) ** 2 + self._l2 * np.square(scale * change).sum()

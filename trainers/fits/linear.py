@@ -10,7 +10,7 @@ from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit
 from tercet.trainers.member import Progress
-from tercet.trainers.predictor import Predictor
+from tercet.trainers.predictor import Networks, Predictor
 from tercet.trainers.scoring import Scores
 from tercet.trainers.shape import Shape
 
@@ -55,11 +55,12 @@ class LinearFit(Fit):
 
     def line(self, coefficients: Array, intercept: Array | float) -> Predictor:
         weights = np.append(coefficients, intercept)[: self.shape.n_weights]
-        return self.assemble(None, self.shape, weights[None])
+        return self.assemble(None, [Networks(self.shape, weights[None])])
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
-        parts, names = predictor.shape.split(predictor.weights[0]), self.encoding.encoder.names
-        intercepts = parts.get("bias0", np.zeros(predictor.shape.d_out)).tolist()
+        assert predictor.line
+        parts, names = self.shape.split(predictor.line.weights[0]), self.encoding.encoder.names
+        intercepts = parts.get("bias0", np.zeros(predictor.d_out)).tolist()
         lines = [
             {"intercept": intercept, "coefficients": dict(zip(names, coefficients, strict=True))}
             for intercept, coefficients in zip(intercepts, parts["weight0"].T.tolist(), strict=True)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.matrix import fit_encoding, load_matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.base import Fit, check_size
 from tercet.trainers.member import Member, Progress
-from tercet.trainers.predictor import Predictor
+from tercet.trainers.predictor import Networks, Predictor
 from tercet.trainers.settings import TrainSettings
 from tercet.trainers.shape import Shape
 
@@ -20,14 +21,18 @@ STEP_BUDGET = 20_000
 
 class NetworkFit(Fit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
-        super().__init__(dataset, settings, fit_encoding(dataset, True, settings.model.name))
-        self.matrix = load_matrix(dataset, True, settings.model.name, settings.dtype)
+        super().__init__(dataset, settings, fit_encoding(dataset, self.encoding_options(settings)))
+        self.matrix = load_matrix(dataset, self.encoding_options(settings), settings.dtype)
         self.shape = self.network_shape()
         check_size(self.shape, 1)  # before its weights are drawn
         l2 = float(settings.model.l2)
         self.penalty = l2 * self.shape.matrix_mask() if l2 else None
         self.members = self.create_members()
         self.kind = self.stack_kind(self.shape, self.choose_batch_size())
+
+    @staticmethod
+    def encoding_options(settings: TrainSettings) -> EncodingOptions:
+        return EncodingOptions(rich=True)
 
     def network_shape(self) -> Shape:
         model = self.settings.model
@@ -69,11 +74,9 @@ class NetworkFit(Fit):
         return super().logged_metrics() | cheap | ({"auc"} if len(self.dataset.target.classes) == 2 else set())
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
-        return self.unscaled(self.shape, np.array([state.kept for state in progress], dtype=np.float64))
-
-    def unscaled(self, shape: Shape, weights: Array) -> Predictor:
         """With the last layer changed to give the target in its own units."""
-        parts, last, target = shape.split(weights), len(shape.hidden), self.encoding.of_target
+        weights = np.array([state.kept for state in progress], dtype=np.float64)
+        parts, last, target = self.shape.split(weights), len(self.shape.hidden), self.encoding.of_target
         parts[f"weight{last}"] *= target.scale
         parts[f"bias{last}"][:] = target.undo(parts[f"bias{last}"])
-        return self.assemble(self.encoding.of_features, shape, weights)
+        return self.assemble(self.encoding.of_features, [Networks(self.shape, weights)])

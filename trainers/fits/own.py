@@ -1,6 +1,7 @@
 """A user's own model, with a network's data and defaults."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from tercet.data_modules.table import Array
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.member import Progress
 from tercet.trainers.own.blueprint import Blueprint, import_class
-from tercet.trainers.own.predictor import OwnPredictor
+from tercet.trainers.own.part import OwnPart
 from tercet.trainers.own.shape import OwnShape, build_network, flat_weights, sizes_of
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.settings import OwnModelSettings
@@ -32,5 +33,6 @@ class OwnFit(NetworkFit):
         return self._start
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
-        plain = self.assemble(self.encoding.of_features, self.shape, progress[0].kept[None])
-        return OwnPredictor(**vars(plain), of_target=self.encoding.of_target)
+        assert isinstance(self.shape, OwnShape)
+        plain = self.assemble(self.encoding.of_features, [OwnPart(self.shape, progress[0].kept[None])])
+        return replace(plain, target_scaling=self.encoding.of_target)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
+from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.matrix import Matrix, Rows, load_matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
@@ -135,7 +136,7 @@ def descent_of(dataset: Dataset, l2: float, intercept: bool, columns: str) -> De
 def descent_rows(dataset: Dataset, descent: Descent, dtype: str, real_rows: bool) -> Matrix:
     """The rows for the backend: the summaries' stand-ins, or the `real_rows` that batches and metrics need."""
     if real_rows:
-        matrix = load_matrix(dataset, descent.intercept, "linear", "float64")
+        matrix = load_matrix(dataset, EncodingOptions(descent.intercept), "float64")
         x = summary_encoding(dataset, descent.intercept).of_features.undo(matrix.rows.x)
         rows = Rows(descent.project(x - descent.offset).astype(dtype), matrix.rows.y.astype(dtype), matrix.rows.weight)
         return Matrix(rows, matrix.source, matrix.train, matrix.valid)

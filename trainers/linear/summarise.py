@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
-from tercet.data_modules.encoding.encoder import Encoder, fit_encoder, profile_block, profile_training_rows
+from tercet.data_modules.encoding.choosing import EncodingOptions, fit_encoder
+from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Calendar, Levels, Number
 from tercet.data_modules.encoding.matrix import Encoding, choose_scaling, encode_with_target
-from tercet.data_modules.encoding.profile import Profile
+from tercet.data_modules.encoding.profile import Profile, profile_block, profile_training_rows
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.errors import DataError
@@ -49,7 +50,7 @@ def summarise_training_rows(dataset: Dataset) -> Summarised:
 @per_dataset
 def summary_encoding(dataset: Dataset, centre: bool) -> Encoding:
     found = summarise_training_rows(dataset)
-    scaling = choose_scaling(dataset, found.encoder, found.train.mean, found.train.deviation, centre)
+    scaling = choose_scaling(dataset, found.encoder, found.train.mean, found.train.deviation, EncodingOptions(centre))
     return Encoding(found.profile, found.encoder, scaling)
 
 

@@ -5,23 +5,28 @@ from functools import cached_property
 
 import numpy as np
 
-from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.own.engine import outputs_in_blocks
 from tercet.trainers.own.shape import OwnNetwork, OwnShape, build_network, sizes_of
-from tercet.trainers.predictor import Predictor
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class OwnPredictor(Predictor):
+@dataclass(frozen=True, eq=False)
+class OwnPart:
     shape: OwnShape
-    scaling: Scaling
-    of_target: Scaling  # tercet cannot fold it into a last layer that it does not know
+    weights: Array  # (1, P)
+
+    @property
+    def n_members(self) -> int:
+        return 1
+
+    @property
+    def cost(self) -> float:
+        return self.shape.n_weights
 
     def check_class(self) -> None:
         """A missing or wrong class fails here, and not in the first prediction."""
-        self.member_outputs(np.zeros((1, self.shape.d_in)))
+        self.outputs(np.zeros((1, self.shape.d_in)))
 
     @cached_property
     def _network(self) -> OwnNetwork:
@@ -39,8 +44,8 @@ class OwnPredictor(Predictor):
             raise ConfigError(f"That class is not the {name} that was trained: it has {has} in place of {had}.")
         return network
 
-    def member_outputs(self, x: Array) -> Array:
+    def outputs(self, x: Array) -> Array:
         if not len(x):
             return np.empty((1, 0, self.shape.d_out))
-        scaled = self.scaling.apply(x).astype(self.shape.blueprint.dtype, order="C")
-        return self.of_target.undo(outputs_in_blocks(self._network, self.weights[0], scaled).astype(np.float64))[None]
+        inputs = x.astype(self.shape.blueprint.dtype, order="C")
+        return outputs_in_blocks(self._network, self.weights[0], inputs).astype(np.float64)[None]

@@ -1,0 +1,115 @@
+"""Fits the effects of a table's training rows, each row's from the folds that it is not in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.encoding.effects.candidates import Candidate, Offer, bins_of, offer_of
+from tercet.data_modules.encoding.effects.ridge import Design, solve_folds, tune_penalties
+from tercet.data_modules.encoding.effects.screening import agreement, screened_candidates
+from tercet.data_modules.encoding.effects.terms import Effects, Term
+from tercet.data_modules.encoding.features import Levels
+from tercet.data_modules.encoding.profile import Profile
+from tercet.data_modules.table import Array
+
+MIN_ROWS = 10
+MAX_NUMBERS = 32  # that take part, of a wide table
+MAX_OUTPUTS = 32
+MAX_TUNING_ROWS, MAX_TUNING_OUTPUTS = 100_000, 5
+# An effect is kept if it lowers the out-of-fold squared error by so many noise variances.
+LEAST_GAIN = 4.0
+
+
+def regression_targets(y: Array, n_classes: int, weight: Array) -> Array:
+    """(rows, outputs), centred and of variance 1. Very many classes share outputs, each class by a random code."""
+    targets = y[:, None]
+    if n_classes > 2:
+        targets = class_codes(n_classes)[y.astype(np.intp)]
+    targets = targets - np.average(targets, axis=0, weights=weight)
+    return np.asarray(targets / (np.sqrt(np.average(targets**2, axis=0, weights=weight).mean()) or 1), np.float32)
+
+
+def class_codes(n_classes: int) -> Array:
+    if n_classes <= MAX_OUTPUTS:
+        return np.eye(n_classes, dtype=np.float32)
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(n_classes, MAX_OUTPUTS)))[0].astype(np.float32)
+
+
+def fit_effects(
+    dataset: Dataset, profile: Profile, categories: Mapping[str, Levels], rows: Array, n_folds: int
+) -> tuple[Effects, Array] | None:
+    """The feature, and its out-of-fold values in these rows. None if no effect is better than chance."""
+    n_folds = min(n_folds, dataset.splitter.n_units(rows))
+    if n_folds < 2 or len(rows) < MIN_ROWS:
+        return None
+    weight = np.ones(len(rows)) if dataset.weight is None else dataset.weight[rows]
+    weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
+    targets = regression_targets(dataset.target.forward(dataset.y[rows]), len(dataset.target.classes), weight)
+    columns = dataset.gather(rows, [name for name in dataset.inputs if not profile.is_constant(name)])
+    numbers = [name for name in columns if name in profile.numbers]
+    for name in sorted(numbers, key=lambda name: -_relevance(np.asarray(columns[name]), targets))[MAX_NUMBERS:]:
+        del columns[name]
+    offer = offer_of(columns, categories, profile.dates)
+    return _fit(offer, targets, weight, dataset.splitter.blocks(rows, n_folds)) if offer.has_terms else None
+
+
+def _relevance(values: Array, targets: Array) -> float:
+    rows = slice(None, None, -(-len(values) // 10_000))
+    return agreement(bins_of(values[rows]), targets[rows])
+
+
+def _fit(offer: Offer, targets: Array, weight: Array, folds: Array) -> tuple[Effects, Array] | None:
+    candidates = list(offer.candidates)
+    penalties = _starting_penalties(candidates)
+    rows = slice(None, None, -(-len(targets) // MAX_TUNING_ROWS))
+    leading = targets[rows][:, np.argsort(-targets.var(axis=0), kind="stable")[:MAX_TUNING_OUTPUTS]]
+    penalties, residuals = tune_penalties(_design(candidates, rows), leading, weight[rows], penalties)
+    if extra := list(screened_candidates(offer, residuals, rows)):
+        candidates += extra
+        penalties = np.append(penalties, _starting_penalties(extra))
+        penalties, _ = tune_penalties(_design(candidates, rows), leading, weight[rows], penalties)
+    if not any(candidate.term for candidate in candidates):
+        return None
+    coefficients = solve_folds(_design(candidates, slice(None, None, 1)), targets, weight, penalties, folds)
+    by_candidate = np.split(coefficients, np.cumsum([candidate.rows.shape[1] for candidate in candidates])[:-1])
+
+    errors, found = targets.copy(), list[tuple[Term, Array]]()
+    for candidate, by_fold in zip(candidates, by_candidate, strict=True):
+        out_of_fold = np.empty_like(targets)
+        for fold in range(by_fold.shape[1]):
+            out_of_fold[folds == fold] = candidate.rows[folds == fold] @ by_fold[:, fold]
+        errors -= out_of_fold
+        if candidate.term:
+            found.append((replace(candidate.term, coefficients=by_fold.mean(axis=1)), out_of_fold))
+
+    def squared(errors: Array) -> float:
+        return float(weight @ np.square(errors - errors.mean(axis=0), dtype=np.float64).sum(axis=1))
+
+    enough = squared(errors) * (1 + LEAST_GAIN / errors.size)
+    if not (found := [(term, out_of_fold) for term, out_of_fold in found if squared(errors + out_of_fold) > enough]):
+        return None
+    effects = Effects(tuple(term for term, _ in found))
+    values = np.zeros((len(targets), len(effects.names)), np.float32)
+    for term, out_of_fold in found:
+        effects.add(values, term.name, out_of_fold)
+    return effects, values
+
+
+def _starting_penalties(candidates: Sequence[Candidate]) -> Array:
+    return np.array([candidate.penalty for candidate in candidates for _ in range(_n_groups(candidate))])
+
+
+def _n_groups(candidate: Candidate) -> int:
+    return int(candidate.groups.max(initial=0)) + 1
+
+
+def _design(candidates: Sequence[Candidate], rows: slice) -> Design:
+    firsts = np.cumsum([0, *map(_n_groups, candidates)])
+    return Design(
+        sparse.hstack([candidate.rows[rows] if rows.step > 1 else candidate.rows for candidate in candidates], "csr"),
+        sparse.block_diag([candidate.spread for candidate in candidates], "csr"),
+        np.concatenate([first + candidate.groups for first, candidate in zip(firsts, candidates, strict=False)]),
+    )

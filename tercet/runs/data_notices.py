@@ -1,0 +1,107 @@
+"""What a reader should know of the table that a run trained on: wild cells, unused columns and unscored classes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tercet.data_modules.dataset import DROPPED, TEST, Dataset
+from tercet.data_modules.encoding.features import Number
+from tercet.data_modules.encoding.matrix import Encoding, fitted_rows
+from tercet.data_modules.encoding.wild import is_wild, ordinary_range, wild_targets
+from tercet.data_modules.sample import Sample
+from tercet.data_modules.table import Array
+
+MAX_NAMED = 5  # columns or classes
+FEW_TEST_ROWS = 5  # of a class
+
+
+def data_notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: bool) -> list[str]:
+    """`rich` is as in `EncodingOptions`."""
+    key = ("data notices", rich)  # the trials of a sweep share them
+    if key not in dataset.memo:
+        dataset.memo[key] = [
+            *(() if rich else _about_unused_columns(dataset, encoding)),
+            *_about_wild_features(dataset, encoding, sample, rich),
+            *(_about_rare_classes(dataset) if dataset.target.classes else _about_wild_targets(dataset, sample, rich)),
+        ]
+    return list(dataset.memo[key])
+
+
+def _about_unused_columns(dataset: Dataset, encoding: Encoding) -> Iterator[str]:
+    encoder, texts = encoding.encoder, encoding.profile.texts
+    if unused := [name for name in texts if name not in encoder.columns]:
+        yield f"A linear model leaves out the text in {_quoted(unused)}. model=ensemble or model=mlp uses it."
+    if flagged := [name for name in texts if name in encoder.columns]:
+        yield (
+            f"A linear model sees only the most common words of the text in {_quoted(flagged)}. "
+            "model=ensemble or model=mlp uses all of it."
+        )
+    for name, levels in encoder.categories.items():
+        n_levels, pooled_share = (
+            len(encoding.profile.levels[name]),
+            levels.shares[len(levels.levels)] if levels.has_other else 0,
+        )
+        if pooled_share > 0.5 or (pooled_share > 0.1 and n_levels > 2 * len(levels.levels)):
+            yield (
+                f"A linear model pools {n_levels - len(levels.levels):,} of the {n_levels:,} levels of {name!r}, with "
+                f"{pooled_share:.0%} of the rows, as (other). model=ensemble or model=mlp uses every level."
+            )
+
+
+def _about_wild_features(dataset: Dataset, encoding: Encoding, sample: Sample, rich: bool) -> Iterator[str]:
+    ranges = {}
+    for feature in encoding.encoder.features:
+        if isinstance(feature, Number):
+            sampled, extent = np.asarray(sample.columns[feature.column]), encoding.profile.numbers[feature.column]
+            ordinary = feature.ordinary if rich else ordinary_range(sampled)
+            if is_wild(np.append(sampled, [extent.low, extent.high]), ordinary).any():
+                ranges[feature.column] = ordinary
+    fate = (
+        "The model takes such a value as missing."
+        if rich
+        else "A linear fit follows it; if it is no real value, empty it."
+    )
+    for name in list(ranges)[:MAX_NAMED]:
+        values = np.where(dataset.part == DROPPED, np.nan, np.asarray(dataset.tables.column(name)))
+        # A sample's tail is shorter than the column's, so only all rows can tell.
+        if (wild := is_wild(values, ranges[name] if rich else ordinary_range(values))).any():
+            yield f"Column {name!r} {_cells(dataset, values, wild)} {fate}"
+
+
+def _about_wild_targets(dataset: Dataset, sample: Sample, rich: bool) -> Iterator[str]:
+    forward, kept = dataset.target.forward, dataset.part != DROPPED
+    extremes = np.array([dataset.y.min(where=kept, initial=np.inf), dataset.y.max(where=kept, initial=-np.inf)])
+    if not is_wild(forward(extremes), ordinary_range(forward(sample.y[sample.part != DROPPED]))).any():
+        return
+    wild = kept.copy()
+    wild[kept] = wild_targets(forward(dataset.y[kept]))
+    if wild.any():
+        left_out = rich and (wild & (dataset.part != TEST) & ~fitted_rows(dataset, rich)).any()
+        fate = "Training left it out, but the scores count it." if left_out else "It weighs heavily on the result."
+        cells = _cells(dataset, dataset.y, wild)
+        yield f"The target {dataset.target.column!r} {cells} {fate} If it is no real value, empty it."
+
+
+def _cells(dataset: Dataset, values: Array, wild: Array) -> str:
+    first, n_more = int(wild.argmax()), int(wild.sum()) - 1
+    more = f", and so are {n_more:,} more cells" if n_more > 1 else ", and so is one more cell" * n_more
+    return f"has {values[first]:.10g} in {dataset.tables.place(first)}, which is far from all ordinary values{more}."
+
+
+def _about_rare_classes(dataset: Dataset) -> Iterator[str]:
+    if not dataset.count(TEST):
+        return
+    classes = np.array(dataset.target.classes, dtype=object)
+    counts = np.bincount(dataset.y[dataset.part == TEST].astype(np.intp), minlength=len(classes))
+    if len(absent := classes[counts == 0]):
+        yield f"The test rows have no {_quoted(list(absent))}, so their scores say nothing about finding that class."
+    if len(few := classes[(counts > 0) & (counts < FEW_TEST_ROWS)]):
+        yield (
+            f"The test rows have fewer than {FEW_TEST_ROWS} of {_quoted(list(few))}, so auc and f1 are largely chance. "
+            "trainer.folds=5 scores every training row."
+        )
+
+
+def _quoted(names: list[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED:,} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(map(repr, names[:MAX_NAMED])) + more

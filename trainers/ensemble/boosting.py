@@ -1,0 +1,152 @@
+"""Grows boosted trees with LightGBM, for any loss, and takes them out as arrays."""
+
+import math
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercet.data_modules.encoding.matrix import Rows
+from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
+from tercet.trainers.ensemble.forest import Forest
+from tercet.trainers.losses import Loss
+
+# Each fold's trees grow on one thread, so that they do not depend on the number of cores.
+FIXED = {"objective": "none", "metric": "none", "verbosity": -1, "num_threads": 1, "deterministic": True}
+FIXED |= {"force_col_wise": True, "use_missing": False}
+BINNING = {"max_bin": 127, "min_data_in_leaf": 5, "bin_construct_sample_cnt": 50_000}
+GROWTH = {"learning_rate": 0.08, "num_leaves": 31, "max_depth": 10, "feature_fraction": 0.4, "lambda_l2": 5.0}
+MAX_ROUNDS, PATIENCE = 600, 25
+MAX_TREES = 3000
+# The cuts and gains come from the first rounds, which no stop prevents.
+N_GUIDING_ROUNDS = 25
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Each distinct cut `x[:, column] > threshold`, with its gain."""
+
+    columns: Array
+    thresholds: Array
+    gains: Array
+
+
+@dataclass(frozen=True)
+class Grown:
+    forest: Forest  # of one member
+    held_out: Array  # its outputs (rows, d_out) on the rows that it stopped by
+    cuts: Cuts
+
+
+class Booster:
+    """Bins the rows once, for the trees of all folds. Only the columns in `used` are cut."""
+
+    def __init__(self, data: Rows, used: Array, loss: Loss, d_out: int) -> None:
+        self._lightgbm = _import_lightgbm()
+        self._data, self._used, self._loss, self._d_out = data, used, loss, d_out
+        self._weight = np.ones(len(data.y)) if data.weight is None else data.weight / data.weight.mean()
+        x = data.x.take(used, axis=1).astype(np.float32, copy=False)
+        self._binned = self._lightgbm.Dataset(x, np.zeros(len(x)), params=FIXED | BINNING).construct()
+
+    def grow(self, train: Array, held: Array, seed: int, deadline: float = math.inf) -> Grown:
+        """Up to the round with the least loss on the `held` rows."""
+        loss, d_out = self._loss, self._d_out
+        y, weight = self._data.y[train].astype(np.float64), self._weight[train, None]
+        start = loss.best_constant(y, weight[:, 0], d_out)
+        # With the mean curvature at 1, the penalty on leaves counts in rows, whatever the loss.
+        weight = weight / np.mean(loss.curvatures(np.tile(start, (len(y), 1)), y))
+
+        def derivatives(sums: Array, _: Any) -> tuple[Array, Array]:
+            outputs = start + sums.reshape(-1, d_out)
+            first, second = weight * loss.first_derivatives(outputs, y), weight * loss.curvatures(outputs, y)
+            return (first, second) if d_out > 1 else (first[:, 0], second[:, 0])
+
+        held_y, held_weight = self._data.y[held], self._weight[held]
+        best_outputs = np.tile(start, (len(held), 1))
+        best_loss, best_round, n_rounds = held_weight @ loss.values(best_outputs, held_y), 0, 0
+
+        def validate(sums: Array, _: Any) -> list[Any]:
+            nonlocal best_outputs, best_loss, best_round
+            outputs = start + sums.reshape(-1, d_out)
+            if (value := held_weight @ loss.values(outputs, held_y)) < best_loss:
+                best_outputs, best_loss, best_round = outputs, value, n_rounds
+            return []
+
+        settings = FIXED | BINNING | growth_settings(len(train), len(self._used)) | {"num_class": d_out, "seed": seed}
+        booster = self._lightgbm.Booster(settings, self._binned.subset(train))
+        booster.add_valid(self._binned.subset(held), "held out")
+        while n_rounds < N_GUIDING_ROUNDS or (
+            n_rounds < min(best_round + PATIENCE, MAX_ROUNDS, MAX_TREES // d_out) and time.perf_counter() < deadline
+        ):
+            booster.update(fobj=derivatives)
+            n_rounds += 1
+            booster.eval_valid(validate)
+        trees = _parse(booster.model_to_string(num_iteration=max(best_round, N_GUIDING_ROUNDS)))
+        cuts = _cuts(trees[: N_GUIDING_ROUNDS * d_out], self._used)
+        return Grown(_forest(trees[: best_round * d_out], start, self._used), best_outputs, cuts)
+
+
+def growth_settings(n_rows: int, n_columns: int) -> dict[str, Any]:
+    return GROWTH
+
+
+def _import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ConfigError(
+            "model=ensemble needs LightGBM, which cannot load the system's OpenMP library. Install that: "
+            f"`brew install libomp` on macOS, or `apt install libgomp1` on Debian and Ubuntu. ({error})"
+        ) from error
+    return lightgbm
+
+
+def _parse(model: str) -> list[dict[str, Array]]:
+    """The arrays of each tree in LightGBM's text format. A negative child c is the leaf ~c."""
+    keys = "split_feature|split_gain|threshold|left_child|right_child|leaf_value"
+    return [
+        {key: np.array(numbers.split(), np.float64) for key, numbers in re.findall(rf"\n({keys})=(.*)", tree)}
+        for tree in model.split("\nTree=")[1:]
+    ]
+
+
+def _thresholds(tree: dict[str, Array]) -> Array:
+    """The float32 numbers that divide float32 values as the exact thresholds do."""
+    rounded = tree["threshold"].astype(np.float32)
+    return np.where(rounded > tree["threshold"], np.nextafter(rounded, -np.inf), rounded)
+
+
+def _forest(trees: list[dict[str, Array]], start: Array, used: Array) -> Forest:
+    """Each tree's nodes are its cuts, and then its leaves."""
+    ends = np.cumsum([0, *(2 * len(tree["leaf_value"]) - 1 for tree in trees)])
+    columns, children = np.zeros(ends[-1], np.uint32), np.arange(ends[-1], dtype=np.uint32)[:, None].repeat(2, axis=1)
+    thresholds, values, depths = np.zeros(ends[-1], np.float32), np.zeros(ends[-1], np.float32), []
+    for tree, root, end in zip(trees, ends, ends[1:], strict=False):
+        first_leaf = end - len(tree["leaf_value"])
+        below = np.column_stack([tree["left_child"], tree["right_child"]]).astype(np.intp)
+        children[root:first_leaf] = np.where(below < 0, first_leaf + ~below, root + below)
+        columns[root:first_leaf] = used[tree["split_feature"].astype(np.intp)]
+        thresholds[root:first_leaf], values[first_leaf:end] = _thresholds(tree), tree["leaf_value"]
+        depths.append(_depth(below.tolist()))
+    places = np.arange(len(trees), dtype=np.uint32) % len(start)
+    by_tree = ends[:-1].astype(np.uint32), np.array(depths, np.uint32), places
+    return Forest(start[None], *by_tree, columns, thresholds, children, values)
+
+
+def _depth(children: list[list[int]]) -> int:
+    """A cut comes after its parent."""
+    depths = {0: 1}
+    for node, pair in enumerate(children):
+        depths |= {child: depths[node] + 1 for child in pair if child > 0}
+    return max(depths.values())
+
+
+def _cuts(trees: list[dict[str, Array]], used: Array) -> Cuts:
+    by_tree = [np.column_stack([tree["split_feature"], _thresholds(tree), tree["split_gain"]]) for tree in trees]
+    found = np.concatenate([np.zeros((0, 3)), *by_tree])
+    distinct, which = np.unique(found[:, :2], axis=0, return_inverse=True)
+    gains = np.bincount(which.ravel(), found[:, 2], len(distinct))
+    return Cuts(used[distinct[:, 0].astype(np.intp)], distinct[:, 1], gains)
