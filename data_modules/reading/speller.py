@@ -1,5 +1,6 @@
 """How one file spells its columns: the order in which settings, training, cells, other files and custom are asked."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
@@ -121,7 +122,7 @@ class Speller:
     def phrases(self, name: str) -> Iterator[str]:
         """What the user is told about a column."""
         spelling = {} if name in self.refusals else self.types[name].spelling
-        signs = self._evidence.get(name, Evidence()).signs
+        signs = self._evidence[name].signs if name in self._evidence else Counter[str]()
         if spelling.get("decimal") == "," and signs["comma"]:
             yield "The decimal mark is a comma"
         elif spelling.get("thousands") == ".":
@@ -132,7 +133,7 @@ class Speller:
             yield f"Dates start with the {_FIRST_PART[order]}"
         if "na" in spelling.get("levels", "") and signs["NA"]:
             yield "'NA' is taken for a category"
-        if self.types[name].kind == "text" and (signs["leading zero"] or signs["too long"]) and name in self._evidence:
+        if self.types[name].kind == "text" and (signs["leading zero"] or signs["too long"]):
             yield "Digits are taken for codes"
 
     def changes(self, name: str) -> Iterator[str]:

@@ -29,7 +29,7 @@ from tercet.data_modules.reading.typing.dates import (
 from tercet.data_modules.reading.typing.durations import find_durations
 from tercet.data_modules.reading.typing.marks import MISSING_VALUE, TRUTH_VALUES, is_mark
 from tercet.data_modules.reading.typing.native import native_dates, native_kind, native_numbers
-from tercet.data_modules.reading.typing.numbers import OTHER_MARK, are_too_long, find_numbers
+from tercet.data_modules.reading.typing.numbers import OTHER_MARK, are_too_long, find_numbers, is_sign
 from tercet.data_modules.reading.typing.votes import Place, Votes
 from tercet.data_modules.table import Array
 
@@ -79,8 +79,8 @@ class Evidence:
         if (is_word & matches(texts, _MAY_BE_VALUE)).any():
             plain = normalized(texts)
             is_word[self._add_numbers(plain, counts, first_place)] = False
-            self._add_dates(plain, counts, first_place)
-            if is_word.any() or any(self.units):
+            n_dates = self._add_dates(plain, counts, first_place)
+            if is_word.sum() > n_dates or any(unit and not is_sign(unit) for unit in self.units):
                 self._add_durations(plain, counts)
         _add_few(self.words, texts, np.flatnonzero(is_word))
 
@@ -127,8 +127,8 @@ class Evidence:
         self._count("mark", counts, has_mark)
         self._count("hundreds", counts, found.digits_match(r"^\d{3}$"))
         self._count("comma", counts, found.digits_match(","))
-        self._count("leading zero", counts, matches(found.texts, r"^0\d+$"))
-        is_whole = matches(found.texts, r"^\d+$")
+        is_whole = found.written_as(r"^\d+$")
+        self._count("leading zero", counts, found.written_as(r"^0\d+$"))
         self.widths.update(dict(enumerate(np.bincount(lengths(found.texts)[is_whole], counts[is_whole]).astype(int))))
         if (is_long := is_whole & found.digits_match(r"^\d{16}")).any():
             self._count("too long", counts, is_long & are_too_long(found.values(".")))
@@ -138,7 +138,8 @@ class Evidence:
         _add_few(self.numbers, texts, found.positions[counts > 0])
         return found.positions
 
-    def _add_dates(self, texts: Arrow, counts: Array, first_place: _FirstPlace) -> None:
+    def _add_dates(self, texts: Arrow, counts: Array, first_place: _FirstPlace) -> int:
+        """Returns how many of the texts look like dates."""
         found = find_dates(texts)
         counts = counts[found.positions]
         readings = {order: found.values(order, local=True) for order in ORDERS}
@@ -154,6 +155,7 @@ class Evidence:
             self._count("open end", counts, are_open_ends(moments))
             years = np.unique(moments[fits[order]].astype("datetime64[Y]").astype(np.int64))
             self.years.setdefault(order, set()).update(years.tolist())
+        return len(found.positions)
 
     def _add_durations(self, texts: Arrow, counts: Array) -> None:
         found = find_durations(texts)

@@ -16,7 +16,12 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 def stored_type(column: Raw) -> pa.DataType:
     if not isinstance(column, np.ndarray):
         return column.type
-    return pa.from_numpy_dtype(column.dtype) if column.dtype.itemsize <= 8 else pa.float64()
+    return _arrow_type(column.dtype)
+
+
+@functools.cache
+def _arrow_type(dtype: np.dtype) -> pa.DataType:
+    return pa.from_numpy_dtype(dtype) if dtype.itemsize <= 8 else pa.float64()
 
 
 def native_kind(column: Raw) -> Kind | None:

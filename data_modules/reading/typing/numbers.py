@@ -63,6 +63,12 @@ class Numbers:
         found: Array = matches(self.forms.field("digits"), pattern)[self.form_codes]
         return found
 
+    def written_as(self, pattern: str) -> Array:
+        """Like `digits_match`, for numbers without any sign or unit. A first digit of 0 may be told from others."""
+        has_affix = (lengths(self.forms.field("before")) + lengths(self.forms.field("after")) > 0)[self.form_codes]
+        found: Array = self.digits_match(pattern) & ~has_affix
+        return found
+
     def are_bare(self) -> Array:
         """Those without a unit."""
         bare: Array = np.array([not unit for unit in self.units], bool)[self.unit_codes]
