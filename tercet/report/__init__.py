@@ -11,20 +11,21 @@ from tercet.inspection import Inspection
 from tercet.process import GLOBAL_SETTINGS
 from tercet.runs.table_cache import TableCache
 from tercet.storage.failures import keep_traceback, message_of
-from tercet.storage.folder import RESULT, read_result, reading, write_file
-
-REPORT = "report.html"
+from tercet.storage.folder import REPORT, RESULT, read_result, reading, write_file
 
 
 def write_report(folder: Path) -> Path:
-    """Of a run, sweep, search or comparison, from the folder's own files. A run's events get the main pictures."""
+    """Of a run, sweep, search or comparison, from the folder's own files. A run's events get the main pictures.
+
+    A sweep's best trial gets a page too, which the sweep's links to.
+    """
     result = read_result(folder)
     with _drawing(folder):
         from tercet.report.board import replace_images
         from tercet.report.compare_page import compare_page
         from tercet.report.rendering import render
         from tercet.report.run_page import run_page
-        from tercet.report.sweep_page import sweep_page
+        from tercet.report.sweep_page import sweep_page, trial_folder
 
         build = {"run": run_page, "compare": compare_page}.get(result["kind"], sweep_page)
         with reading(folder / RESULT):
@@ -34,6 +35,8 @@ def write_report(folder: Path) -> Path:
     write_file(folder / REPORT, html)
     if images:
         replace_images(folder, result["epochs"], images)
+    if result.get("best"):
+        write_report(trial_folder(folder, result["best"]))
     return folder / REPORT
 
 

@@ -3,9 +3,10 @@
 Each picture is one Axes with fixed margins: the page can then reflow them, and no layout pass doubles the time.
 """
 
+import html
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,14 +14,16 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
+from tercet.report.numbers import TickLabels
 from tercet.report.page import Picture
+from tercet.report.shortening import WHOLE_NAMES
 
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#b8c0c9"
 BLUE, ORANGE, GREEN = "#2f6fbd", "#e0661f", "#1f9277"
 PALETTE = (BLUE, ORANGE, GREEN, "#9256b8", "#c7a016", "#d1497f", "#35aecb", "#7d5a44")
 FONT_SIZE = 9
 # In points: the size of a picture, and its margins.
-SIZES = {"small": (176, 176), "panel": (300, 224), "square": (400, 380)}
+SIZES = {"small": (176, 176), "panel": (300, 224), "wide": (430, 224), "square": (400, 380)}
 LEFT, BOTTOM, RIGHT, TOP = 58, 36, 12, 22
 DPI = 160
 BOARD_DPI = 110  # TensorBoard shrinks a picture by dropping pixels, which breaks up the text of a larger one
@@ -38,7 +41,6 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "axes.formatter.limits": (-3, 6),
     "grid.color": "#edf0f3",
     "lines.linewidth": 1.6,
     "lines.markeredgewidth": 0,
@@ -50,7 +52,9 @@ STYLE: dict[Any, Any] = {
     "legend.labelspacing": 0.25,
     "legend.borderpad": 0.2,
     "legend.borderaxespad": 0.1,
-    **{f"{axis}tick.{key}": of for axis in "xy" for key, of in (("color", MUTED), ("labelsize", 8), ("major.size", 0))},
+    **dict.fromkeys(["xtick.color", "ytick.color"], MUTED),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 8),
+    **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 0),
 }
 
 
@@ -64,13 +68,17 @@ def styled() -> Iterator[None]:
         yield
 
 
-def draw(picture: Picture) -> Figure:
+def draw(picture: Picture) -> tuple[Figure, dict[str, str]]:
+    """Also gives the names that were cut to fit, by their cut text."""
     width, height = SIZES[picture.size]
     figure = Figure(figsize=(width / 72, height / 72), dpi=DPI)
     axes = figure.add_axes((LEFT / width, BOTTOM / height, 1 - (LEFT + RIGHT) / width, 1 - (BOTTOM + TOP) / height))
     axes.locator_params(nbins=6)
+    axes.xaxis.set_major_formatter(TickLabels())
+    axes.yaxis.set_major_formatter(TickLabels())
+    WHOLE_NAMES.set({})
     picture.draw(axes)
-    return figure
+    return figure, WHOLE_NAMES.get()
 
 
 def as_png(figure: Figure) -> bytes:
@@ -78,9 +86,16 @@ def as_png(figure: Figure) -> bytes:
     return stream.getvalue()
 
 
-def as_svg(figure: Figure) -> str:
+def as_svg(figure: Figure, whole_names: Mapping[str, str]) -> str:
     """To stand inside HTML, among others: without a prolog, metadata or the ids that all of them would share."""
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(stream := io.StringIO(), format="svg", metadata=metadata)
     svg = stream.getvalue()
-    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return re.sub(r"(?<=>)[^<>]*…[^<>]*(?=</text>)", lambda text: _with_tooltip(text[0], whole_names), svg)
+
+
+def _with_tooltip(escaped: str, whole_names: Mapping[str, str]) -> str:
+    text = html.unescape(escaped)
+    cut = max((cut for cut in whole_names if cut in text), key=len, default=None)
+    return f"{escaped}<title>{html.escape(text.replace(cut, whole_names[cut]))}</title>" if cut else escaped

@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from tercet.data_modules.table import Array
+from tercet.report.columns import left_out_note
 from tercet.report.page import Block, Gallery, PageTable, Picture
 from tercet.report.pictures import classification
-from tercet.report.saved_run import N_LEADING, SavedRun
+from tercet.report.saved_run import SavedRun
 from tercet.trainers.metrics import confusion, probabilities
 
 FEW_CLASSES = 8
@@ -18,6 +19,8 @@ def fit_pictures(run: SavedRun) -> list[Picture]:
     classes, source = run.target.classes, run.describe_rows(run.judged_part)
     judged = (classes, *_judged(run))
     cut = f" Only the {classification.MAX_CLASSES} most common classes." * (len(classes) > classification.MAX_CLASSES)
+    n_named = classification.MAX_NAMED_CURVES
+    grey = f" All but the {n_named} most common are grey." * (len(classes) > n_named)
     return [
         Picture(
             "Confusion matrix",
@@ -28,8 +31,11 @@ def fit_pictures(run: SavedRun) -> list[Picture]:
         ),
         Picture(
             "ROC curve",
-            f"{'Each class against the rest. ' * (len(classes) > 2)}Guessing gives the dashed line. Of {source}.{cut}",
+            f"{'Each class against the rest. ' * (len(classes) > 2)}Guessing gives the dashed line. Of {source}."
+            + cut
+            + grey,
             lambda axes: classification.roc_curves(axes, *judged),
+            "wide" if len(classes) > 2 else "panel",
             tag="roc",
         ),
         Picture(
@@ -59,10 +65,11 @@ def feature_galleries(run: SavedRun) -> list[Block]:
         classification.share_against_feature, chosen=chosen, actual=actual == index, predicted=shares[:, index]
     )
     pictures = [
-        Picture(name, "", partial(draw, name=name, values=run.features[name][rows])) for name in run.leading[:N_LEADING]
+        Picture(name, left_out_note(values), partial(draw, name=name, values=values))
+        for name, values in run.leading_values(rows).items()
     ]
     caption = f"The share of {chosen}, in groups of {run.describe_rows(run.judged_part)}."
-    return [Gallery(pictures, "Actual and predicted against the leading features", caption)]
+    return [Gallery(pictures, run.leading_title, caption)]
 
 
 def _judged(run: SavedRun) -> tuple[Array, Array]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tercet.data_modules.columns.levels import as_labels, in_order
 from tercet.data_modules.table import Array, Labels, Values
+from tercet.terminal.text import counted
 
 N_GROUPS = 8
 
@@ -25,6 +26,16 @@ def common_levels(labels: Labels, limit: int = N_GROUPS) -> Labels:
     levels, lookup = in_order(kept), np.full(len(labels.levels) + 1, -1, np.int32)
     lookup[[kept[level] for level in levels]] = np.arange(len(levels))
     return Labels(lookup[labels.codes], levels)
+
+
+def left_out_note(values: Values) -> str:
+    """What a picture against this column cannot show."""
+    missing = values.codes < 0 if isinstance(values, Labels) else np.isnan(values)
+    n_levels = len(np.unique(values.codes[~missing])) if isinstance(values, Labels) else 0
+    rare = f"Only the {N_GROUPS} most common of {n_levels:,} categories. " * (n_levels > N_GROUPS)
+    return (
+        rare + f"Left out, for lack of a value: {counted(int(missing.sum()), 'row')}." * bool(missing.any())
+    ).strip()
 
 
 def groups_of(values: Values) -> Array:

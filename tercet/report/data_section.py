@@ -10,6 +10,7 @@ import numpy as np
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.report.canvas import PALETTE
 from tercet.report.columns import is_numeric
+from tercet.report.numbers import without_rounding_error
 from tercet.report.page import Gallery, PageTable, Picture, Size
 from tercet.report.pictures.table import MAX_PAIR_ROWS, boxes_before_and_after, correlations, pair_plot
 from tercet.terminal.data import MAX_ROW_COLUMNS, column_table, row_table
@@ -23,6 +24,7 @@ def about(config: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def columns_table(columns: Mapping[str, Mapping[str, Any]], target: str | None, caption: str, rest: str) -> PageTable:
     header, rows = column_table(columns, target)
+    rows = list(map(without_rounding_error, rows))
     return PageTable(header, rows, "Columns", caption, left=(0, 1, 2, len(header) - 1), digits=5, rest=rest)
 
 
@@ -76,10 +78,13 @@ def outlier_boxes(
     ]
     caption = f"{n_kept + n_dropped:,} training rows before, and {n_kept:,} within a z-score of {limit:g} after."
     sampled = f" Drawn from a sample of {len(before):,}." * (len(after) < n_kept)
-    return Gallery(pictures, "Box plots before and after outliers were dropped", caption + sampled)
+    n_numeric = sum(map(is_numeric, columns.values()))
+    cut = f" Shows {len(pictures)} of the {n_numeric:,} numeric columns." * (len(pictures) < n_numeric)
+    return Gallery(pictures, "Box plots before and after outliers were dropped", caption + sampled + cut)
 
 
 def _varying_numbers(columns: Mapping[str, Values], limit: int) -> dict[str, Array]:
     numbers = ((name, np.asarray(values)) for name, values in columns.items() if is_numeric(values))
     finite = ((name, np.where(np.isfinite(values), values, np.nan)) for name, values in numbers)
-    return dict(islice(((name, of) for name, of in finite if np.fmin.reduce(of) < np.fmax.reduce(of)), limit))
+    varying = ((name, values) for name, values in finite if np.fmin.reduce(values) < np.fmax.reduce(values))
+    return dict(islice(varying, limit))

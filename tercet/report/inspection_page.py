@@ -17,7 +17,9 @@ def inspection_page(inspection: Inspection, config: Config, cache: TableCache) -
     facts, rows, limit = inspection.facts, inspection.rows, config.settings.data.outlier_z
     target, described = facts["target"], facts["columns"]
     used = {
-        name: by_role(of, described[name]["role"]) for name, of in inspection.sample.items() if described[name]["used"]
+        name: by_role(values, described[name]["role"])
+        for name, values in inspection.sample.items()
+        if described[name]["used"]
     }
     if target:
         actual = inspection.sample[target]

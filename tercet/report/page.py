@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 MAX_TABLE_ROWS = 250
 
-Size = Literal["small", "panel", "square"]
+Size = Literal["small", "panel", "wide", "square"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,14 @@ class Facts:
 @dataclass(frozen=True)
 class Code:
     text: str
+    caption: str = ""
     folded_under: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    address: str  # relative to the page
 
 
 Block = Gallery | PageTable | Facts | Code
@@ -60,3 +67,4 @@ class Page:
     sections: dict[str, list[Block]]
     figures: Sequence[tuple[str, str]] = ()  # the few numbers in large type, with their labels
     notices: Sequence[str] = ()
+    link: Link | None = None

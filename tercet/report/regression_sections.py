@@ -7,11 +7,12 @@ import numpy as np
 from tercet.data_modules.dataset import PARTS
 from tercet.data_modules.table import Array
 from tercet.inspection import describe_column
-from tercet.report.columns import is_numeric
+from tercet.report.columns import is_numeric, left_out_note
+from tercet.report.numbers import without_rounding_error
 from tercet.report.page import Block, Gallery, PageTable, Picture
 from tercet.report.pictures import regression
 from tercet.report.pictures.marks import MAX_DOTS
-from tercet.report.saved_run import N_LEADING, SavedRun
+from tercet.report.saved_run import SavedRun
 from tercet.runs.notices import FAR_FROM_OPTIMUM
 
 STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
@@ -32,7 +33,7 @@ def fit_pictures(run: SavedRun) -> list[Picture]:
         ),
         Picture(
             "Residuals against prediction",
-            f"A bend or a funnel is a pattern that the model misses. Shows {source}.",
+            f"A curve or a funnel is a pattern that the model misses. Shows {source}.",
             lambda axes: regression.residuals_against_predicted(axes, *points),
             tag="residuals",
         ),
@@ -51,7 +52,10 @@ def error_tables(run: SavedRun) -> list[Block]:
     exact = run.result.get("exact")
     if exact and not run.target.transform and (exact["gap"] > 1e-12 or exact["rows"] != len(run.rows("train"))):
         summaries["exact fit"] = exact["residuals"] | {"count": exact["rows"]}
-    cells = [[name, summary["count"], *map(summary.get, STATISTICS)] for name, summary in summaries.items()]
+    cells = [
+        [name, summary["count"], *without_rounding_error([summary.get(key) for key in STATISTICS])]
+        for name, summary in summaries.items()
+    ]
     return [PageTable(["", "rows", *STATISTICS], cells, "Summary of the residuals", f"Of {run.describe_rows(*PARTS)}.")]
 
 
@@ -63,11 +67,11 @@ def feature_galleries(run: SavedRun) -> list[Block]:
         regression.against_feature, target=run.target.column, actual=run.sample.y[rows], predicted=_predicted(run)[rows]
     )
     pictures = [
-        Picture(name, "", partial(draw, name=name, values=run.features[name][rows]), tag=None if place else "feature")
-        for place, name in enumerate(run.leading[:N_LEADING])
+        Picture(name, left_out_note(values), partial(draw, name=name, values=values), tag=None if place else "feature")
+        for place, (name, values) in enumerate(run.leading_values(rows).items())
     ]
     source = run.describe_rows(run.judged_part, limit=MAX_DOTS)
-    return [Gallery(pictures, "Actual and predicted against the leading features", f"Shows {source}.")]
+    return [Gallery(pictures, run.leading_title, f"Shows {source}.")]
 
 
 def _predicted(run: SavedRun) -> Array:
@@ -87,7 +91,7 @@ def _points_and_line(run: SavedRun) -> list[Picture]:
         return run.target.backward(predictor.outputs(predictor.encoder.encode({name: x}))[:, 0])
 
     def optimum(x: Array) -> Array:
-        weights = [run.result["exact"]["coefficients"].get(own, 0.0) for own in predictor.encoder.names]
+        weights = [run.result["exact"]["coefficients"].get(feature, 0.0) for feature in predictor.encoder.names]
         return run.target.backward(predictor.encoder.encode({name: x}) @ weights + run.result["exact"]["intercept"])
 
     points = (name, np.asarray(values)[rows], run.target.column, run.sample.y[rows], run.sample.part[rows])

@@ -4,8 +4,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tercet.report import canvas
+from tercet.report.numbers import readable
 from tercet.report.page import MAX_TABLE_ROWS, Page, Picture
-from tercet.terminal.text import number, visible
+from tercet.terminal.text import visible
 
 
 def render(page: Page, with_images: bool) -> tuple[str, dict[str, bytes]]:
@@ -13,10 +14,10 @@ def render(page: Page, with_images: bool) -> tuple[str, dict[str, bytes]]:
     images = {}
 
     def drawn(picture: Picture) -> Markup:
-        figure = canvas.draw(picture)
+        figure, whole_names = canvas.draw(picture)
         if with_images and picture.tag:
             images[picture.tag] = canvas.as_png(figure)
-        return Markup(canvas.as_svg(figure))  # matplotlib escapes its text
+        return Markup(canvas.as_svg(figure, whole_names))  # matplotlib escapes its text
 
     environment = Environment(
         loader=PackageLoader("tercet.report"),
@@ -25,6 +26,11 @@ def render(page: Page, with_images: bool) -> tuple[str, dict[str, bytes]]:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"drawn": drawn, "number": number, "visible": visible, "kind": lambda of: type(of).__name__}
+    environment.filters |= {
+        "drawn": drawn,
+        "number": readable,
+        "visible": visible,
+        "kind": lambda block: type(block).__name__,
+    }
     with canvas.styled():
         return environment.get_template("page.html").render(page=page, max_rows=MAX_TABLE_ROWS), images

@@ -1,6 +1,6 @@
 """The page of one run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from tercet.data_modules.table import Values
 from tercet.inspection import describe_column
 from tercet.report import classification_sections, regression_sections
 from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
+from tercet.report.loss_curves import Curve, read_curves
+from tercet.report.numbers import readable, without_rounding_error
 from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import loss_curve
 from tercet.report.pictures.table import importance_bars
@@ -19,10 +21,10 @@ from tercet.report.saved_run import SavedRun
 from tercet.report.summary import key_figures, repeat_blocks, result_sentence
 from tercet.storage.config_file import saved_config
 from tercet.storage.listing import table_name
-from tercet.storage.logbook import read_history
 from tercet.storage.row_files import load_sample, load_scaled_rows
 from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, coefficient_table, exact_facts, model_summary, score_table
+from tercet.terminal.text import counted
 
 MAX_BARS = 12
 MAX_CLASS_COLUMNS = 30
@@ -54,7 +56,7 @@ def run_page(folder: Path, result: Result) -> Page:
             Facts([("Model", model_summary(result))]),
         ],
         "Errors": [Gallery(fit[-2:]), *task.error_tables(run)],
-        "Coefficients": list(_coefficients(result)),
+        "Coefficients": list(_coefficients(run)),
         "Features": task.feature_galleries(run),
         "Data": list(_data(run)),
     }
@@ -65,22 +67,26 @@ def run_page(folder: Path, result: Result) -> Page:
 def _loss_curve(folder: Path, result: Result) -> list[Picture]:
     if not result.get("epochs") and result["status"] != "running":
         return []
-    if not (n_epochs := len((history := read_history(folder))["epoch"])):
+    if not (curves := read_curves(folder, result)):
         return []
     # After a refit, `exact` is the optimum of other rows than the curve's.
-    optimum = result["exact"]["mse"] if "exact" in result and "refit" not in result else None
-    best = result["best_epoch"] if result.get("best_epoch", n_epochs) < n_epochs else None
-    caption = f"{n_epochs:,} epochs." + " The dashed line is the exact solution's loss." * (optimum is not None)
-    if result["model"] == "ensemble":
-        caption, best = f"{caption} Each curve is the mean of the members.", None
-    return [
-        Picture(
-            "Loss curve",
-            caption,
-            partial(loss_curve, history=history, optimum=optimum, best_epoch=best),
-            tag="loss_curve",
-        )
-    ]
+    optimum = result["exact"].get("mse") if "exact" in result and "refit" not in result else None
+    caption = " ".join(_curve_facts(curves, result))
+    caption += " The dashed line is the exact solution's loss." * (optimum is not None)
+    return [Picture("Loss curve", caption, partial(loss_curve, curves=curves, optimum=optimum), tag="loss_curve")]
+
+
+def _curve_facts(curves: Mapping[str, Curve], result: Result) -> Iterator[str]:
+    curve = next(iter(curves.values()))
+    yield f"{counted(len(curve.losses), 'epoch')}; the training loss is taken before each update."
+    if "out_of_fold" in result:
+        yield "Each curve is the mean of the members, each validated on its own fold and kept at its own best epoch."
+    if curve.saved is not None:
+        model = "the model before the refit" if "refit" in result else "the saved model"
+        epoch = f", from epoch {curve.best_epoch:,}" if curve.best_epoch else ""
+        names = {"train_loss": "train", "valid_loss": "out of fold" if "out_of_fold" in result else "valid"}
+        losses = ", ".join(f"{name} {readable(curves[key].saved, 4)}" for key, name in names.items() if key in curves)
+        yield f"A star marks {model}{epoch}: {losses}."
 
 
 def _importance(run: SavedRun) -> Iterator[Picture]:
@@ -98,13 +104,22 @@ def _importance(run: SavedRun) -> Iterator[Picture]:
     yield Picture("Permutation importance", caption, draw, tag="importance")
 
 
-def _coefficients(result: Result) -> Iterator[Block]:
+def _coefficient_units(run: SavedRun) -> str:
+    if run.target.classes:
+        return "In log odds, for one unit of each column"
+    if run.target.transform or (run.predictor and run.predictor.scorer.loss.link == "log"):
+        return f"In the logarithm of {run.target.column}, where 0.01 is about 1% more, for one unit of each column"
+    return "In the units of the table"
+
+
+def _coefficients(run: SavedRun) -> Iterator[Block]:
+    result = run.result
     if not (line := result.get("linear")):
         return
-    caption = "In the units of the table" + ", from the refit on all rows" * ("refit" in result) + "."
+    caption = _coefficient_units(run) + ", from the refit on all rows" * ("refit" in result) + "."
     if "classes" in line:
         lines = dict(list(line["classes"].items())[:MAX_CLASS_COLUMNS])
-        columns = [{"intercept": own["intercept"], **own["coefficients"]} for own in lines.values()]
+        columns = [{"intercept": fit["intercept"], **fit["coefficients"]} for fit in lines.values()]
         rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
         shown = f"the first {len(lines)} classes" if len(lines) < len(line["classes"]) else "each class"
         yield PageTable(["", *lines], rows, caption=f"{caption} They give the logit of {shown}.", digits=4)
@@ -138,6 +153,6 @@ def _data(run: SavedRun) -> Iterator[Block]:
         counts = result["rows"]["train"], result["rows"]["dropped"].get("outlier", 0)
         yield outlier_boxes(ordered, before, train, *counts, run.config["data.outlier_z"])
     scales = f"data.scale={run.config['data.scale']}, data.scale_target={run.config['data.scale_target']}"
-    yield rows_table(
-        *load_scaled_rows(run.folder), "Scaled table", f"The first rows as the model sees them ({scales})."
-    )
+    numbers, scaled = load_scaled_rows(run.folder)
+    scaled = {name: np.array(without_rounding_error(np.asarray(values).tolist())) for name, values in scaled.items()}
+    yield rows_table(numbers, scaled, "Scaled table", f"The first rows as the model sees them ({scales}).")

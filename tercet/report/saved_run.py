@@ -43,7 +43,9 @@ class SavedRun:
 
     @cached_property
     def features(self) -> dict[str, Values]:
-        return {name: by_role(of, self.result["columns"][name]["role"]) for name, of in self.sample.columns.items()}
+        return {
+            name: by_role(values, self.result["columns"][name]["role"]) for name, values in self.sample.columns.items()
+        }
 
     @cached_property
     def actual(self) -> Values:
@@ -80,7 +82,12 @@ class SavedRun:
         columns = {name: values[rows] for name, values in self.sample.columns.items()}
         return permutation_importance(self.predictor, columns, self.sample.y[rows], self.relevant)
 
-    @cached_property
-    def leading(self) -> list[str]:
-        """Every feature: by importance as far as that is known, and then by relevance."""
-        return list(dict.fromkeys([*self.importance[0], *self.relevant]))
+    def leading_values(self, rows: Array) -> dict[str, Values]:
+        """Of the features that get a picture: by importance as far as that is known, and then by relevance."""
+        names = list(dict.fromkeys([*self.importance[0], *self.relevant]))[:N_LEADING]
+        return {name: self.features[name][rows] for name in names}
+
+    @property
+    def leading_title(self) -> str:
+        which = f"the leading {N_LEADING} of {len(self.features):,}" if len(self.features) > N_LEADING else "the"
+        return f"Actual and predicted against {which} features"

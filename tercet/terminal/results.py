@@ -7,7 +7,7 @@ from typing import Any
 
 from tercet.config.text import setting_text
 from tercet.storage.folder import read_result
-from tercet.terminal.text import command, labelled, number, table, visible
+from tercet.terminal.text import command, counted, labelled, number, table, visible
 from tercet.trainers.backends import NAMES
 
 MAX_COEFFICIENTS = 40
@@ -50,7 +50,8 @@ def _run(result: Result, folder: Path) -> Iterator[str]:
 def model_summary(result: Result) -> str:
     how = "solved exactly"
     if "stopped_by" in result:
-        how = f"{result['epochs']:,} epochs in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
+        epochs = counted(result["epochs"], "epoch")
+        how = f"{epochs} in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
         has_best = result["best_epoch"] < result["epochs"] and "styles" not in result  # each member has its own
         how += f"; the best was epoch {result['best_epoch']:,})" if has_best else ")"
     return f"{result['model']} on {result['backend']} ({result['device']}), {how}"
@@ -74,7 +75,14 @@ def score_table(result: Result) -> Rows:
         rows.append(("  ± SD over the folds", None, folds["sd"]))
     if refit := result.get("refit"):
         rows.append(("refit on all rows (saved)", refit["rows"], refit["metrics"]))
-    return ["", "rows", *names], [[label, count, *map(metrics.get, names)] for label, count, metrics in rows]
+    return ["", "rows", *names], [
+        [label, count, *(_score(metrics, name) for name in names)] for label, count, metrics in rows
+    ]
+
+
+def _score(metrics: Result, name: str) -> Any:
+    """The R² of the mean on its own rows is zero, but for rounding."""
+    return round(metrics[name], 12) + 0.0 if name == "r2" and metrics.get(name) else metrics.get(name)
 
 
 def coefficient_table(result: Result) -> Rows:
@@ -136,7 +144,9 @@ def trial_table(result: Result) -> Rows:
 
 def trial_counts(result: Result) -> str:
     counts = Counter(trial["status"] for trial in result["trials"])
-    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    statuses = ", ".join(
+        f"{count:,} {status}{' (ranked last)' * (status == 'pruned')}" for status, count in counts.items()
+    )
     return f"{statuses}, in {result['seconds']['total']:.1f} s"
 
 

@@ -13,6 +13,8 @@ from typing import Any, TextIO
 
 WIDTH = 110
 MAX_CELL = 44
+GROUPED_FROM = 10_000  # smaller numbers may be years
+TINY = 1e-9
 
 
 def visible(text: str) -> str:
@@ -49,7 +51,15 @@ def number(value: Any, digits: int = 6) -> str:
         return f"{value:,}"
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
+    if 10**digits <= abs(value) < 1e15:
+        return f"{value:,.0f}" if abs(value) >= GROUPED_FROM else f"{value:.0f}"
+    if abs(value) < TINY:
+        digits = min(digits, 3)
+    return format(value, f"{',' * (abs(value) >= GROUPED_FROM)}.{digits}g")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,), digits: int = 6) -> str:

@@ -1,6 +1,7 @@
 """How predicted classes and their probabilities compare with the actual ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,11 +9,13 @@ from matplotlib.axes import Axes
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.report.canvas import BLUE, FAINT, MUTED, ORANGE, PALETTE
 from tercet.report.columns import groups_of
-from tercet.report.pictures.marks import GUIDE, along, fitted, label, legend
+from tercet.report.pictures.marks import GUIDE, along, label, legend
 from tercet.report.pictures.table import heat_map
+from tercet.report.shortening import fitted_apart
 from tercet.trainers.metrics import confusion, roc_curve
 
 MAX_CLASSES = 30
+MAX_NAMED_CURVES = 15  # as many as a legend has room for
 N_BINS = 10
 
 
@@ -29,16 +32,20 @@ def confusion_matrix(axes: Axes, classes: Sequence[str], actual: Array, shares: 
 def roc_curves(axes: Axes, classes: Sequence[str], actual: Array, shares: Array) -> None:
     scored = [1] if len(classes) == 2 else _most_common(actual, len(classes)).tolist()
     common = [index for index in np.argsort(-np.bincount(actual), kind="stable").tolist() if index in scored]
-    colours = dict(zip(sorted(common[: len(PALETTE)]), PALETTE, strict=False))
+    named = sorted(common[:MAX_NAMED_CURVES])
+    names = dict(zip(named, fitted_apart([classes[index] for index in named]), strict=True))
     for index in scored:
         if (positive := actual == index).any() and not positive.all():
             false, true = roc_curve(shares[:, index], positive, np.ones(len(actual)))
-            title = f"class {fitted(classes[index])}, AUC {np.trapezoid(true, false):.3f}"
-            style = {"color": colours[index], "label": title} if index in colours else {"color": FAINT, "zorder": 1}
+            style: dict[str, Any] = {"color": FAINT, "zorder": 1}
+            if index in names:
+                turn, colour = divmod(named.index(index), len(PALETTE))
+                title = f"class {names[index]}, AUC {np.trapezoid(true, false):.3f}"
+                style = {"color": PALETTE[colour], "linestyle": ":" if turn else "-", "label": title}
             axes.plot(false, true, **style)
     axes.plot([0, 1], [0, 1], **GUIDE)
     label(axes, "false positive rate", "true positive rate")
-    legend(axes, "lower right")
+    legend(axes, "beside" if len(classes) > 2 else "above")
 
 
 def calibration(axes: Axes, classes: Sequence[str], actual: Array, shares: Array) -> None:

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tercet.data_modules.dataset import TEST, TRAIN, VALID
@@ -15,7 +13,8 @@ from tercet.data_modules.sample import spread_rows
 from tercet.data_modules.table import Array, Labels, Values, are_clock_times
 from tercet.report.canvas import BLUE, FONT_SIZE, GREEN, INK, MUTED, ORANGE
 from tercet.report.columns import common_levels
-from tercet.terminal.text import visible
+from tercet.report.numbers import brief
+from tercet.report.shortening import MAX_NAME_WIDTH, fitted, fitted_apart, text_width
 
 MAX_DOTS = 1000  # of one kind in one picture
 PART_STYLES: dict[int, dict[str, Any]] = {
@@ -24,7 +23,7 @@ PART_STYLES: dict[int, dict[str, Any]] = {
     TEST: {"label": "test (held out)", "color": ORANGE, "marker": "^"},
 }
 GUIDE: dict[str, Any] = {"color": MUTED, "linewidth": 1, "linestyle": "--"}
-NAME_SIZE, MAX_NAME_WIDTH = 8, 96
+LEFT, BOTTOM, RIGHT = (0, 0), (0, 1), (1, 0)  # the sides of a box, as places in its two corners
 LOG_SPAN = 30
 
 
@@ -42,49 +41,52 @@ def dots(axes: Axes, x: Array, y: Array, **style: Any) -> None:
 
 def dots_by_part(axes: Axes, x: Array, y: Array, part: Array) -> None:
     for code, style in PART_STYLES.items():
-        if (own := part == code).any():
-            dots(axes, x[own], y[own], **style)
+        if (rows := part == code).any():
+            dots(axes, x[rows], y[rows], **style)
 
 
-def legend(axes: Axes, inside: str | None = None) -> None:
-    """Above the picture, where it hides nothing, or as a list in a corner."""
-    if n_entries := len(axes.get_legend_handles_labels()[0]):
-        above = {"loc": "lower right", "bbox_to_anchor": (1.03, 1), "ncols": 2 if n_entries == 4 else 3}
-        for handle in axes.legend(**({"loc": inside} if inside else above)).legend_handles:
-            if handle is not None and handle.get_alpha():
-                handle.set(alpha=1, markersize=5, rasterized=False)
+def legend(axes: Axes, place: str = "above") -> None:
+    """In rows `above` the picture or as a list `beside` it, where it hides nothing, or else in a corner."""
+    if not (titles := axes.get_legend_handles_labels()[1]):
+        return
+    options: dict[str, Any] = {"loc": place}
+    if place == "above":
+        options = {"loc": "lower right", "bbox_to_anchor": (1.03, 1), "ncols": 2 if len(titles) == 4 else 3}
+    elif place == "beside":
+        options = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)}
+        _set_margin(axes, RIGHT, max(map(text_width, titles)) + 30)
+    for handle in axes.legend(**options).legend_handles:
+        if handle is not None and handle.get_alpha():
+            handle.set(alpha=1, markersize=5, rasterized=False)
 
 
 def label(axes: Axes, x: str = "", y: str = "") -> None:
-    width, height = _size(axes)  # the ends of the x axis may hold a factor such as 1e6
-    axes.set(xlabel=fitted(x, width - 50, FONT_SIZE), ylabel=fitted(y, height + 30, FONT_SIZE))
-
-
-def fitted(text: str, width: float = MAX_NAME_WIDTH, size: float = NAME_SIZE) -> str:
-    """Cut in the middle to fit a width in points, since long names often differ only at their ends."""
-    shown = text = visible(text)
-    n_kept = len(text)
-    while n_kept > 2 and n_kept * size * 1.2 > width and (actual := _width(shown, size)) > width:
-        n_kept = max(min(n_kept - 1, int(n_kept * width / actual)), 2)
-        shown = f"{text[: n_kept - n_kept // 3]}…{text[len(text) - n_kept // 3 :]}"
-    return shown
+    width, height = _size(axes)
+    axes.set(xlabel=fitted(x, width, FONT_SIZE), ylabel=fitted(y, height + 30, FONT_SIZE))
 
 
 def name_rows(axes: Axes, names: Sequence[str], places: Array | None = None, beside: float = 10) -> None:
     """Names down the left side, with a margin that fits them and `beside` more points."""
-    names = [fitted(name) for name in names]
+    names = fitted_apart(names)
     axes.set_yticks(np.arange(len(names)) if places is None else places, names, color=INK)
-    _set_margin(axes, 0, max(map(_width, names)) + beside)
+    _set_margin(axes, LEFT, max(map(text_width, names)) + beside)
 
 
 def name_columns(axes: Axes, names: Sequence[str], places: Array | None = None, below: float = 12) -> None:
     """Names along the bottom, slanted if they do not fit side by side."""
-    names = [fitted(name, 0.8 * MAX_NAME_WIDTH) for name in names]
-    widest = max(map(_width, names), default=0)
+    names = fitted_apart(names, 0.8 * MAX_NAME_WIDTH)
+    widest = max(map(text_width, names), default=0)
     slanted = widest * len(names) > 0.95 * _size(axes)[0]
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
     axes.set_xticks(np.arange(len(names)) if places is None else places, names, color=INK, **slant)
-    _set_margin(axes, 1, below + 8 + 0.71 * widest * slanted)
+    _set_margin(axes, BOTTOM, below + 8 + 0.71 * widest * slanted)
+
+
+def name_categories(axes: Axes, names: Sequence[str]) -> None:
+    """They lie at 0, 1, 2 and so on."""
+    name_columns(axes, names, below=28)
+    axes.set_xlim(-0.6, len(names) - 0.4)
+    axes.xaxis.grid(False)
 
 
 def along(axes: Axes, values: Values) -> Array:
@@ -97,9 +99,7 @@ def along(axes: Axes, values: Values) -> Array:
             axes.xaxis.set_major_formatter(hours if are_clock_times(values) else dates)
         return values
     common = common_levels(values)
-    name_columns(axes, common.levels, below=28)
-    axes.set_xlim(-0.6, len(common.levels) - 0.4)
-    axes.xaxis.grid(False)
+    name_categories(axes, common.levels)
     return np.where(common.codes < 0, np.nan, common.codes)
 
 
@@ -115,12 +115,8 @@ def log_if_wide(axes: Axes, side: str, values: Array) -> None:
     axes.set(**{f"{side}scale": "log"})
     axis = axes.xaxis if side == "x" else axes.yaxis
     axis.set_major_locator(LogLocator(subs=(1, 3) if span < 500 else (1,), numticks=7))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: brief(value)))
     axis.set_minor_locator(NullLocator())
-
-
-def _width(text: str, size: float = NAME_SIZE) -> float:
-    return float(text_to_path.get_text_width_height_descent(text, FontProperties(size=size), ismath=False)[0])
 
 
 def _size(axes: Axes) -> Array:
@@ -128,8 +124,9 @@ def _size(axes: Axes) -> Array:
     return size
 
 
-def _set_margin(axes: Axes, side: int, points: float) -> None:
-    """The left margin is side 0, and the bottom one is side 1."""
+def _set_margin(axes: Axes, side: tuple[int, int], points: float) -> None:
+    corner, direction = side
+    share = points * axes.figure.dpi / 72 / axes.figure.bbox.size[direction]
     box = axes.get_position().frozen()
-    box.get_points()[0, side] = points * axes.figure.dpi / 72 / axes.figure.bbox.size[side]
+    box.get_points()[side] = 1 - share if corner else share
     axes.set_position(box)

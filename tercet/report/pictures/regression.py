@@ -33,10 +33,10 @@ def residual_distribution(axes: Axes, residuals: Array, part: Array) -> None:
     low, high = residuals.min(), residuals.max()
     edges = np.linspace(low, high if high > low else low + 1, int(np.clip(np.sqrt(len(residuals)), 5, 40)) + 1)
     for code, style in PART_STYLES.items():
-        if len(own := residuals[part == code]):
-            shares = 100 * np.histogram(own, edges)[0] / len(own)
-            axes.stairs(shares, edges, fill=True, color=style["color"], alpha=0.15, linewidth=0)
-            axes.plot(edges.repeat(2), np.r_[0, shares.repeat(2), 0], color=style["color"], label=style["label"])
+        if len(in_part := residuals[part == code]):
+            percents = 100 * np.histogram(in_part, edges)[0] / len(in_part)
+            axes.stairs(percents, edges, fill=True, color=style["color"], alpha=0.15, linewidth=0)
+            axes.plot(edges.repeat(2), np.r_[0, percents.repeat(2), 0], color=style["color"], label=style["label"])
     axes.axvline(0, **GUIDE)
     label(axes, "actual − predicted", "% of rows")
     legend(axes)

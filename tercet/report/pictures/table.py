@@ -9,7 +9,9 @@ from matplotlib.collections import PolyCollection
 from tercet.data_modules.sample import spread_rows
 from tercet.data_modules.table import Array, Labels
 from tercet.report.canvas import BLUE, FAINT, INK, MUTED, PALETTE
-from tercet.report.pictures.marks import fitted, label, legend, name_columns, name_rows
+from tercet.report.numbers import brief
+from tercet.report.pictures.marks import label, legend, name_columns, name_rows
+from tercet.report.shortening import fitted_apart
 
 MAX_PAIR_ROWS = 600
 N_BARS = 16
@@ -76,7 +78,10 @@ def pair_plot(axes: Axes, columns: Mapping[str, Array], classes: Labels | None) 
     shown = spread_rows(np.ones(len(units[0]), dtype=bool), MAX_PAIR_ROWS)
     groups = {"": shown}
     if classes is not None:
-        groups = {f"class {fitted(of)}": shown[classes.codes[shown] == code] for code, of in enumerate(classes.levels)}
+        groups = {
+            f"class {name}": shown[classes.codes[shown] == code]
+            for code, name in enumerate(fitted_apart(classes.levels))
+        }
     size = np.interp(len(shown) * n_columns, (50, 1000, 3000), (5, 2.4, 1.7))
     for colour, (title, rows) in zip(PALETTE, groups.items(), strict=False):
         points = [(inside[across][rows] + across, inside[down][rows] - down) for across, down in cells if across < down]
@@ -89,7 +94,7 @@ def pair_plot(axes: Axes, columns: Mapping[str, Array], classes: Labels | None) 
         tops = GAP + 0.72 * counts / counts.max() - place
         bars += [_box(edges[bar] + place, edges[bar + 1] + place, GAP - place, top) for bar, top in enumerate(tops)]
         ends = (np.nanmin(values), np.nanmax(values))
-        extent = " to ".join(format(end, ".0f" if 100 < abs(end) < 1e6 else ".3g") for end in ends)
+        extent = " to ".join(brief(end, 3) for end in ends)
         axes.text(place + INSET, 0.93 - place, extent, va="top", size=6, color=MUTED)
     axes.add_collection(PolyCollection(bars, facecolors=FAINT, linewidths=0))
 
