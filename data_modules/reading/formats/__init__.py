@@ -1,4 +1,4 @@
-"""Choosing a file's reader by its content, since names often lie."""
+"""Choosing a file's reader by its content, because its suffix is often wrong."""
 
 import re
 from pathlib import Path

@@ -81,7 +81,7 @@ class Delimited(Source):
         return is_wider and is_counted and len({row[0] for row in body}) == len(body) > 1
 
     def _fewest_fields(self) -> int:
-        """Rows may stop short of columns that are empty anyway, or as early as this file's rows habitually do."""
+        """A row may leave out last columns that are always empty, or that many rows of this file leave out."""
         body, width = self._layout.body, len(self.names)
         short = [len(row) for row in body if 1 < len(row) < width]
         if self.separator != WHITESPACE and len(short) >= max(3, len(body) / 10):

@@ -65,7 +65,7 @@ class Dialect:
 
 
 def find_dialect(head: str, wanted: str | None, expected: set[str]) -> Dialect:
-    """`expected` are folded names of columns."""
+    """The user's separator, or the one that splits `head` best. `expected` are the folded names of known columns."""
     if wanted is not None:
         separator = _ALIASES.get(wanted.lower(), wanted)
         if len(separator) != 1 or separator in '"\r\n':
@@ -80,7 +80,7 @@ def find_dialect(head: str, wanted: str | None, expected: set[str]) -> Dialect:
     others = [score for separator, score in fitting.items() if separator != WHITESPACE]
     tabs = fitting.get("\t", _Score())
     if spaces and (tabs.width >= spaces.width or any(score.n_values >= spaces.n_values for score in others)):
-        del fitting[WHITESPACE]  # it would split nothing but phrases
+        del fitting[WHITESPACE]  # spaces would only split phrases into words
     return _dialect(head, max(fitting, key=lambda separator: fitting[separator].fit, default=_ONE_COLUMN))
 
 

@@ -20,7 +20,15 @@ from tercet.errors import DataError, suggest
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson"} | _WORKBOOK_SUFFIXES
-_LOOSE_SUFFIXES = {".txt", ".dat", ".data", ".tab", ".json", ".gz", ".zip"}  # beside real tables these are notes
+_LOOSE_SUFFIXES = {
+    ".txt",
+    ".dat",
+    ".data",
+    ".tab",
+    ".json",
+    ".gz",
+    ".zip",
+}  # tables only in a folder that has no others
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (
     OSError,

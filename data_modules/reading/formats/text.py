@@ -27,7 +27,7 @@ class TextFile:
 
     @property
     def notes(self) -> list[str]:
-        """Valid Unicode is no accident, but any other encoding is only a guess."""
+        """UTF-8 and UTF-16 can be told for sure. Any other encoding is a guess."""
         if self._is_given or self.encoding not in ("cp949", "cp1252"):
             return []
         return [f"The encoding was guessed to be {self.encoding}. If words look wrong, set data.encoding."]
@@ -87,7 +87,7 @@ def _end_of_records(block: bytes) -> int:
     last = end = block.rfind(line_end, 0, -1) + 1
     while end and b'"' in block and count_byte(memoryview(block)[:end], '"') % 2:
         end = block.rfind(line_end, 0, block.rfind(b'"', 0, end)) + 1
-        if last - end > BLOCK_BYTES // 8:  # an inch sign, not a quote
+        if last - end > BLOCK_BYTES // 8:  # no quoted cell is so long, so it was an inch sign
             return last
     return end or last
 

@@ -13,6 +13,7 @@ from tercet.data_modules.reading.layout.shapes import (
     WORD,
     Row,
     filled,
+    has_marked_data,
     is_value,
     shape_of,
     usual_shape,
@@ -48,15 +49,12 @@ class Head:
     def _n_expected(self, names: Row) -> int:
         return len(self.expected.intersection(map(fold, names))) if self.expected else 0
 
-    def _n_names(self, position: int) -> int:
-        return len(set(filled(self.rows[position])))
-
     def _above_values(self, position: int) -> list[tuple[int, str]]:
         """The row's filled cells in the columns of numbers and dates."""
         cells = zip(self.rows[position], self.shapes, strict=False)
         return [(n, cell) for n, (cell, shape) in enumerate(cells) if is_value(shape) and shape_of(cell) != MISSING]
 
-    def _is_alien(self, column: int, cell: str) -> bool:
+    def _differs_in_shape(self, column: int, cell: str) -> bool:
         return not self.shapes[column].startswith(shape_of(cell))
 
     def _recurring(self, position: int) -> list[bool]:
@@ -69,10 +67,10 @@ class Head:
             if shape == WORD and cell.strip()
         ]
 
-    def _names_values(self, position: int) -> bool:
+    def _has_names_above_values(self, position: int) -> bool:
         """Whether the row has names, or years, above the numbers and dates."""
         cells = self._above_values(position)
-        alike = [(column, cell) for column, cell in cells if not self._is_alien(column, cell)]
+        alike = [(column, cell) for column, cell in cells if not self._differs_in_shape(column, cell)]
         return bool(cells) and (not alike or self._are_numbered_names(alike, len(alike) < len(cells)))
 
     def _are_numbered_names(self, cells: list[tuple[int, str]], beside_words: bool) -> bool:
@@ -99,21 +97,23 @@ class Head:
             return best
         top = self.full[0]
         # A sparse row of data directly above is no title, nor is the header of mostly unnamed columns.
-        while top - 1 in self.used and not self._names_values(top) and self._belongs_to_table(top - 1):
+        while top - 1 in self.used and not self._has_names_above_values(top) and self._belongs_to_table(top - 1):
             top -= 1
         seen_data = False
         for position in (later for later in self.used[:MAX_TITLE_ROWS] if later > top):
-            is_names = position in self.full and self._names_values(position) and not any(self._recurring(position))
-            is_remark = COMMENT.match(self.rows[position][0]) and self._names_values(top)
+            is_names = (
+                position in self.full and self._has_names_above_values(position) and not any(self._recurring(position))
+            )
+            is_remark = COMMENT.match(self.rows[position][0]) and self._has_names_above_values(top)
             if is_names and not is_remark and self.rows[position] != self.rows[top]:
                 after_gap = not filled(self.rows[position - 1])
                 is_details = all(len(filled(row)) <= 2 for row in self.rows[:position])  # such as "Year, 2020"
-                gain = self._n_names(position) - self._n_names(top) + (self.rows[top][0] == "#")
+                gain = _n_names(self.rows[position]) - _n_names(self.rows[top]) + (self.rows[top][0] == "#")
                 is_title = (after_gap and is_details) or (bool(COMMENT.match(self.rows[top][0])) and not seen_data)
                 if (gain > 0 and (is_details or not seen_data)) or (gain == 0 and is_title):
                     top, seen_data = position, False
             else:
-                seen_data |= any(not self._is_alien(*cell) for cell in self._above_values(position))
+                seen_data |= any(not self._differs_in_shape(*cell) for cell in self._above_values(position))
         return top
 
     def _belongs_to_table(self, position: int) -> bool:
@@ -121,17 +121,19 @@ class Head:
         row, cells, cells_below = self.rows[position], self._above_values(position), self._above_values(position + 1)
         if len(row) != len(self.rows[position + 1]):
             return False
-        if cells and (len(filled(row)) > 1 or not self._is_alien(*cells[0])):
+        if cells and (len(filled(row)) > 1 or not self._differs_in_shape(*cells[0])):
             return True
         # Directly above the data, a single word names its column, and so does a phrase above one of two columns.
         is_name = len(row) <= 2 * len(filled(row)) or len(row[0].split()) < 2
-        return is_name and bool(cells_below) and not any(self._is_alien(*cell) for cell in cells_below)
+        return is_name and bool(cells_below) and not any(self._differs_in_shape(*cell) for cell in cells_below)
 
     def is_header(self, position: int) -> bool:
-        if self._n_expected(self.rows[position]) or self._names_values(position):
+        if self._n_expected(self.rows[position]) or self._has_names_above_values(position):
             return True
         if cells := self._above_values(position):
-            return 2 * sum(self._is_alien(*cell) for cell in cells) >= len(cells) and not any(self._recurring(position))
+            return 2 * sum(self._differs_in_shape(*cell) for cell in cells) >= len(cells) and not any(
+                self._recurring(position)
+            )
         if not self.columns:
             return not any(is_value(shape_of(cell)) for cell in self.rows[position])
         recurring = self._recurring(position)
@@ -155,46 +157,46 @@ class Head:
                 break
             start -= 1
         return [
-            row for n, row in enumerate(self.rows[start:first], start) if n == top or not REMARK.match("".join(row))
+            row for n, row in enumerate(self.rows[start:first], start) if n == top or not COMMENT.match(" ".join(row))
         ]
 
     def names(self, header: list[Row], top_row: Row) -> Row:
         """The names in the top row, completed from the header's other rows where they are blank or repeated."""
         main = header.index(top_row)
-        if any(above.strip() and not name.strip() for above, name in zip(header[0], top_row, strict=False)):
+        pairs = zip(header[0], top_row, strict=False)
+        if len(filled(header[0])) > 2 and any(above.strip() and not name.strip() for above, name in pairs):
             main = 0  # the questions of a survey above the names of their options
         joined = _joined_names(header, main)
-        is_better = len(set(filled(joined))) > len(set(filled(top_row)))
         # A model knows the names that its table had in training.
         others = [top_row, *(_joined_names(header, n) for n in range(len(header))), *header]
-        return max([joined if is_better else top_row, *others], key=self._n_expected)
+        return max([max(top_row, joined, key=_n_names), *others], key=self._n_expected)
 
     def _continues_header(self, top: int, position: int) -> bool:
         """Whether the row names the columns of a group, or the options of a survey's question."""
         row, names = self.rows[position], _joined_names(self.rows[top:position], 0)
         groups = list(accumulate(names, lambda left, name: name or left))
         sizes, repeats = Counter(filter(None, groups)), Counter(row)
-        below = [self.rows[later] for later in self.used if later > position + 1] or self.rows[position + 1 :]
-        n_names = n_signs = 0
-        for cell, group, shape, column in zip(
-            row, groups, self.shapes, zip_longest(*below, fillvalue=""), strict=False
-        ):
+        columns = zip_longest(*(self.rows[later] for later in self.used if later > position), fillvalue="")
+        n_names = 0
+        for cell, group, shape, column in zip(row, groups, self.shapes, columns, strict=False):
             if shape_of(cell) == MISSING:
                 continue
             levels, is_grouped = Counter(filled(list(column))), sizes[group] > 1
-            is_asked = bool(_SURVEY_LABEL.match(cell)) and not any(map(_SURVEY_LABEL.match, levels))
-            if is_value(shape_of(cell)) and shape.startswith(shape_of(cell)):  # years, or the numbers of trials
-                is_year = _YEAR.fullmatch(cell) and not all(map(_YEAR.fullmatch, levels))
-                if not (is_grouped and (is_year or (repeats[cell] > 1 and not row[0].strip()))):
-                    return False
+            if is_value(shape) and shape.startswith(shape_of(cell)):  # a year, or the number of a trial
+                is_year = bool(_YEAR.fullmatch(cell)) and not all(map(_YEAR.fullmatch, levels))
+                is_name = is_grouped and (is_year or (repeats[cell] > 1 and not row[0].strip()))
             elif cell.strip() in levels:  # a ticked option is written as its name, and is blank otherwise
-                if not (is_grouped and len(levels) == 1 and levels.total() < len(column)):
-                    return False
-            elif not (is_asked or is_value(shape) or 2 * len(levels) <= levels.total()):
-                continue  # free text tells nothing
+                is_name = is_grouped and len(levels) == 1 and levels.total() < len(column)
+            elif (_SURVEY_LABEL.match(cell) and not any(map(_SURVEY_LABEL.match, column[1:]))) or (
+                is_grouped and (is_value(shape) or len(column) > max(3, 2 * len(levels)))
+            ):
+                is_name = True
+            else:  # free text, or a rare level
+                continue
+            if not is_name:
+                return False
             n_names += 1
-            n_signs += is_grouped or is_asked
-        return n_names > 1 and n_signs > 0
+        return n_names > 1
 
     def _is_label(self, position: int) -> bool:
         row = self.rows[position]
@@ -222,6 +224,10 @@ class Head:
         return len(words) > 1 or (not names and len(columns) > 1 and bool(words or set(cells) == {"-"}))
 
 
+def _n_names(row: Row) -> int:
+    return len(set(filled(row)))
+
+
 def _joined_names(rows: list[Row], main: int) -> list[str]:
     """Each column's name in row `main` or a row above it. If that is blank or not unique, all its names together."""
     columns = [[cell.strip() for cell in column] for column in zip_longest(*rows, fillvalue="")]
@@ -242,11 +248,13 @@ def _comments(rows: list[Row], used: list[int]) -> set[int]:
     n_marked = next((n for n, position in enumerate(used) if not re.match(COMMENT_MARK, rows[position][0])), 0)
     later = rows[used[(n_marked + 2 * len(used)) // 3]]
 
+    marks_data = has_marked_data([rows[position] for position in used[n_marked:]]) or bool(REMARK.match(later[0]))
+
     def is_comment(row: Row, below: Row) -> bool:
         n_fields = len(row) - (row[0] == "#" and len(row) != len(later))
         is_prose = (len(filled(row)) == 1 and row[0] != "#") or row[-1].endswith((".", ":"))
         is_inner = bool(COMMENT.match(row[0]) and COMMENT.match(below[0]))
-        return n_fields != len(later) or ((is_prose or is_inner) and not REMARK.match(later[0]))
+        return n_fields != len(later) or ((is_prose or is_inner) and not marks_data)
 
     marked = [
         (at, below) for at, below in pairwise([*used, used[-1]]) if REMARK.match(rows[at][0]) or at < used[n_marked]

@@ -13,6 +13,7 @@ from tercet.data_modules.reading.layout.shapes import (
     WORD,
     Row,
     filled,
+    has_marked_data,
     is_value,
     shape_of,
     usual_shape,
@@ -30,8 +31,9 @@ class Layout:
     first: int  # the position of the first row of data
     names: list[str]
     body: list[Row]  # the first rows of data
-    shapes: list[str]
+    shapes: list[str]  # each column's usual shape
     skipped: Counter[str]
+    marks_data: bool  # whether cells of the first column may start like a comment
 
     @property
     def note(self) -> str | None:
@@ -49,12 +51,13 @@ class Layout:
         return "comment" if first[:1] == "#" and self._is_comment(list(map(as_text, row))) else None
 
     def _is_comment(self, row: Row) -> bool:
-        """A line with the right number of fields could be data, such as the name "# 1" with its numbers."""
         if len(row) < len(self.names):
             return bool(REMARK.match(row[0]))
-        values = [is_value(shape_of(cell)) for cell, shape in zip(row, self.shapes, strict=False) if is_value(shape)]
-        is_split_at_spaces = row[0] == "#" and (len(row) > len(self.names) or is_value(self.shapes[0]))
-        return is_split_at_spaces or bool(COMMENT.match(row[0]) and values and not any(values))
+        if row[0] == "#" and (len(row) > len(self.names) or is_value(self.shapes[0])):  # split at its spaces
+            return True
+        # With enough fields it could be data, unless it lacks the numbers that the rows have.
+        is_text = any(map(is_value, self.shapes)) and not has_marked_data([row])
+        return is_text and not self.marks_data and bool(COMMENT.match(row[0]))
 
     def count_footer(self, rows: Sequence[Row], keep_empty_rows: bool) -> Counter[str]:
         """How many of the last rows are no data, by reason."""
@@ -71,21 +74,21 @@ class Layout:
         return Counter(reasons)
 
     def _follows_gap(self, above: Sequence[Row]) -> bool:
-        """Whether an empty row is nearer than any row with a number or a date beside other cells."""
+        """Whether an empty row separates this line from the data, whose rows hold numbers or dates."""
         for cells in map(filled, reversed(above)):
             if not cells or (len(cells) > 1 and any(is_value(shape_of(cell)) for cell in cells)):
                 return not cells
         return False
 
     def _is_note(self, row: Row, after_gap: bool) -> bool:
+        """Whether a line at the end is a remark or a sentence, unlike the cells above it."""
         cells = filled(row)
         column = min(next(position for position, cell in enumerate(row) if cell.strip()), len(self.shapes) - 1)
         is_short = len(row) < len(self.names)
         others = [other[column] for other in self.body if len(filled(other)) > 1 and column < len(other)]
         if REMARK.match(cells[0]) or (cells[0].endswith(":") and after_gap):
-            is_alike = any(
-                other[:1] == cells[0][:1] == "#" or REMARK.match(other) for other in set(others) - {row[column]}
-            )
+            alike = [other for other in set(others) - {row[column]} if other[:1] == cells[0][0]]
+            is_alike = any(REMARK.match(other) or not other[0].isalnum() for other in alike)
             return is_short or (not is_alike and len(cells) <= max(1, min(2, len(self.names) - 1)))
         shape = shape_of(cells[0])
         is_prose = shape == WORD or (shape.startswith("number ") and shape != self.shapes[column])  # "(20 rows)"
@@ -115,8 +118,9 @@ def find_layout(rows: list[Row], request: ReadRequest, label: str, forced_header
     has_header = head.is_header(top) if wanted is None else bool(wanted)
     first = head.after_labels(top) if has_header else top
     header = head.header_rows(top, first, forced_header is None) if has_header else []
-    body = [row for row in rows[first:] if filled(row) and row not in header and not COMMENT.match(row[0])]
-    body = body or [row for row in rows[first:] if filled(row)]
+    marks_data = has_marked_data(rows[first:])
+    body = [row for row in rows[first:] if filled(row) and row not in header]
+    body = [row for row in body if marks_data or not COMMENT.match(row[0])] or body
     width = Counter(map(len, body)).most_common(1)[0][0] if body else 0
     names = head.names(header, rows[top]) if header else list(map(str, range(max(width, len(rows[top])))))
     if names[:1] == ["#"] and len(names) == width + 1:  # as NumPy writes a header
@@ -127,4 +131,4 @@ def find_layout(rows: list[Row], request: ReadRequest, label: str, forced_header
         if position != top
     )
     shapes = [usual_shape(row[column] for row in body if column < len(row)) for column in range(len(names))]
-    return Layout([[cell.strip() for cell in row] for row in header], first, names, body, shapes, skipped)
+    return Layout([[cell.strip() for cell in row] for row in header], first, names, body, shapes, skipped, marks_data)

@@ -15,7 +15,7 @@ MISSING, WORD = "missing", "word"
 COMMENT_MARK = r" *(#+|%+|//+)"  # it may also start a name or a cell, such as #ff0000
 COMMENT = re.compile(rf"{COMMENT_MARK}(\s|$)")
 REMARK = re.compile(
-    r"\s*(#(?![\w/]+[!?]?$)|%|//|```|\*+ ?\w+ |©|(sources?|notes?|quelle|fuente|fonte|출처|자료|주) ?[:)])", re.I
+    r"\s*(#(?![\w/]+[!?]?$)|//|```|\*+ ?\w+ |©|(sources?|notes?|quelle|fuente|fonte|출처|자료|주) ?[:)])", re.I
 )
 
 
@@ -52,3 +52,9 @@ def is_value(shape: str) -> bool:
 
 def filled(row: Row) -> list[str]:
     return [cell.strip() for cell in row if cell.strip()]
+
+
+def has_marked_data(rows: list[Row]) -> bool:
+    """Whether the first column holds cells such as "# 1" or "#tag", going by the numbers and dates beside them."""
+    marked = (row for row in rows if row and row[0] != "#" and re.match(COMMENT_MARK, row[0]))
+    return any(is_value(shape_of(cell)) for row in marked for cell in row[1:])

@@ -35,7 +35,7 @@ def assert_read_alike(read, header, patterns, names, n_rows=N_ROWS):
         (",AM,AM,PM,PM\n,in,out,in,out\ny,,,,", FIVE, "y,AM in,AM out,PM in,PM out"),
         ("Traffic,,,,\n\nAM,,PM,,y\nin,out,in,out,", FIVE, "AM in,AM out,PM in,PM out,y"),
         ("Traffic,,,,\ny,AM,,PM,\n,in,out,in,out", FIVE, "y,AM in,AM out,PM in,PM out"),
-        ("y,Size,,,\n,w,h,d,kg", FIVE, "y,Size w,Size h,Size d,Size kg"),
+        ("y,Size,,,\n,w,h,d,kg", FIVE, "y,w,h,d,kg"),
         (",Size,,,Price\nid,w,h,d,y", FIVE, "id,w,h,d,y"),
         ("y,Sales,,Cost,\n,2020,2021,2020,2021", FIVE, "y,Sales 2020,Sales 2021,Cost 2020,Cost 2021"),
         ("y,2020,,2021,\n,men,women,men,women", FIVE, "y,2020 men,2020 women,2021 men,2021 women"),
@@ -68,6 +68,7 @@ def test_several_rows_name_the_columns(read, header, patterns, names):
         "name,,y\nBob,Smith,\nAl,Jones,3\nCy,Lee,4\n",
         "name,a,a,b,b\nBob,0,1,0,1\nAl,1,1,0,0\nCy,1,0,0,1\n",
         "id,Fruit,\n1,Apple,Pear\n2,Apple,\n3,,Pear\n",
+        "tag,y\n# 5,\n#tea,2\n% off,\n",
         "text,reply\nWhy?,And you?\nWho?,Me\nWhere?,Here\n",
     ],
 )
