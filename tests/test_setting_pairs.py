@@ -1,12 +1,11 @@
 """Any two settings work together, or are refused before any work.
 
-To cover a new setting, add its overrides to a list in `CHOICES`, or add a list. The choices of one list exclude each
-other. Columns that they need go into `write_tables`.
+To cover a new setting, add its overrides to a list in `CHOICES`, or add a list that starts with "". Name what it cannot
+go with in `REFUSED`, and put any column that it needs into `tables`.
 """
 
 import math
 import random
-import shlex
 from itertools import combinations, product
 from pathlib import Path
 
@@ -16,13 +15,15 @@ import pytest
 
 import tercet
 from support import mixed_table
-from tercet.cli import main
 
-SMALL_NETWORK = "model.hidden=[4] trainer.epochs=2"
+NETWORKS = [f"{model} model.hidden=[4] trainer.epochs=2" for model in ("model=mlp", "model=ensemble model.members=2")]
+SEARCH = "tune tune.trials=2 seed=interval(0,9)"
+CLASSES = ["-t two", "-t three"]
+# A command takes one choice from each list.
 CHOICES = {
-    "command": ["train", "train -m seed=0,1", "tune tune.trials=2 seed=interval(0,9)"],
-    "target": ["-t y", "-t two", "-t three"],
-    "model": ["trainer.epochs=3", f"model=mlp {SMALL_NETWORK}", f"model=ensemble model.members=2 {SMALL_NETWORK}"],
+    "command": ["train", "train -m seed=0,1", SEARCH],
+    "target": ["-t y", *CLASSES],
+    "model": ["trainer.epochs=3", *NETWORKS],
     "test rows": ["", "data.test_size=0", "data.test_path=test.csv"],
     "validation": ["", "data.valid_size=0", "data.valid_size=0.2"],
     "split": ["", "data.group=site", "data.time=day", "data.group=site data.time=day"],
@@ -33,12 +34,22 @@ CHOICES = {
     "loss": ["", "model.loss=mae", "model.loss=huber"],
     "penalty": ["", "model.l2=0.1", "model.l2=auto", "model.intercept=false"],
     "optimizer": ["", "optimizer=exact", "optimizer=adam", "trainer.batch_size=16"],
-    "stopping": ["", "trainer.early_stop=false", "trainer.patience=1 trainer.monitor=mae", "trainer.average=0.5"],
+    "stopping": ["", "trainer.early_stop=false", "trainer.patience=1", "trainer.monitor=mae", "trainer.average=0.5"],
     "further fits": ["", "trainer.folds=2", "trainer.refit=true"],
 }
+# No choice on the left goes with a choice on the right.
+REFUSED = [
+    ([SEARCH], ["data.valid_size=0"]),
+    (["-t y"], ["data.class_weight=balanced"]),
+    (CLASSES, ["data.target_transform=log", "model.loss=mae", "model.loss=huber", "trainer.monitor=mae"]),
+    (["optimizer=exact", "model.l2=auto"], [*NETWORKS, *CLASSES, "model.loss=mae", "model.loss=huber"]),
+    (["model.intercept=false"], NETWORKS),
+]
+REFUSED_PAIRS = [pair for left, right in REFUSED for pair in product(left, right)]
 
 
-def write_tables():
+@pytest.fixture
+def tables(cli):
     table, generator = mixed_table(150), np.random.default_rng(0)
     table["two"] = np.where(table.y + generator.normal(0, 2, len(table)) > table.y.median(), "yes", "no")
     table["three"] = pd.qcut(table.y + generator.normal(0, 2, len(table)), 3, ["low", "mid", "high"])
@@ -50,43 +61,49 @@ def write_tables():
 
 
 def pairs_of(case):
-    return set(combinations([(name, case[name]) for name in CHOICES], 2))
+    return set(combinations(sorted(case.items()), 2))
 
 
-def outcome(case, folder, capfd):
-    """Whether it worked. Anything but that or a clear refusal fails the test."""
-    command, *words = shlex.split(" ".join(case.values()))
-    status = main([command, "train.csv", *words, "report=false", f"out={folder}"])
-    message, shown = capfd.readouterr().err, shlex.join([command, "train.csv", *words])
-    if status:
-        assert (status, message.count("\n"), folder.exists()) == (2, 1, False), f"{shown}\n{message}"
-        return False
-    run = tercet.open_run(folder)
-    for trial in [run] if isinstance(run, tercet.Run) else map(run.trial, run.trials.trial):
-        assert trial.result["status"] == "finished" and math.isfinite(trial.metrics["train"]["loss"]), shown
-    assert len(trial.model.predict("test.csv")) == 30, shown
-    return True
-
-
-@pytest.mark.usefixtures("cli")
-def test_each_pair_of_settings_works_or_is_refused_at_once(capfd):
-    """A refusal would hide the other pairs of its case, so a case grows only by choices that leave it working."""
-    write_tables()
-    generator, folders = random.Random(0), (Path(f"run{number}") for number in range(10**6))
-    plain = {name: choices[0] for name, choices in CHOICES.items()}
-    every_choice = [[(name, choice) for choice in choices] for name, choices in CHOICES.items()]
-    untried = {pair for first, second in combinations(every_choice, 2) for pair in product(first, second)}
-    refused = set()
+def covering_cases():
+    """A few commands that together hold every pair of choices that can work."""
+    generator, refused = random.Random(0), set(map(frozenset, REFUSED_PAIRS))
+    by_list = [[(name, choice) for choice in CHOICES[name]] for name in sorted(CHOICES)]
+    untried = {pair for first, second in combinations(by_list, 2) for pair in product(first, second)}
     while untried:
-        pair = generator.choice(sorted(untried))
-        case = plain | dict(pair)
-        for name in generator.sample([name for name in CHOICES if name not in dict(pair)], len(CHOICES) - 2):
-            options = [case | {name: choice} for choice in CHOICES[name]]
-            case = max(options, key=lambda option: (-len(pairs_of(option) & refused), len(pairs_of(option) & untried)))
-        # Take choices back until the case works, or only the pair is left.
-        extras = [name for name in CHOICES if name not in dict(pair) and case[name] != plain[name]]
-        while not (works := outcome(case, next(folders), capfd)) and extras:
-            name = extras.pop()
-            case = case | {name: plain[name]}
-        untried -= pairs_of(case) if works else {pair}
-        refused |= set() if works else {pair}
+        untried.remove(pair := generator.choice(sorted(untried)))
+        case = dict(pair)
+        for name, choices in CHOICES.items():
+            options = [case | {name: choice} for choice in ([case[name]] if name in case else choices)]
+            options = [option for option in options if not any(bad <= set(option.values()) for bad in refused)]
+            if not options:
+                break
+            case = max(options, key=lambda option: len(pairs_of(option) & untried))
+        else:
+            untried -= pairs_of(case)
+            yield command_of(case)
+
+
+def command_of(case):
+    """A list that the case leaves open gives its first choice."""
+    command, *words = " ".join(case.get(name, choices[0]) for name, choices in CHOICES.items()).split()
+    return " ".join([command, "train.csv", *words, "report=false", "out=run"])
+
+
+@pytest.mark.parametrize("command", list(covering_cases()))
+def test_every_other_pair_works(cli, tables, command):
+    cli(*command.split())
+    run = tercet.open_run("run")
+    for trial in [run] if isinstance(run, tercet.Run) else map(run.trial, run.trials.trial):
+        assert trial.result["status"] == "finished" and math.isfinite(trial.metrics["train"]["loss"])
+    predictions = trial.model.predict("test.csv")
+    if "data.features=[kind]" not in command:  # a row without its only feature gets none
+        assert not pd.isna(predictions).any()
+    cli("resume", "run")
+    np.testing.assert_array_equal(tercet.load(trial.path).predict("test.csv"), predictions)
+
+
+@pytest.mark.parametrize("pair", REFUSED_PAIRS, ids=" ".join)
+def test_a_pair_that_makes_no_sense_is_refused_before_any_work(cli, tables, pair):
+    case = {name: choice for name, choices in CHOICES.items() for choice in pair if choice in choices}
+    assert cli(*command_of(case).split(), status=2).err.count("\n") == 1
+    assert not Path("run").exists()

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support import mixed_table
 from tercet.data_modules.splits import Splitter
 
 labels = st.lists(st.integers(0, 12), min_size=10, max_size=80).map(np.array)
@@ -31,3 +33,11 @@ def test_no_fold_trains_on_its_future(times):
     blocks, folds = Splitter(0, times=times).folds(np.arange(len(times)), 3)
     assert len(folds) == 3
     assert all(times[np.isin(blocks, train)].max() < times[blocks == held].min() for train, held in folds)
+
+
+@pytest.mark.parametrize("has_groups", [True, False])
+def test_a_refit_takes_in_a_test_file_with_or_without_the_groups(train, has_groups):
+    table = mixed_table(120).assign(site=np.arange(120) % 12)
+    table[100:].drop(columns=[] if has_groups else ["site"]).to_csv("test.csv", index=False)
+    run = train(table[:100], "data.group=site", "data.test_path=test.csv", "trainer.refit=true")
+    assert run.result["refit"]["rows"] == 120
