@@ -12,6 +12,7 @@ from tercet.config.compose import Request
 from tercet.config.overrides import checked_lines, key_of
 from tercet.config.settings import Config
 from tercet.data_modules.preparation import LARGEST_NUMBER
+from tercet.data_modules.reading import rereadable
 from tercet.data_modules.reading.arrays import as_text
 from tercet.data_modules.scanning import MIN_BLOCK_ROWS
 from tercet.data_modules.sources import open_table
@@ -364,7 +365,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
 
 def _as_table(X: Any) -> Any:
-    if hasattr(X, "to_pandas"):  # Polars and Arrow
+    if hasattr(X := rereadable(X), "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return X

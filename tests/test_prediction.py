@@ -128,6 +128,13 @@ def test_a_wholly_unusable_column_is_a_warning(train, column, value, cause):
             model.predict(features.assign(**{column: [value, *features[column][1:]]}))
 
 
+def test_an_estimator_takes_an_arrow_stream():
+    table = mixed_table(60)
+    features = pa.table(table.drop(columns="y"))
+    estimator = tercet.Regressor().fit(features.to_reader(), table.y)
+    assert estimator.predict(features.to_reader()) == pytest.approx(estimator.predict(table.drop(columns="y")))
+
+
 def test_another_date_order_is_said(train, cli):
     days = pd.date_range("2023-01-01", periods=60)
     run = train(pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "y": np.arange(60.0)}))

@@ -133,7 +133,7 @@ class Speller:
             yield f"Dates start with the {_FIRST_PART[order]}"
         if "na" in spelling.get("levels", "") and signs["NA"]:
             yield "'NA' is taken for a category"
-        if self.types[name].kind == "text" and (signs["leading zero"] or signs["too long"]):
+        if self.types[name].kind == "text" and name in self._evidence and kinds.are_codes(self._evidence[name]):
             yield "Digits are taken for codes"
 
     def changes(self, name: str) -> Iterator[str]:

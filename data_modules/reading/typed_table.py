@@ -166,8 +166,7 @@ def _align(sources: Sequence[Source]) -> list[dict[str, str]]:
 
 
 def _kind_and_evidence(holders: list[tuple[Part, str]], holds_classes: bool) -> tuple[Kind, Evidence]:
-    surveyed = [part.evidence[local] for part, local in holders if local in part.evidence]
-    whole = surveyed[0] if len(surveyed) == 1 else merged(surveyed)
+    whole = merged([part.evidence[local] for part, local in holders if local in part.evidence])
     expected = [part.expected[local].kind for part, local in holders if local in part.expected]
     stated = [part.stated[local] for part, local in holders if local in part.stated]
     if expected:

@@ -124,7 +124,7 @@ def _digest(table: Any) -> str:
     for place, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, pd.StringDtype) and not column.hasnans:  # the same digest, ten times sooner
             frame.isetitem(place, pd.Categorical(column))
-        elif column.dtype == object and not all(map(pd.api.types.is_scalar, column)):  # lists cannot be hashed
+        elif column.dtype == object and not all(kind.__hash__ for kind in set(map(type, column))):  # such as lists
             frame.isetitem(place, column.map(str).array)
     rows = pd.util.hash_pandas_object(frame, index=False, categorize=False).to_numpy()
     return hashlib.sha256(ascii(list(frame)).encode() + rows.tobytes()).hexdigest()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,6 +63,8 @@ class Evidence:
         counts = np.bincount(codes + 1, minlength=len(texts) + 1)[1:]
         if (is_missing := is_mark(texts, MISSING_VALUE)).any():
             self._count("NA", counts, is_mark(texts, frozenset(["na"])))
+            if (are_stars := matches(texts, r"^\*+$")).sum() > 1:
+                self._count("stars", counts, are_stars)
             counts[is_missing] = 0
         self.n_filled += int(counts.sum())
         if (lengths(texts) <= 5).any():
@@ -130,7 +132,7 @@ class Evidence:
         is_whole = found.written_as(r"^\d+$")
         self._count("leading zero", counts, found.written_as(r"^0\d+$"))
         self.widths.update(dict(enumerate(np.bincount(lengths(found.texts)[is_whole], counts[is_whole]).astype(int))))
-        if (is_long := is_whole & found.digits_match(r"^\d{16}")).any():
+        if (is_long := found.digits_match(r"^\d{16,}$") & found.are_bare()).any():
             self._count("too long", counts, is_long & are_too_long(found.values(".")))
         form = r"^(\d{8}([.,]\d)?|\d{5}([.,]\d+)?)$" if is_named_date(self.name) else r"^\d{8}([.,]\d)?$"
         if (is_plain := found.digits_match(form) & found.are_bare()).any():
@@ -168,11 +170,15 @@ class Evidence:
         self._count("triple", counts, found.n_fields == 3)
 
 
-def merged(parts: Iterable[Evidence]) -> Evidence:
+_NO_EVIDENCE = Evidence()
+
+
+def merged(parts: Sequence[Evidence]) -> Evidence:
     """The evidence of one column over several files."""
-    whole = Evidence()
+    if len(parts) < 2:
+        return parts[0] if parts else _NO_EVIDENCE
+    whole = Evidence(parts[0].name)
     for part in parts:
-        whole.name = whole.name or part.name
         whole.n_filled += part.n_filled
         whole.units.update(part.units)
         whole.widths.update(part.widths)

@@ -10,12 +10,13 @@ from tercet.data_modules.table import Kind
 
 _STRAY_SHARE = 0.1
 _MAGNITUDES = {"k", "m", "b", "bn", "mn", "mio", "mil", "thousand", "million", "billion", "천", "만", "억", "万"}
+_REGION = re.compile(r"(?i)europe|asia|africa|oceania|emea|apac|latam")
 _DURATION_NAME = re.compile(r"(?i)duration|elapsed|length|wait|delay|spent|taken|run_?time|dauer|durée|duración")
 
 
 def kind_of(column: Evidence) -> Kind:
     if not column.n_filled:
-        return "number"
+        return "text" if column.signs["stars"] else "number"
     unit = unit_of(column, in_prediction=False)
     n_numbers, n_dates = count_numbers(column, unit), max(column.orders.fits.values(), default=0)
     n_values = max(n_numbers, n_dates)
@@ -25,7 +26,7 @@ def kind_of(column: Evidence) -> Kind:
         return "date" if few_strays else "text"
     if unit == DURATION:
         return "text" if not few_strays else "date" if are_times_of_day(column) else "number"
-    if _are_codes(column):
+    if are_codes(column):
         return "text"
     has_other_units = sum(column.units.values()) > n_numbers
     if len(column.numbers) >= MANY:
@@ -49,7 +50,7 @@ def count_numbers(column: Evidence, unit: str) -> int:
     return n_numbers + (column.signs["true or false"] if are_flags else 0)
 
 
-def _are_codes(column: Evidence) -> bool:
+def are_codes(column: Evidence) -> bool:
     """Whether the digits name things: they are padded with zeros, or are too many to calculate with."""
     n_padded = column.signs["leading zero"]
     have_one_width = _are_few(column.n_filled - max(column.widths.values(), default=0), column)
@@ -70,7 +71,8 @@ def unit_of(column: Evidence, in_prediction: bool) -> str:
     counts = Counter({unit: count for unit, count in column.units.items() if unit and count})
     written, count = counts.most_common(1)[0] if counts else ("", 0)
     unit, n_bare = plain_unit(written), column.units[""]
-    if not in_prediction and column.signs["duration"] > max(count + 1 if count else 0, n_bare):
+    n_alike = count + 1 if count and unit not in ("am", "pm") else 0  # a column of one unit, with one stray cell
+    if not in_prediction and column.signs["duration"] > max(n_alike, n_bare):
         return DURATION
     if not unit or is_sign(written):
         return unit
@@ -80,6 +82,8 @@ def unit_of(column: Evidence, in_prediction: bool) -> str:
 
 
 def marks_that_are_levels(column: Evidence) -> str:
-    """NA among abbreviations is Namibia or North America, and - beside + is a sign."""
-    is_level = {"na": column.signs["abbreviation"] > 0.9 * column.n_filled, "-": column.signs["plus"]}
+    """NA among abbreviations or regions is Namibia or North America, - beside + is a sign, and stars are ratings."""
+    signs = column.signs
+    is_place = signs["abbreviation"] > 0.9 * column.n_filled or any(map(_REGION.fullmatch, column.words))
+    is_level = {"na": is_place, "-": signs["plus"], "* ** *** ****": signs["stars"]}
     return " ".join(mark for mark, holds in is_level.items() if holds)

@@ -36,7 +36,7 @@ NUMBER = (
     rf"^(?P<before>{_SIGNS}(?:{_CURRENCY}|%)?{_SIGNS})(?P<digits>{_POINT}|{_COMMA})"
     rf"(?P<after>\)?(?: ?{_LETTER}{{1,10}}[23.]?(?:/{_LETTER}{{1,4}}[23]?)?)? ?[-)]?)$"
 )
-_PADDED_OR_LONG = re.compile(r"0\d+|\d{16,}")
+_PADDED_OR_LONG = re.compile(r"0\d+|-?\d{16,}")
 
 # What is left of a digit in a number's form. The patterns tell 0, 2 and 3 from 1 only at the start of a run of digits.
 _FORM_DIGITS = np.frombuffer(bytes.maketrans(b"456789", b"111111"), np.uint8)
@@ -153,4 +153,4 @@ def may_be_codes(cells: Sequence[str]) -> bool:
     """Whether a column that starts with these cells may have leading zeros or too many digits, here or further down."""
     cells = [cell.strip() for cell in cells]
     has_one_short_width = len(set(map(len, cells))) == 1 and 2 <= len(cells[0]) <= 5 and all(map(str.isdigit, cells))
-    return has_one_short_width or any(map(_PADDED_OR_LONG.fullmatch, cells))
+    return not cells or has_one_short_width or any(map(_PADDED_OR_LONG.fullmatch, cells))

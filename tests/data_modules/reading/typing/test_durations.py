@@ -2,6 +2,7 @@
 
 import datetime
 
+import openpyxl
 import pandas as pd
 import pytest
 from reading_support import one_column, values
@@ -37,6 +38,20 @@ def test_times_of_day_lie_on_one_day(read, cells):
     assert values(trained)["x"] == expected
     for given in ([it.time() for it in expected], [it.replace(year=2024) for it in expected]):
         assert values(read_table(pd.DataFrame({"x": given}), expect=trained.types))["x"] == expected
+
+
+def test_whole_hours_with_am_or_pm_are_times_of_day(read):
+    assert [time.hour for time in values(read(one_column(["6am", "7pm", "12pm"])))["x"]] == [6, 19, 12]
+
+
+def test_a_workbook_s_cells_of_time(tmp_path):
+    book, seconds = openpyxl.Workbook(), range(1, 86_400, 997)
+    times = [datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=second) for second in seconds]
+    book.active.append(["at", "wait"])
+    for time, second in zip(times, seconds, strict=True):
+        book.active.append([time.time(), datetime.timedelta(seconds=3 * second)])
+    book.save(tmp_path / "a.xlsx")
+    assert values(read_table(tmp_path / "a.xlsx")) == {"at": times, "wait": [3 * second for second in seconds]}
 
 
 def test_a_name_or_a_setting_makes_durations_of_afternoon_times(read):

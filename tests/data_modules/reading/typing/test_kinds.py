@@ -43,6 +43,10 @@ def test_na_means_in_prediction_what_it_meant_in_training(read):
         [*["2", "3", "4"] * 20, "5more", "5more"],
         ["EMEA", "NA", "APAC", "LATAM"],
         ["EU", "NA"],
+        ["Europe", "NA", "Asia"],
+        ["*", "**", "***"],
+        ["*", "****", "*****"],
+        ["-123456789012345678", "-123456789012345679"],
     ],
 )
 def test_codes_and_open_ended_levels_are_text(read, cells):
