@@ -165,7 +165,7 @@ def _value_flags(samples: dict[str, Array]) -> list[Feature]:
         if len(values) > 2 and counts.max() >= counts.sum() / 2:
             common = np.argsort(-counts, kind="stable")[:MAX_VALUE_FLAGS]
             repeated = values[common[counts[common] >= min(10, counts.max())]]
-            flags.append(ValueFlags(name, tuple(sorted(repeated.tolist()))))
+            flags.append(ValueFlags(name, tuple(sorted(repeated.tolist())), float(np.finfo(np.float32).eps)))
     are_sparse_counts = sum(len(feature.names) for feature in flags) > MAX_ALL_VALUE_FLAGS
     return [] if are_sparse_counts else flags
 

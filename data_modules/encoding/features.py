@@ -100,13 +100,21 @@ class ValueFlags(ColumnFeature):
     """An indicator for each of a number's often repeated values."""
 
     values: tuple[float, ...]
+    tolerance: float = 0.0  # relative, so that 0.1 is still found when it was stored as a float32
 
     @property
     def names(self) -> list[str]:
         return [f"{self.column}={value!r}" for value in self.values]
 
+    @property
+    def margins(self) -> Array:
+        """How far a number may lie from each value. Whole numbers must be exact."""
+        values = np.array(self.values, np.float64)
+        return np.where(values % 1, self.tolerance * np.abs(values), 0)
+
     def write(self, out: Array, /, *values: Any) -> None:
-        out[:] = values[0][:, None] == np.array(self.values)
+        numbers, low, high = values[0][:, None], self.values - self.margins, self.values + self.margins
+        out[:] = (numbers >= low) & (numbers <= high)
 
 
 @dataclass(frozen=True, eq=False)

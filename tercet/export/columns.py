@@ -86,7 +86,8 @@ def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
         case MissingFlag():
             return [_unusable(column, feature.ordinary).as_double()]
         case ValueFlags():
-            return [values.op("Equal", np.array(feature.values, np.float64)).as_double()]
+            distances = (values - np.array(feature.values, np.float64)).op("Abs")
+            return [distances.op("LessOrEqual", feature.margins).as_double()]
         case Levels():
             # Gather counts negative positions from the end, as NumPy does.
             place = values.pick(feature.column_of_code.astype(np.int64))
