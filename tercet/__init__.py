@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tercet.estimators import Classifier as Classifier
     from tercet.estimators import Regressor as Regressor
     from tercet.model import Model, load
-    from tercet.results import Run, Sweep, open_run
+    from tercet.results import Run, Sweep, list_runs, open_run
 
 # Without the estimators, so that `from tercet import *` works without scikit-learn.
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "StorageError",
     "Sweep",
     "TercetError",
+    "list_runs",
     "load",
     "open_run",
     "resume",
@@ -35,7 +36,7 @@ __all__ = [
 # Imported on first use, so that `import tercet` and `tercet --help` stay quick.
 _MODULES = {
     **dict.fromkeys(["train", "sweep", "tune", "resume"], "api"),
-    **dict.fromkeys(["Run", "Sweep", "open_run"], "results"),
+    **dict.fromkeys(["Run", "Sweep", "list_runs", "open_run"], "results"),
     **dict.fromkeys(["Model", "load"], "model"),
     **dict.fromkeys(["Regressor", "Classifier"], "estimators"),
 }

@@ -12,6 +12,7 @@ import pandas as pd
 from tercet.errors import ConfigError
 from tercet.model import Model, load
 from tercet.storage.folder import HISTORY, read_result, reading
+from tercet.storage.listing import COLUMNS, list_folder
 from tercet.storage.logbook import read_history
 from tercet.terminal.text import number, visible
 
@@ -168,6 +169,35 @@ def open_run(path: str | os.PathLike[str]) -> Run | Sweep:
     if kind == "compare":
         raise ConfigError(f"{folder} is a comparison. Open one of its runs, such as {folder / 'numpy'}.")
     return Run(folder) if kind == "run" else Sweep(folder)
+
+
+def list_runs(folder: str | os.PathLike[str] = "runs", sort: str = "when") -> pd.DataFrame:
+    """List the runs, sweeps, searches and comparisons in a folder, or the trials of a sweep.
+
+    Parameters
+    ----------
+    folder : path, default "runs"
+        It is searched at any depth.
+    sort : str, default "when"
+        A column or a setting. With "score", the best come first.
+
+    Returns
+    -------
+    DataFrame
+        A row for each: its `folder`, `when`, `kind`, `table`, `target`, `model`, `backend` and `status`; the `score`
+        and the `baseline` in that `metric` on that `part` of the rows; the number of `trials`; any `error`; and a
+        column for each setting that differs between the rows. A sweep has the score and settings of its best trial.
+
+    Raises
+    ------
+    StorageError
+        If the folder is missing. A damaged run is listed, with the status "damaged".
+    ConfigError
+        If `sort` is neither a column nor a setting.
+    """
+    rows = [entry.as_row() for entry in list_folder(Path(folder).expanduser(), sort)]
+    frame = pd.DataFrame(rows, columns=None if rows else COLUMNS)
+    return frame.astype({"when": "datetime64[s]", "score": float, "baseline": float, "trials": "Int64"})
 
 
 def _history(folder: Path) -> pd.DataFrame:

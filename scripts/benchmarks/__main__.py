@@ -9,6 +9,7 @@ from benchmarks import accuracy, calls, commands, epochs, growth, linear, sweeps
 BENCHMARKS = {
     "recipe": linear.recipe,
     "commands": commands.each_command,
+    "runs": commands.listing,
     "calls": calls.each_call,
     "large": linear.large,
     "estimators": linear.estimators,

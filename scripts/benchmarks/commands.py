@@ -19,6 +19,14 @@ def each_command():
         _others(f"run{n_rows}")
 
 
+def listing():
+    """tercet runs on a folder of 1,000 runs, whole process"""
+    rates = ",".join(str(number / 10_000) for number in range(1, 1001))
+    tercet("train", "-m", f"optimizer.lr={rates}", "trainer.epochs=2", "report=false", "out=many", repeats=1)
+    report("runs", tercet("runs", "many"))
+    report("runs --json", tercet("runs", "many", "--json"))
+
+
 def _training(repeats):
     penalties = ",".join(map(str, inputs.PENALTIES))
     for work, command, file, settings, theirs in (

@@ -15,6 +15,7 @@ examples:
   tercet train sales.xlsx --target Revenue       on your own table
   tercet train model=mlp backend=torch           a network, with PyTorch
   tercet train -m optimizer.lr=0.01,0.1          a sweep
+  tercet runs --sort score                       what has been trained so far
   tercet predict runs/RUN new.csv
 
 groups:
@@ -52,7 +53,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         command.register("action", None, _Once)
         command.set_defaults(command=name, module=module, multirun=False, cfg=None)
         if run:
-            command.add_argument("run", metavar="RUN", type=lambda text: Path(text).expanduser(), help="a run's folder")
+            command.add_argument("run", metavar="RUN", type=_path, help="a run's folder")
         if config:
             command.epilog = EXAMPLES
             _add_config_arguments(command)
@@ -92,6 +93,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     export = add("export", "predicting", "write a model as ONNX", run=True)
     export.add_argument("--output", "-o", type=Path, required=True, metavar="model.onnx")
     add("report", "inspecting", "write a run's report.html again", run=True)
+    runs = add("runs", "listing", "list the runs in a folder, or the trials of a sweep")
+    runs.add_argument("folder", nargs="?", default="runs", metavar="FOLDER", type=_path, help="default: runs")
+    runs.add_argument("--sort", default="when", metavar="KEY", help="a column, such as score, or a setting")
+    runs.add_argument("--json", action="store_true", help="print JSON")
 
     if not argv:
         parser.print_help(sys.stderr)
@@ -102,6 +107,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if arguments.cfg:
         arguments.module, arguments.command = "requests", "print_config"
     return arguments
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
 
 
 def _add_config_arguments(command: argparse.ArgumentParser) -> None:

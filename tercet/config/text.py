@@ -65,7 +65,11 @@ def _section_yaml(as_json: str) -> str:
 
 def read_yaml(file: Path) -> Values:
     """The values of a saved config, still escaped."""
-    tree = yaml.load(file.read_bytes(), _Loader)
+    return parse_yaml(file.read_bytes())
+
+
+def parse_yaml(content: bytes) -> Values:
+    tree = yaml.load(content, _Loader)
     if not isinstance(tree, dict):
         raise ValueError("it holds no settings")
     return flattened(tree)

@@ -8,11 +8,13 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontProperties, findSystemFonts, fontManager
 
 from tercet.report.numbers import TickLabels
 from tercet.report.page import Picture
@@ -28,7 +30,14 @@ LEFT, BOTTOM, RIGHT, TOP = 58, 36, 12, 22
 DPI = 160
 BOARD_DPI = 110  # TensorBoard shrinks a picture by dropping pixels, which breaks up the text of a larger one
 # TensorBoard gets pixels, so its pictures need one of these for Korean, Chinese or Japanese names.
-CJK_FONTS = ("Noto Sans CJK KR", "Noto Sans CJK JP", "NanumGothic", "Malgun Gothic", "Apple SD Gothic Neo")
+CJK_FONT_FILES = (
+    "NotoSansCJK-Regular.ttc",
+    "NotoSansCJKkr-Regular.otf",
+    "NotoSansCJKjp-Regular.otf",
+    "NanumGothic.ttf",
+    "malgun.ttf",
+    "AppleSDGothicNeo.ttc",
+)
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # real text, which the browser draws in any script
     "svg.hashsalt": "tercet",
@@ -62,10 +71,19 @@ STYLE: dict[Any, Any] = {
 def styled() -> Iterator[None]:
     """Whatever the user's own matplotlib settings are, and without changing them."""
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    installed = {font.name for font in fontManager.ttflist}
-    fonts = ["DejaVu Sans", *[name for name in CJK_FONTS if name in installed][:1]]
+    fonts = ["DejaVu Sans", *cjk_font()]
     with matplotlib.rc_context(defaults | STYLE | {"font.family": fonts}):
         yield
+
+
+@cache
+def cjk_font() -> list[str]:
+    """Its name, if there is one. The system is asked, because matplotlib lists the fonts only at its first use."""
+    installed = {Path(file).name: file for file in findSystemFonts()}
+    if not (files := [installed[name] for name in CJK_FONT_FILES if name in installed]):
+        return []
+    fontManager.addfont(files[0])
+    return [FontProperties(fname=files[0]).get_name()]
 
 
 def draw(picture: Picture) -> tuple[Figure, dict[str, str]]:

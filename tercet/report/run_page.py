@@ -107,7 +107,7 @@ def _importance(run: SavedRun) -> Iterator[Picture]:
 def _coefficient_units(run: SavedRun) -> str:
     if run.target.classes:
         return "In log odds, for one unit of each column"
-    if run.target.transform or (run.predictor and run.predictor.scorer.loss.link == "log"):
+    if run.target.transform or (run.predictor and run.predictor.scorer.loss.link != "identity"):
         return f"In the logarithm of {run.target.column}, where 0.01 is about 1% more, for one unit of each column"
     return "In the units of the table"
 

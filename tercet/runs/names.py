@@ -9,13 +9,12 @@ from typing import Any
 
 from tercet.config.settings import Config
 from tercet.config.text import setting_text
-from tercet.storage.listing import table_name
+from tercet.storage.listing import DATED_NAME, table_name
 from tercet.storage.logbook import events_file
 
 MAX_PART = 24  # characters of a table's or a target's name in a folder's
 MAX_VALUE = 40
 MAX_LABEL_BYTES = 160
-_DATED = re.compile(r"\d{4}-\d\d-\d\d_(\d\d)-(\d\d)-(\d\d)-(.*)")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def run_name(*configs: Config) -> str:
 
 def board_name(folder: Path, label: str = "") -> BoardName:
     """With a `label` of its varied settings, the folder is a trial's."""
-    title = _DATED.sub(r"\1:\2:\3 \4", (folder.absolute().parent if label else folder.absolute()).name)
+    title = DATED_NAME.sub(r"\2:\3:\4 \5", (folder.absolute().parent if label else folder.absolute()).name)
     return BoardName(f"#{folder.name} {label} · {title}" if label else title, label)
 
 

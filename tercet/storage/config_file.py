@@ -4,11 +4,9 @@ from pathlib import Path
 
 from tercet.config.settings import Config, Values
 from tercet.config.text import escaped, read_yaml, to_yaml
+from tercet.storage.config_sections import check_whole
 from tercet.storage.folder import CONFIG, reading, write_file
 from tercet.storage.moved_data import moved_paths
-
-# The first key of a saved config and its last two. A lost key would silently get its default.
-_FRAME = ("data.name", "report", "backend.name")
 
 
 def write_config(config: Config, folder: Path) -> str:
@@ -23,6 +21,6 @@ def saved_config(path: Path) -> Values:
         file = path if path.is_file() else path / CONFIG
     with reading(file):
         values = read_yaml(file)
-        if file != path and not all(key in values for key in _FRAME):
-            raise ValueError("it is cut short")
+        if file != path:
+            check_whole(values)
     return values | {key: escaped(moved) for key, moved in moved_paths(values, file.parent).items()}

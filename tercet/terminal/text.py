@@ -62,9 +62,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,), digits: int = 6) -> str:
-    """The `left` columns are aligned to the left, the others to the right."""
-    cells = [[_shortened(visible(number(cell, digits))) for cell in row] for row in (header, *rows)]
+def table(
+    header: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    left: Sequence[int] = (0,),
+    digits: int = 6,
+    whole: Sequence[int] = (),
+) -> str:
+    """The `left` columns are aligned to the left, the others to the right. The `whole` ones are never shortened."""
+    texts = ([visible(number(cell, digits)) for cell in row] for row in (header, *rows))
+    cells = [[text if place in whole else _shortened(text) for place, text in enumerate(row)] for row in texts]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(place: int, cell: str) -> str:

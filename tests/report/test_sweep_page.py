@@ -3,6 +3,18 @@ import shlex
 
 from pages import Page, page_of
 from support import mixed_table
+from tercet.report import write_report
+
+
+def test_a_sweep_has_its_ranking_curves_effects_and_command(train):
+    run = train("-m", "optimizer.lr=0.001,0.1,50", "data.drop=[B],[absent]", "trainer.epochs=30")
+    page, best = page_of(run), run.result["best"]["trial"]
+    assert list(page.pictures) == ["Validation loss", "Training loss", "optimizer.lr", "data.drop"]
+    assert f"trial {best}" in page.pictures["Validation loss"]
+    assert f"epochs {best} 0.1 [B] finished" in page.text and "diverged" in page.text
+    assert f"tercet train --from {run.path / str(best)}" in page.text
+    assert not list(run.path.glob("*tfevents*"))
+    assert "no column 'absent'" in Page(write_report(run.path / "1")).text  # this trial could not begin
 
 
 def test_the_best_trial_has_its_notes_and_a_page_and_the_others_a_command(cli, train, monkeypatch):

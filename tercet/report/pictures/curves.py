@@ -39,10 +39,11 @@ def curves_together(axes: Axes, name: str, leading: Mapping[str, Curve], others:
 def _draw(axes: Axes, curve: Curve, star_size: float, **style: Any) -> None:
     """A long curve is thinned, least at its start, where it changes most. A star marks the kept weights."""
     n_epochs = len(curve.losses)
-    spread = [np.geomspace(1, n_epochs, N_POINTS), np.linspace(1, n_epochs, N_POINTS), [curve.best_epoch or 1]]
-    epochs = np.unique(np.concatenate(spread).round()).astype(np.intp)
+    spread = np.r_[np.geomspace(1, n_epochs, N_POINTS), np.linspace(1, n_epochs, N_POINTS), curve.best_epoch or 1]
+    epochs = np.unique(spread.round()).astype(np.intp)
     shown = np.where(curve.losses < 1e100, curve.losses, np.nan)[epochs - 1]  # an axis cannot span much more
-    axes.plot(epochs, shown, **{"marker": "o" if n_epochs < 4 else ""} | style)
+    style.setdefault("marker", "o" if n_epochs < 4 else "")
+    axes.plot(epochs, shown, **style)
     if curve.saved is None:
         return
     if not curve.best_epoch:
