@@ -47,7 +47,8 @@ class Workers:
                 raise ConfigError(f"{self._name}: the connection to the scheduler was lost.")
             try:
                 known = self._client.scheduler_info(n_workers=-1).get("workers", {})
-                if found := sorted(one for one, facts in known.items() if facts["status"] == "running" or one in busy):
+                usable = (address for address in known if known[address]["status"] == "running" or address in busy)
+                if found := sorted(usable):
                     self._check([address for address in found if address not in self._checked])
                     return found
             except (OSError, CancelledError):
