@@ -23,8 +23,9 @@ class Part:
         self.expected = request.expected(source.names)
         self.stated = self._stated_kinds()
         # The source must not convert numbers early with another decimal mark than training had.
-        trained = request.trained(source.names).items()
-        source.keep_as_text([name for name, it in trained if it.get("decimal", ".") != (source.decimal or ".")])
+        trained = request.trained(source.names)
+        marks = {name: trained[name].get("decimal", ".") for name in trained if self.expected[name].kind == "number"}
+        source.keep_as_text([name for name, mark in marks.items() if mark != (source.decimal or ".")])
         self.survey(np.empty(0, np.int64))
 
     def _stated_kinds(self) -> dict[str, Kind]:

@@ -19,9 +19,9 @@ def file_source(path: Path, request: ReadRequest, allowance: Allowance) -> Sourc
     with open_bytes(path) as stream:
         start = stream.read(256)
     if start.startswith(b"PAR1\x15") or (start and suffix_of(path) in (".parquet", ".pq")):
-        return Parquet(path)
+        return Parquet(path, request)
     if start.startswith(b"ARROW1\0"):
-        return Feather(path)
+        return Feather(path, request)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from tercet.data_modules.reading.formats.workbook import workbook_source  # calamine is slow to import
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from tercet.data_modules.reading.arrays import arrow_owned
+from tercet.data_modules.reading.arrays import Arrow, Raw, arrow_owned
 from tercet.data_modules.reading.formats.ahead import read_ahead
 from tercet.data_modules.reading.formats.files import faults, seekable
 from tercet.data_modules.reading.formats.memory import data_positions, plain_column
-from tercet.data_modules.reading.source import Batch, Source
+from tercet.data_modules.reading.source import Batch, ReadRequest, Source
 from tercet.data_modules.reading.typing.native import stored_type
 from tercet.errors import DataError
 
@@ -19,7 +19,7 @@ _READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups
 
 
 class _Columnar(Source):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, request: ReadRequest) -> None:
         self._path, content = path, seekable(path)
         self._unpacked = None if isinstance(content, Path) else arrow_owned(content.getbuffer())
         with faults(path):
@@ -28,10 +28,16 @@ class _Columnar(Source):
             fields = [self._schema.field(position) for position in positions]
             super().__init__(repr(str(path)), (field.name for field in fields), n_rows)
             self._positions = dict(zip(self.names, positions, strict=True))
+            # A model of format 1 knows a period by the number under which pandas stores it.
+            spellings = request.trained(self.names).items()
+            self._as_stored = {name for name, it in spellings if "decimal" in it and "precision" not in it}
             self.stored = {
-                name: stored_type(plain_column(pa.nulls(0, field.type), field))
+                name: stored_type(self._plain(name, pa.nulls(0, field.type), field))
                 for name, field in zip(self.names, fields, strict=True)
             }
+
+    def _plain(self, name: str, column: Arrow, field: pa.Field) -> Raw:
+        return column if name in self._as_stored else plain_column(column, field)
 
     def _open(self) -> Any:
         return pa.OSFile(str(self._path)) if self._unpacked is None else pa.BufferReader(self._unpacked)
@@ -48,7 +54,7 @@ class _Columnar(Source):
         with faults(self._path):
             for batch in read_ahead(self._record_batches([self._positions[name] for name in names], n_rows)):
                 batch.validate(full=True)  # damaged offsets would crash the process
-                columns = map(plain_column, batch.columns, batch.schema)
+                columns = map(self._plain, names, batch.columns, batch.schema)
                 yield Batch(dict(zip(names, columns, strict=True)), range(start, start + batch.num_rows))
                 start += batch.num_rows
         pa.default_memory_pool().release_unused()  # Arrow would sit on the pass's buffers

@@ -62,6 +62,12 @@ def test_a_period_is_its_start_in_every_container(read, tmp_path, frequency):
         assert values(table)["x"] == frame.x.dt.start_time.tolist()
 
 
+def test_a_model_of_format_1_keeps_the_numbers_of_stored_periods(tmp_path):
+    pd.DataFrame({"x": pd.period_range("1971Q1", periods=2, freq="Q")}).to_parquet(tmp_path / "a.parquet")
+    trained = {"x": ColumnType("number", {"decimal": ".", "unit": ""})}
+    assert values(read_table(tmp_path / "a.parquet", expect=trained))["x"] == [4, 5]
+
+
 def test_a_model_without_a_clock_keeps_utc(read):
     frame = pd.DataFrame({"x": pd.to_datetime(["2020-03-04 10:00+09:00"]), "n": 7})
     utc = {"x": ColumnType("date")}
