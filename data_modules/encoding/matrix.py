@@ -1,7 +1,7 @@
 """The training and validation rows of a dataset, encoded, scaled and in memory."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.encoding.choosing import EncodingOptions, fit_encoder
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.profile import Profile, profile_training_rows
+from tercet.data_modules.encoding.saved import SavedEncoding, given_encoding
 from tercet.data_modules.encoding.scaling import Scaling, fit_scaling
 from tercet.data_modules.encoding.wild import wild_targets
 from tercet.data_modules.scanning import Block
@@ -25,13 +26,14 @@ class Rows:
     weight: Array | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Encoding:
     """All that was fitted on the training rows. The scaling has the target as its last column."""
 
     profile: Profile
     encoder: Encoder
     scaling: Scaling
+    left_out: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # the rows with a wild target
     # If the first feature is fitted to the target: its values in the training rows, each from the other folds.
     out_of_fold: Array | None = None
 
@@ -59,19 +61,10 @@ def encode_with_target(dataset: Dataset, encoder: Encoder, block: Block) -> Arra
     return encoded
 
 
-@per_dataset
-def fitted_rows(dataset: Dataset, rich: bool) -> Array:
-    """A mask of the training and validation rows. A rich encoding leaves out those with a wild target."""
-    wanted: Array = (dataset.part == TRAIN) | (dataset.part == VALID)
-    if rich and not dataset.target.classes:
-        wanted[wanted] = ~wild_targets(dataset.target.forward(dataset.y[wanted]))
-    return wanted
-
-
 def choose_scaling(
-    dataset: Dataset, encoder: Encoder, mean: Array, deviation: Array, options: EncodingOptions
+    dataset: Dataset, encoder: Encoder, train: Array, mean: Array, deviation: Array, options: EncodingOptions
 ) -> Scaling:
-    """From the training rows' mean and standard deviation of [X y]."""
+    """From the mean and standard deviation of [X y] in the rows that `train` marks."""
     settings = dataset.settings
     methods = [settings.scale if scaled else "none" for scaled in encoder.scaled]
     methods.append("none" if dataset.target.classes else settings.scale_target)
@@ -81,7 +74,6 @@ def choose_scaling(
             encoded = encode_with_target(dataset, encoder, block)
             return np.stack([encoded.min(axis=0), encoded.max(axis=0)])
 
-        train = fitted_rows(dataset, options.rich) & (dataset.part == TRAIN)
         found = np.concatenate(list(dataset.scan(train, of_block, encoder.columns, len(mean))))
         return np.stack([found.min(axis=0), found.max(axis=0)])
 
@@ -91,26 +83,37 @@ def choose_scaling(
 
 @per_dataset
 def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
-    profile, train = profile_training_rows(dataset), fitted_rows(dataset, options.rich) & (dataset.part == TRAIN)
-    encoder = fit_encoder(dataset, profile, options)
-    scaling = choose_scaling(dataset, encoder, *_moments(dataset, encoder, train), options)
-    if not options.rich:
-        return Encoding(profile, encoder, scaling)
+    profile, saved = profile_training_rows(dataset), given_encoding(dataset)
+    if saved and saved.scaling:
+        return Encoding(profile, saved.encoder, saved.scaling, saved.left_out, saved.out_of_fold)
+    encoder = saved.encoder if saved else fit_encoder(dataset, profile, options)
+    left_out = saved.left_out if saved else _wild_rows(dataset, options)
+    train = _fitted_rows(dataset, left_out) & (dataset.part == TRAIN)
+    scaling = choose_scaling(dataset, encoder, train, *_moments(dataset, encoder, train), options)
+    if saved or not options.rich:
+        return Encoding(profile, encoder, scaling, left_out)
     from tercet.data_modules.encoding.effects.fitting import fit_effects  # brings SciPy, which linear runs do without
 
     if not (found := fit_effects(dataset, profile, encoder.categories, np.flatnonzero(train), options.n_folds)):
-        return Encoding(profile, encoder, scaling)
+        return Encoding(profile, encoder, scaling, left_out)
     effects, out_of_fold = found
     unscaled = (len(effects.names), 0)
     scaling = replace(
         scaling, offset=np.pad(scaling.offset, unscaled), scale=np.pad(scaling.scale, unscaled, constant_values=1)
     )
-    return Encoding(profile, replace(encoder, features=(effects, *encoder.features)), scaling, out_of_fold)
+    return Encoding(profile, replace(encoder, features=(effects, *encoder.features)), scaling, left_out, out_of_fold)
 
 
 @per_dataset
-def load_matrix(dataset: Dataset, options: EncodingOptions, dtype: str) -> Matrix:
-    encoding, wanted = fit_encoding(dataset, options), fitted_rows(dataset, options.rich)
+def to_saved(dataset: Dataset, encoding: Encoding) -> SavedEncoding:
+    roles = tuple(dataset.roles[name] for name in dataset.inputs)
+    fitted = encoding.encoder, encoding.left_out, encoding.scaling, encoding.out_of_fold
+    return SavedEncoding(dataset.inputs, roles, *fitted)
+
+
+@per_dataset
+def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str) -> Matrix:
+    wanted = _fitted_rows(dataset, encoding.left_out)
     encoder, scaling = encoding.encoder, encoding.of_features
     source = np.flatnonzero(wanted)
     train, valid = (np.flatnonzero(dataset.part[source] == part) for part in (TRAIN, VALID))
@@ -135,6 +138,22 @@ def load_matrix(dataset: Dataset, options: EncodingOptions, dtype: str) -> Matri
     y = encoding.of_target.apply(dataset.target.forward(dataset.y[source])).astype(dtype)
     weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
     return Matrix(Rows(x, y, weight), source, train, valid)
+
+
+def _fitted_rows(dataset: Dataset, left_out: Array) -> Array:
+    """A mask of the other training and validation rows."""
+    wanted: Array = (dataset.part == TRAIN) | (dataset.part == VALID)
+    wanted[left_out] = False
+    return wanted
+
+
+def _wild_rows(dataset: Dataset, options: EncodingOptions) -> Array:
+    """The training and validation rows that a rich encoding leaves out for their target."""
+    if not options.rich or dataset.target.classes:
+        return np.zeros(0, np.intp)
+    rows = np.flatnonzero((dataset.part == TRAIN) | (dataset.part == VALID))
+    wild: Array = rows[wild_targets(dataset.target.forward(dataset.y[rows]))]
+    return wild
 
 
 def _moments(dataset: Dataset, encoder: Encoder, rows: Array) -> tuple[Array, Array]:

@@ -14,13 +14,18 @@ def reading_and_predicting():
     from benchmarks.peers.pipeline import encoder
     from tercet.config.compose import Request
     from tercet.data_modules.encoding.choosing import EncodingOptions
-    from tercet.data_modules.encoding.matrix import load_matrix
+    from tercet.data_modules.encoding.matrix import fit_encoding, load_matrix
     from tercet.runs.table_cache import TableCache
 
     table = inputs.mixed(1_000_000)
     table.to_csv("table.csv", index=False)
     config = Request(["data.path=table.csv", "data.target=y", "data.test_size=0"]).config()
-    ours = call(lambda: load_matrix(TableCache().dataset(config), EncodingOptions(), "float64"), 5)
+
+    def read_and_encode() -> None:
+        dataset = TableCache().dataset(config)
+        load_matrix(dataset, fit_encoding(dataset, EncodingOptions()), "float64")
+
+    ours = call(read_and_encode, 5)
     theirs = call(lambda: encoder().fit_transform(pd.read_csv("table.csv").drop(columns="y")), 5)
     report("read and encode", ours, "read_csv, ColumnTransformer", theirs)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, TEST, Dataset
 from tercet.data_modules.encoding.features import Number
-from tercet.data_modules.encoding.matrix import Encoding, fitted_rows
+from tercet.data_modules.encoding.matrix import Encoding
 from tercet.data_modules.encoding.wild import is_wild, ordinary_range, wild_targets
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array
@@ -22,7 +22,11 @@ def data_notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: boo
         dataset.memo[key] = [
             *(() if rich else _about_unused_columns(dataset, encoding)),
             *_about_wild_features(dataset, encoding, sample, rich),
-            *(_about_rare_classes(dataset) if dataset.target.classes else _about_wild_targets(dataset, sample, rich)),
+            *(
+                _about_rare_classes(dataset)
+                if dataset.target.classes
+                else _about_wild_targets(dataset, encoding, sample)
+            ),
         ]
     return list(dataset.memo[key])
 
@@ -68,7 +72,7 @@ def _about_wild_features(dataset: Dataset, encoding: Encoding, sample: Sample, r
             yield f"Column {name!r} {_cells(dataset, values, wild)} {fate}"
 
 
-def _about_wild_targets(dataset: Dataset, sample: Sample, rich: bool) -> Iterator[str]:
+def _about_wild_targets(dataset: Dataset, encoding: Encoding, sample: Sample) -> Iterator[str]:
     forward, kept = dataset.target.forward, dataset.part != DROPPED
     extremes = np.array([dataset.y.min(where=kept, initial=np.inf), dataset.y.max(where=kept, initial=-np.inf)])
     if not is_wild(forward(extremes), ordinary_range(forward(sample.y[sample.part != DROPPED]))).any():
@@ -76,7 +80,7 @@ def _about_wild_targets(dataset: Dataset, sample: Sample, rich: bool) -> Iterato
     wild = kept.copy()
     wild[kept] = wild_targets(forward(dataset.y[kept]))
     if wild.any():
-        left_out = rich and (wild & (dataset.part != TEST) & ~fitted_rows(dataset, rich)).any()
+        left_out = wild[encoding.left_out].any()
         fate = "Training left it out, but the scores count it." if left_out else "It weighs heavily on the result."
         cells = _cells(dataset, dataset.y, wild)
         yield f"The target {dataset.target.column!r} {cells} {fate} If it is no real value, empty it."

@@ -9,6 +9,8 @@ from tercet.config.settings import Settings
 from tercet.data_modules.dataset import DROPPED
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, unreadable_notes
+from tercet.runs.trial import MAIN
+from tercet.storage.checkpoint import BEFORE_RESUME
 from tercet.trainers.metrics import predicted_classes
 
 NEAR_PERFECT = 0.999
@@ -20,11 +22,21 @@ def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[
     about_target = _about_classes if result["classes"] else _about_values
     kept = sample.part != DROPPED
     return [
+        *_about_retraining(result.get("retrained", [])),
         *unreadable_notes(result["columns"]),
         *_about_scores(result, settings),
         *about_target(result, settings, sample.y[kept], sample.outputs[kept]),
         *_about_fit(result, settings),
     ]
+
+
+def _about_retraining(fits: list[str]) -> Iterator[str]:
+    if fits:
+        what = "The run" if MAIN in fits else f"Part of the run ({', '.join(fits)})"
+        yield (
+            f"{what} was trained again from its config, because its checkpoint was made with another release and "
+            f"does not fit this one's training. The earlier files are in {BEFORE_RESUME}/."
+        )
 
 
 def _about_classes(result: dict[str, Any], settings: Settings, y: Array, outputs: Array) -> Iterator[str]:

@@ -39,6 +39,8 @@ class Record:
         with writing(folder):
             folder.mkdir(exist_ok=True)
             (folder / TRACEBACK).unlink(missing_ok=True)  # that of an earlier attempt
+        if trial.checkpoint.is_outdated:
+            trial.checkpoint.save(folder)  # while the other files are still those that go with it
         config_text = write_config(trial.config, folder)
         self.write_result(describe(trial, "running"))
         opening = board.opening_events(name, trial.config, config_text, self.result["auto"])

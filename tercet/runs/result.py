@@ -45,12 +45,12 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
         "device": fit.kind.device,
         "epochs": trial.n_epochs,
         "rows": _count_rows(dataset),
-        "columns": _describe_columns(dataset, fit.encoding),
+        "columns": _describe_columns(fit.dataset, fit.encoding),
         "reading": list(dataset.tables.main.notes),
         "metrics": {name: {} for name in PARTS},
         "auto": {key: value for key, value in chosen.items() if trial.config.values.get(key, "auto") == "auto"},
         "versions": _versions(settings.backend.name),
-    }
+    } | ({"retrained": trial.checkpoint.retrained} if trial.checkpoint.retrained else {})
 
 
 def conclude(trial: Trial, status: str) -> Outcome:

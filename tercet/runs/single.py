@@ -12,7 +12,7 @@ from tercet.runs.names import board_name, run_name, saved_board_name
 from tercet.runs.record import Record, Recorder
 from tercet.runs.scheduler import Watcher, train_trials
 from tercet.runs.table_cache import TableCache
-from tercet.runs.trial import Trial
+from tercet.runs.trial import MAIN, Trial
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.failures import keeping_traceback
 from tercet.storage.folder import RESULT, claim, read_result, reading
@@ -45,12 +45,27 @@ def continue_run(folder: Path, config: Config, cache: TableCache, listener: List
     """The caller holds the folder's lock."""
     started = time.perf_counter()
     facts = unchanged_data(folder, config, cache)
-    checkpoint = Checkpoint.load(folder)
+    dataset, checkpoint = spread(cache.dataset(config), config), Checkpoint.load(folder)
+    check_not_shortened(folder, config, checkpoint.n_epochs(MAIN))
+    if not prepare_to_continue(folder, checkpoint, config, dataset):
+        return
     for state in (state for states in checkpoint.progress.values() for state in states if state.ending == "pruned"):
         state.ending = None  # resumed by itself, a pruned trial trains to its end
-    trial = Trial(config, spread(cache.dataset(config), config), checkpoint)
-    check_not_shortened(folder, config, trial.saved_epochs)
+    trial = Trial(config, dataset, checkpoint)
     _train(Record(trial, folder, saved_board_name(folder), facts, started), listener)
+
+
+def prepare_to_continue(
+    folder: Path, checkpoint: Checkpoint, config: Config, dataset: Dataset, number: int | None = None
+) -> bool:
+    """Brings a checkpoint up to today's format. False for a complete run of format 1, which must stay as it is."""
+    if checkpoint.format == 1:
+        from tercet.runs import format1
+
+        if format1.is_complete(folder, config, checkpoint):
+            return False
+        format1.upgrade(folder, checkpoint, config, dataset, number)
+    return True
 
 
 def unchanged_data(folder: Path, config: Config, cache: TableCache) -> dict[str, Any]:

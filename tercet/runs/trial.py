@@ -9,6 +9,9 @@ import numpy as np
 
 from tercet.config.settings import Config, Settings
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
+from tercet.data_modules.encoding.matrix import to_saved
+from tercet.data_modules.encoding.saved import with_encoding
+from tercet.data_modules.table import Array
 from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out
 from tercet.errors import DataError
 from tercet.runs.validation_rows import stops_early, usual_valid_size
@@ -18,6 +21,7 @@ from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import Predictor
 
 MAIN, LATEST, REFIT = "main", "latest", "refit"
+N_COMPARED_ROWS = 1024  # by which a resume sees that a network has the inputs that it had
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ class Trial:
     @property
     def saved_epochs(self) -> int:
         """Those of the main fit in the checkpoint, also before that fit's stage."""
-        return max((state.epoch for state in self.progress.get(MAIN, ())), default=0)
+        return self.checkpoint.n_epochs(MAIN)
 
     def history(self, start: int = 0) -> dict[str, list[float]]:
         """The main fit's epochs after `start`: the mean of its members, of which a stopped one keeps its last value."""
@@ -130,11 +134,9 @@ class Trial:
         stage = next(self._stages, {})
         for name, fit in stage.items():
             self.fits[name] = fit
-            if not any(state.epoch for state in self.progress.get(name, ())):
+            if not self.checkpoint.n_epochs(name):
                 self.progress[name] = [Progress.at_start(member) for member in fit.members]
             for member, state in zip(fit.members, self.progress[name], strict=True):
-                if state.weights.shape != member.start.shape:
-                    raise DataError("The data no longer encodes as it did when this run began, so it cannot resume.")
                 if state.ending in (None, "epochs") or (state.ending == "time" and not self._out_of_time(name)):
                     state.ending = None if state.epoch < member.epochs else "epochs"
         return bool(stage)
@@ -147,18 +149,42 @@ class Trial:
         latest = {}
         with suppress(DataError):  # the earlier rows may be too few to learn from
             if look_ahead and (found := latest_rows_held_out(dataset, inner_valid_size)):
-                latest[LATEST] = create_fit(found[1], exact if is_least_squares(dataset, settings) else settings)
+                quickest = exact if is_least_squares(dataset, settings) else settings
+                latest[LATEST] = self._create_fit(LATEST, found[1], quickest)
                 self.date_column = found[0]
         self._n_fits = 1 + len(latest) + (trainer.folds or 0) + trainer.refit
 
         if trainer.folds:
             folds = fold_datasets(dataset, trainer.folds, inner_valid_size)
-            yield {f"fold{number}": create_fit(fold, settings) for number, fold in enumerate(folds, 1)}
+            yield {f"fold{n}": self._create_fit(f"fold{n}", fold, settings) for n, fold in enumerate(folds, 1)}
             if needs_valid and not dataset.count(VALID):
                 settings = self._as_learned(self.fold_names)
-        yield {MAIN: create_fit(dataset, settings)} | latest
+        main = self._create_fit(MAIN, dataset, settings)
+        self.dataset = main.dataset  # with the roles that its columns had when it began
+        yield {MAIN: main} | latest
         if trainer.refit:
-            yield {REFIT: create_fit(all_rows(dataset), self._as_learned([MAIN]))}
+            yield {REFIT: self._create_fit(REFIT, all_rows(dataset), self._as_learned([MAIN]))}
+
+    def _create_fit(self, name: str, dataset: Dataset, settings: Settings) -> Fit:
+        """With the encoding that it began with. If its members would still get other inputs, it starts again."""
+        checkpoint, saved = self.checkpoint, self.checkpoint.encodings.get(name)
+        fit = create_fit(with_encoding(dataset, saved) if saved else dataset, settings)
+        if not self._can_continue(name, fit):
+            checkpoint.discard(name)
+            fit = create_fit(dataset, settings)
+        checkpoint.encodings[name] = to_saved(fit.dataset, fit.encoding)
+        if not fit.kind.shape.is_linear:  # whose rows may only stand in for the table's
+            checkpoint.input_means[name] = _input_means(fit)
+        return fit
+
+    def _can_continue(self, name: str, fit: Fit) -> bool:
+        """An ensemble's trees choose what its networks see, and another LightGBM may grow other trees."""
+        if not self.checkpoint.n_epochs(name):
+            return True
+        states, earlier = self.progress[name], self.checkpoint.input_means.get(name)
+        if [state.weights.shape for state in states] != [member.start.shape for member in fit.members]:
+            return False
+        return earlier is None or np.allclose(_input_means(fit), earlier, rtol=1e-5, atol=1e-6)
 
     def _as_learned(self, names: list[str]) -> Settings:
         """The settings with what those fits chose on their validation rows, for a fit that has none."""
@@ -168,3 +194,12 @@ class Trial:
             best_epochs = [state.best_epoch for name in names for state in self.progress[name]]
             changes["trainer"] = replace(settings.trainer, epochs=round(float(np.mean(best_epochs))))
         return replace(settings, **changes)
+
+
+def _input_means(fit: Fit) -> Array:
+    """(members, inputs), over some training rows. Each row has another weight, so that their order counts too."""
+    means = []
+    for member in fit.members:
+        rows = member.train[:: -(-len(member.train) // N_COMPARED_ROWS)]
+        means.append(np.linspace(1, 2, len(rows)) @ member.data.x[rows] / len(rows))
+    return np.array(means)

@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 
 from tercet.errors import StorageError
 
-FORMAT = 1
+FORMAT = 2
 CONFIG, RESULT, MODEL, PLAN = "config.yaml", "result.json", "model", "sweep.json"
 HISTORY, PREDICTIONS, TRIALS = "history.csv", "predictions.csv", "trials.csv"
 REPORT, LOCK, CHECKSUM = "report.html", ".lock", "sha256"
@@ -144,10 +144,14 @@ def read_json(path: Path) -> dict[str, Any]:
     """A file that states its format."""
     with reading(path):
         content: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        if content["format"] != FORMAT:
-            raise StorageError(f"{path} has format {content['format']!r}, and this tercet reads {FORMAT}. Upgrade it.")
+        check_format(path, content["format"])
     content.pop(CHECKSUM, None)
     return content
+
+
+def check_format(path: Path, number: Any) -> None:
+    if number not in range(1, FORMAT + 1):
+        raise StorageError(f"{path} has format {number!r}, and this tercet reads up to {FORMAT}. Upgrade it.")
 
 
 def read_result(folder: Path) -> dict[str, Any]:

@@ -17,11 +17,12 @@ from tercet.storage.folder import (
     MODEL,
     PLAN,
     RESULT,
+    is_as_written,
     read_json,
     read_result,
     reading,
-    to_json,
     write_file,
+    write_json,
     writing,
 )
 from tercet.storage.structures import Packer, Unpacker
@@ -58,7 +59,7 @@ def save_model(predictor: Predictor, folder: Path) -> None:
     with writing(folder):
         folder.mkdir(exist_ok=True)
     write_file(folder / WEIGHTS, content)
-    write_file(folder / DESCRIPTION, to_json(description | {"weights_sha256": hashlib.sha256(content).hexdigest()}))
+    write_json(folder / DESCRIPTION, description | {"weights_sha256": hashlib.sha256(content).hexdigest()})
 
 
 def _pack_parts(predictor: Predictor, packer: Packer) -> dict[str, Any]:
@@ -96,6 +97,8 @@ def find_model(path: Path) -> Path:
 def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
     """A user's own model loads without its class, but cannot predict."""
     description = read_json(folder / DESCRIPTION)
+    if description["format"] > 1 and not is_as_written(folder / DESCRIPTION):
+        raise StorageError(f"{folder / DESCRIPTION} is damaged: its checksum is wrong.")
     with reading(folder / WEIGHTS):
         content = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(content).hexdigest() != description.get("weights_sha256"):

@@ -7,6 +7,8 @@ import numpy as np
 
 from tercet.data_modules.encoding import features
 from tercet.data_modules.encoding.effects.terms import Effects, LevelTerm, NumberLevels, WordTerm
+from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.encoding.words import Vocabulary
 from tercet.data_modules.table import Array
 from tercet.trainers.ensemble.forest import Forest
@@ -28,6 +30,8 @@ KINDS: dict[str, Any] = {
     "number_levels": NumberLevels,
     "word_term": WordTerm,
     "vocabulary": Vocabulary,
+    "encoder": Encoder,
+    "scaling": Scaling,
     "networks": Networks,
     "shape": Shape,
     "view": View,

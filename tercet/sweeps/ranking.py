@@ -16,6 +16,7 @@ from tercet.data_modules.reading.arrays import from_objects
 from tercet.data_modules.writing import write_table
 from tercet.runs.board import RANK, RANKING_SCORE
 from tercet.storage import events
+from tercet.storage.checkpoint import BEFORE_RESUME
 from tercet.storage.folder import TRIALS
 from tercet.storage.logbook import append, events_file
 from tercet.storage.result_scores import has_folds, validation_scores
@@ -54,7 +55,7 @@ def summarise_trial(result: Mapping[str, Any]) -> dict[str, Any]:
     row["epochs"] = int(np.int64(result["epochs"])) if "epochs" in result else None
     if result["status"] == "finished":
         row["comparison"] = {key: str(result["comparison"][key]) for key in ("rows", "loss")}
-    return row | {key: str(result[key]) for key in ("error", "fingerprint") if key in result}
+    return row | {key: str(result[key]) for key in ("error", "fingerprint", "retrained") if key in result}
 
 
 def rank_trials(points: Sequence[Values], rows: Mapping[int, Mapping[str, Any]], monitor: str) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def rank_trials(points: Sequence[Values], rows: Mapping[int, Mapping[str, Any]],
         | {
             key: value
             for key, value in rows.get(number, {"status": "waiting"}).items()
-            if key not in ("comparison", "fingerprint")
+            if key not in ("comparison", "fingerprint", "retrained")
         }
         for number, point in enumerate(points)
     ]
@@ -80,6 +81,11 @@ def rank_trials(points: Sequence[Values], rows: Mapping[int, Mapping[str, Any]],
         notices.append(f"There is no best trial, because none has a {column}. Set data.valid_size=0.2.")
     keys = list(dict.fromkeys(key for point in points for key in point))
     best = trials[0] if finished and not notices else None
+    if n_retrained := sum("retrained" in row for row in rows.values()):
+        notices.append(
+            f"{n_retrained:,} of the trials had a checkpoint of another release that does not fit this one's training, "
+            f"so all or part of each was trained again. Its earlier files are in its {BEFORE_RESUME}/."
+        )
     return {"keys": keys, "ranked_by": column, "best": best, "notices": notices, "trials": trials}
 
 

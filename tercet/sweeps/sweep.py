@@ -15,7 +15,7 @@ from tercet.errors import StorageError, TercetError
 from tercet.runs.names import BoardName, board_name, trial_label
 from tercet.runs.record import Record
 from tercet.runs.scheduler import Watcher
-from tercet.runs.single import Listener, train_records, unchanged_data
+from tercet.runs.single import Listener, prepare_to_continue, train_records, unchanged_data
 from tercet.runs.table_cache import TableCache
 from tercet.runs.trial import Trial
 from tercet.runs.validation_rows import usual_valid_size
@@ -194,12 +194,15 @@ class SweepRunner:
         yield records
 
     def _record(self, number: int, config: Config) -> Record | None:
-        """None for a trial that cannot begin. That is recorded, and the rest go on."""
+        """None for a trial that stays as it is, or that cannot begin. That is recorded, and the rest go on."""
         folder, started = self.folder / str(number), time.perf_counter()
         try:
             config = with_validation(config, self.cache)
             dataset = self.executor.spread(self.cache.dataset(config), config)
-            trial = Trial(config, dataset, Checkpoint.load(folder), number=number)
+            checkpoint = Checkpoint.load(folder)
+            if not prepare_to_continue(folder, checkpoint, config, dataset, number):
+                return None
+            trial = Trial(config, dataset, checkpoint, number=number)
         except StorageError:
             raise
         except Exception as error:

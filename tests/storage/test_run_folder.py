@@ -19,7 +19,7 @@ def test_what_a_run_leaves(train):
     for tag in ("loss/train", "loss/valid", "lr", "valid/r2"):
         assert [step for step, _ in scalars[tag][:3]] == [1, 2, 3]
     assert scalars["score/test_rmse"][0][1] == pytest.approx(run.result["metrics"]["test"]["rmse"])
-    assert (run.result["format"], run.result["status"], run.result["device"]) == (1, "finished", "cpu")
+    assert (run.result["format"], run.result["status"], run.result["device"]) == (2, "finished", "cpu")
     assert f"--logdir {run.path}" in run.out
 
 

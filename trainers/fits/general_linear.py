@@ -28,7 +28,7 @@ class GeneralLinearFit(LinearFit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
         intercept, optimizer = settings.model.intercept, settings.optimizer
         super().__init__(dataset, settings, fit_encoding(dataset, self.encoding_options(settings)))
-        matrix = load_matrix(dataset, self.encoding_options(settings), settings.dtype)
+        matrix = load_matrix(dataset, self.encoding, settings.dtype)
         shape, batch_size, loss = self.shape, self.choose_batch_size(), self.scorer.loss
         steered = (
             self.free_to_steer

@@ -22,7 +22,7 @@ STEP_BUDGET = 20_000
 class NetworkFit(Fit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
         super().__init__(dataset, settings, fit_encoding(dataset, self.encoding_options(settings)))
-        self.matrix = load_matrix(dataset, self.encoding_options(settings), settings.dtype)
+        self.matrix = load_matrix(dataset, self.encoding, settings.dtype)
         self.shape = self.network_shape()
         check_size(self.shape, 1)  # before its weights are drawn
         l2 = float(settings.model.l2)

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
-from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.matrix import Matrix, Rows, load_matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
@@ -136,8 +135,9 @@ def descent_of(dataset: Dataset, l2: float, intercept: bool, columns: str) -> De
 def descent_rows(dataset: Dataset, descent: Descent, dtype: str, real_rows: bool) -> Matrix:
     """The rows for the backend: the summaries' stand-ins, or the `real_rows` that batches and metrics need."""
     if real_rows:
-        matrix = load_matrix(dataset, EncodingOptions(descent.intercept), "float64")
-        x = summary_encoding(dataset, descent.intercept).of_features.undo(matrix.rows.x)
+        encoding = summary_encoding(dataset, descent.intercept)
+        matrix = load_matrix(dataset, encoding, "float64")
+        x = encoding.of_features.undo(matrix.rows.x)
         rows = Rows(descent.project(x - descent.offset).astype(dtype), matrix.rows.y.astype(dtype), matrix.rows.weight)
         return Matrix(rows, matrix.source, matrix.train, matrix.valid)
     x, y = descent.rows.x, descent.rows.y

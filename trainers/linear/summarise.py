@@ -11,6 +11,7 @@ from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Calendar, Levels, Number
 from tercet.data_modules.encoding.matrix import Encoding, choose_scaling, encode_with_target
 from tercet.data_modules.encoding.profile import Profile, profile_block, profile_training_rows
+from tercet.data_modules.encoding.saved import given_encoding
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.errors import DataError
@@ -37,7 +38,7 @@ def summarise_training_rows(dataset: Dataset) -> Summarised:
     n_rows = dataset.count(TRAIN)
     guess = _guess_encoder(dataset) if n_rows * len(dataset.inputs) ** 2 > CROSS_PRODUCT_WORK else None
     profile, products = _cross_products(dataset, guess) if guess else (profile_training_rows(dataset), None)
-    encoder = fit_encoder(dataset, profile)
+    encoder = saved.encoder if (saved := given_encoding(dataset)) else fit_encoder(dataset, profile)
     width = len(encoder.names)
     if not (guess and guess.names == encoder.names):
         products = (
@@ -49,8 +50,10 @@ def summarise_training_rows(dataset: Dataset) -> Summarised:
 
 @per_dataset
 def summary_encoding(dataset: Dataset, centre: bool) -> Encoding:
-    found = summarise_training_rows(dataset)
-    scaling = choose_scaling(dataset, found.encoder, found.train.mean, found.train.deviation, EncodingOptions(centre))
+    found, saved = summarise_training_rows(dataset), given_encoding(dataset)
+    scaling = (saved and saved.scaling) or choose_scaling(
+        dataset, found.encoder, dataset.part == TRAIN, found.train.mean, found.train.deviation, EncodingOptions(centre)
+    )
     return Encoding(found.profile, found.encoder, scaling)
 
 
