@@ -74,6 +74,7 @@ class Head:
         return bool(cells) and (not alike or self._are_numbered_names(alike, len(alike) < len(cells)))
 
     def _are_numbered_names(self, cells: list[tuple[int, str]], beside_words: bool) -> bool:
+        """Whether these numbers are names: years, the positions 0, 1, ..., or a long sorted run beside words."""
         try:
             numbers = [float(cell) for _, cell in cells]
         except ValueError:
@@ -101,11 +102,9 @@ class Head:
             top -= 1
         seen_data = False
         for position in (later for later in self.used[:MAX_TITLE_ROWS] if later > top):
-            is_names = (
-                position in self.full and self._has_names_above_values(position) and not any(self._recurring(position))
-            )
+            is_names = position in self.full and self._has_names_above_values(position)
             is_remark = COMMENT.match(self.rows[position][0]) and self._has_names_above_values(top)
-            if is_names and not is_remark and self.rows[position] != self.rows[top]:
+            if is_names and not (is_remark or any(self._recurring(position)) or self.rows[position] == self.rows[top]):
                 after_gap = not filled(self.rows[position - 1])
                 is_details = all(len(filled(row)) <= 2 for row in self.rows[:position])  # such as "Year, 2020"
                 gain = _n_names(self.rows[position]) - _n_names(self.rows[top]) + (self.rows[top][0] == "#")
@@ -124,16 +123,15 @@ class Head:
         if cells and (len(filled(row)) > 1 or not self._differs_in_shape(*cells[0])):
             return True
         # Directly above the data, a single word names its column, and so does a phrase above one of two columns.
-        is_name = len(row) <= 2 * len(filled(row)) or len(row[0].split()) < 2
+        is_name = not self.is_positional and (len(row) <= 2 * len(filled(row)) or len(row[0].split()) < 2)
         return is_name and bool(cells_below) and not any(self._differs_in_shape(*cell) for cell in cells_below)
 
     def is_header(self, position: int) -> bool:
         if self._n_expected(self.rows[position]) or self._has_names_above_values(position):
             return True
         if cells := self._above_values(position):
-            return 2 * sum(self._differs_in_shape(*cell) for cell in cells) >= len(cells) and not any(
-                self._recurring(position)
-            )
+            n_different = sum(self._differs_in_shape(*cell) for cell in cells)
+            return 2 * n_different >= len(cells) and not any(self._recurring(position))
         if not self.columns:
             return not any(is_value(shape_of(cell)) for cell in self.rows[position])
         recurring = self._recurring(position)
@@ -156,9 +154,7 @@ class Head:
             if not filled(row[1:]) or len(row) > len(self.rows[top]):  # a title
                 break
             start -= 1
-        return [
-            row for n, row in enumerate(self.rows[start:first], start) if n == top or not COMMENT.match(" ".join(row))
-        ]
+        return [row for row in self.rows[start:first] if row is self.rows[top] or not COMMENT.match(" ".join(row))]
 
     def names(self, header: list[Row], top_row: Row) -> Row:
         """The names in the top row, completed from the header's other rows where they are blank or repeated."""
@@ -174,7 +170,7 @@ class Head:
     def _continues_header(self, top: int, position: int) -> bool:
         """Whether the row names the columns of a group, or the options of a survey's question."""
         row, names = self.rows[position], _joined_names(self.rows[top:position], 0)
-        groups = list(accumulate(names, lambda left, name: name or left))
+        groups = list(accumulate(names, lambda left, name: name or left, initial=""))[1:]
         sizes, repeats = Counter(filter(None, groups)), Counter(row)
         columns = zip_longest(*(self.rows[later] for later in self.used if later > position), fillvalue="")
         n_names = 0
@@ -199,6 +195,7 @@ class Head:
         return n_names > 1
 
     def _is_label(self, position: int) -> bool:
+        """Whether the row holds units, a ruled line, or a heading for the first column."""
         row = self.rows[position]
         cells = filled(row)
         below = [self.rows[later] for later in self.used[len(self.used) // 3 :] if later > position]
@@ -247,7 +244,6 @@ def _comments(rows: list[Row], used: list[int]) -> set[int]:
     """A marked line can be data or the header only if it has the table's width, and is not amid a block of comments."""
     n_marked = next((n for n, position in enumerate(used) if not re.match(COMMENT_MARK, rows[position][0])), 0)
     later = rows[used[(n_marked + 2 * len(used)) // 3]]
-
     marks_data = has_marked_data([rows[position] for position in used[n_marked:]]) or bool(REMARK.match(later[0]))
 
     def is_comment(row: Row, below: Row) -> bool:
@@ -256,9 +252,7 @@ def _comments(rows: list[Row], used: list[int]) -> set[int]:
         is_inner = bool(COMMENT.match(row[0]) and COMMENT.match(below[0]))
         return n_fields != len(later) or ((is_prose or is_inner) and not marks_data)
 
-    marked = [
-        (at, below) for at, below in pairwise([*used, used[-1]]) if REMARK.match(rows[at][0]) or at < used[n_marked]
-    ]
-    comments = {at for at, below in marked if is_comment(rows[at], rows[below])}
+    marked = {position for position in used if position < used[n_marked] or REMARK.match(rows[position][0])}
+    comments = {at for at, below in pairwise([*used, used[-1]]) if at in marked and is_comment(rows[at], rows[below])}
     end_of_block = max(comments.intersection(used[:n_marked]), default=-1)
     return comments.union(range(end_of_block))

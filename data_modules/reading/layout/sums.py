@@ -67,7 +67,7 @@ def _group_totals(numbers: Array, groups: Array, suspects: Array, min_odds: floa
     n_additive, n_columns, sizes = int(additive.sum()), len(additive), np.bincount(groups)[groups[rows]]
     is_partial = 2 * sizes.sum() <= len(numbers)
     if not len(rows) or (is_partial and (n_additive < 2 or 2 * n_additive < n_columns)):
-        return rows[:0]
+        return np.empty(0, int)
     # Each free choice makes a match likelier: of the columns, of each total's row, and of where its run starts.
     odds = -math.log(math.comb(n_columns, n_additive) * (1000 if is_partial else 1))
     seen: set[int] = set()  # a pattern that recurs, such as doses of 1, 2 and 3, is only one coincidence
@@ -79,7 +79,7 @@ def _group_totals(numbers: Array, groups: Array, suspects: Array, min_odds: floa
             odds += math.log(max(1, size_ratio)) + sum(map(math.log, new))
         odds -= math.log(suspects.sum() / len(rows) * (len(parts) if are_runs else 1))
         seen |= new
-    return rows if odds >= math.log(min_odds) else rows[:0]
+    return rows if odds >= math.log(min_odds) else np.empty(0, int)
 
 
 def _count_steps(total: float, parts: Array) -> int:

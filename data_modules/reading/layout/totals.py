@@ -33,9 +33,9 @@ def total_rows(part: Part) -> Array:
     if part.n_rows * len(part.types) <= CHUNK_CELLS:  # exact sums are sought in memory
         numbers = np.concatenate(list(_number_blocks(part)))[:, :30]
         keys = _keys(part)
-        is_bare[labels["row"][~labels["says_mean"]]] = True
-        # A row with such a label, or with no word at all, needs less proof than one that looks like data.
-        for suspects, min_odds in ((is_bare, 5), (np.ones(part.n_rows, bool), 250)):
+        # A row with a label such as Total, or with no word at all, needs less proof than one that looks like data.
+        stands_out = is_bare | np.isin(np.arange(part.n_rows), labels["row"][~labels["says_mean"]])
+        for suspects, min_odds in ((stands_out, 5), (np.ones(part.n_rows, bool), 250)):
             rows = np.flatnonzero(~is_total)
             if numbers.size and suspects[rows].any():
                 is_total[rows] = exact_sums(numbers[rows], keys[:, rows], suspects[rows], min_odds)
@@ -130,7 +130,7 @@ def _subtotals(part: Part, labels: Array, stop: int | None = None) -> Array:
     groups_above = [(first, next_runs) for first in _group_starts(rows)]
     groups_below = [(next_runs, len(rows) + 1 - first[::-1]) for first in _group_starts(-rows[::-1])]
     for groups in (groups_above, groups_below):
-        proofs = np.max([ledger.proofs(*runs, labels["says_mean"]) for runs in groups], axis=0)
+        proofs = np.max([ledger.proofs(first, end, labels["says_mean"]) for first, end in groups], axis=0)
         proofs[ledger.is_blank & labels["says_subtotal"]] = 2
         fitting = rows[proofs >= 0]
         if proofs[proofs >= 0].sum() >= max(2, len(fitting) / 2) and len(fitting) >= max(len(rows) / 2, len(best) + 1):

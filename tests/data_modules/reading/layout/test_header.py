@@ -126,3 +126,8 @@ def test_comments_may_stand_amid_the_rows(read, separator, comment, n_above):
     rows = body(pattern, n_rows=n_above) + f"{comment}\n" * 2 + body(pattern, n_rows=N_ROWS - n_above)
     table = read(separator.join("tny") + "\n" + rows)
     assert (list(table.types), table.n_rows, sum(table.skipped.values())) == (["t", "n", "y"], N_ROWS, 2)
+
+
+def test_a_model_without_names_takes_a_word_above_its_columns_for_a_title(read):
+    rows = body("{n},{number}")
+    assert list(read("Sales,\n" + rows, read(rows).types, keep_empty_rows=True).types) == ["0", "1"]
