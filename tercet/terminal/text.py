@@ -55,7 +55,7 @@ def number(value: Any, digits: int = 6) -> str:
         return f"{value:,.0f}" if abs(value) >= GROUPED_FROM else f"{value:.0f}"
     if abs(value) < TINY:
         digits = min(digits, 3)
-    return format(value, f"{',' * (abs(value) >= GROUPED_FROM)}.{digits}g")
+    return format(value, f"{',' if abs(value) >= GROUPED_FROM else ''}.{digits}g")
 
 
 def counted(count: int, noun: str) -> str:
