@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ UNFINISHED = {
 def run_page(folder: Path, result: Result) -> Page:
     config = resolved(saved_config(folder))
     title, kicker = f"Predicting {result.get('target') or config['data.target']}", f"run on {table_name(config)}"
-    curve, repeat = _loss_curve(folder, result), {"Repeat it": repeat_blocks("train", folder)}
+    curve, repeat = _loss_curve(folder, result, config), {"Repeat it": repeat_blocks("train", folder)}
     if "baseline" not in result:
         lead = result.get("error") or UNFINISHED[result["status"]]
         data = [*about(config), *(data_facts(result) if "rows" in result else ())]
@@ -64,7 +65,7 @@ def run_page(folder: Path, result: Result) -> Page:
     return Page(title, kicker, lead, sections | repeat, key_figures(result), result["notices"])
 
 
-def _loss_curve(folder: Path, result: Result) -> list[Picture]:
+def _loss_curve(folder: Path, result: Result, config: Mapping[str, Any]) -> list[Picture]:
     if not result.get("epochs") and result["status"] != "running":
         return []
     if not (curves := read_curves(folder, result)):
@@ -73,6 +74,7 @@ def _loss_curve(folder: Path, result: Result) -> list[Picture]:
     optimum = result["exact"].get("mse") if "exact" in result and "refit" not in result else None
     caption = " ".join(_curve_facts(curves, result))
     caption += " The dashed line is the exact solution's loss." * (optimum is not None)
+    caption += " Class weights count in the curves, but not in the stars." * bool(config["data.class_weight"])
     return [Picture("Loss curve", caption, partial(loss_curve, curves=curves, optimum=optimum), tag="loss_curve")]
 
 
