@@ -34,6 +34,19 @@ def mixed_table(n_rows=300, seed=0, n_classes=0):
     return table
 
 
+def text_table(n_rows=300, seed=0):
+    """A text, a category of many levels and a date, each of which tells about `y`. One target is wild."""
+    table, random = mixed_table(n_rows, seed), np.random.default_rng([seed, 1])
+    words = ["good", "bad", "fine", "awful", "cheap", "fast", "slow", "nice", "red", "blue"]
+    shops, days = random.integers(0, 40, n_rows), random.integers(0, 60, n_rows)
+    table["note"] = [" ".join(random.choice(words, 8)) for _ in range(n_rows)]
+    table["shop"] = [f"shop{number}" for number in shops]
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    table["y"] += 3 * table.note.str.count("good") + random.normal(0, 4, 40)[shops] + random.normal(0, 4, 60)[days]
+    table.loc[3, "y"] = 1e6
+    return table
+
+
 def read_scalars(folder):
     """Each tag's steps and values, by TensorBoard's own reader."""
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator

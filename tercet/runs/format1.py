@@ -30,15 +30,27 @@ _LIMITS = {"epochs": "trainer.epochs", "time": "trainer.max_seconds"}  # by the 
 
 
 def is_complete(folder: Path, config: Config, checkpoint: Checkpoint) -> bool:
-    """Whether it has finished, is not being extended, and has all its files. Such a run is left as it is."""
+    """Whether it has finished, is not being extended, and lacks no file that a resume could write again."""
     with suppress(StorageError):
         earlier = saved_config(folder)
         changed = {ending for ending, key in _LIMITS.items() if earlier.get(key) != config.values[key]}
         endings = {state.ending for states in checkpoint.progress.values() for state in states}
         if read_result(folder)["status"] == "finished" and not changed & endings:
-            load_model(folder / MODEL), read_history(folder), load_sample(folder)
-            return (folder / PREDICTIONS).is_file() and events_file(folder) is not None
+            load_model(folder / MODEL)
+            return not _can_go_on(config) or _has_its_logs(folder)
     return False
+
+
+def _can_go_on(config: Config) -> bool:
+    """The ensembles of format 1 had other networks, and no trees."""
+    return config.settings.model.name != "ensemble"
+
+
+def _has_its_logs(folder: Path) -> bool:
+    """A damaged one raises StorageError."""
+    read_history(folder)
+    load_sample(folder)
+    return (folder / PREDICTIONS).is_file() and events_file(folder) is not None
 
 
 def upgrade(folder: Path, checkpoint: Checkpoint, config: Config, dataset: Dataset, number: int | None) -> None:
@@ -48,7 +60,7 @@ def upgrade(folder: Path, checkpoint: Checkpoint, config: Config, dataset: Datas
         result = read_result(folder)
     with suppress(StorageError):
         encoder = load_model(folder / MODEL).encoder
-    if config.settings.model.name == "ensemble" or (result and not _has_same_rows(folder, result, dataset)):
+    if not _can_go_on(config) or (result and not _has_same_rows(folder, result, dataset)):
         result, encoder = None, None
 
     known: list[str] = []

@@ -1,14 +1,25 @@
 import random
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import Ended, mixed_table, read_scalars, start_tercet, wait_until
+from support import Ended, mixed_table, read_scalars, start_tercet, text_table, wait_until
+from tercet.storage.checkpoint import Checkpoint
 
 LONG = ["data=synthetic", "data.rows=20000", "model=mlp", "trainer.early_stop=false", "optimizer.schedule=cosine"]
+KILLED_AFTER_CHECKPOINT = """
+import signal, sys
+from tercet.cli import main
+from tercet.runs import record, scheduler
+pause, scheduler.CHECKPOINT_SECONDS = record.Record.pause, -1
+record.Record.pause = lambda self: (pause(self), signal.raise_signal(signal.SIGKILL))
+main(sys.argv[1:])
+"""
 
 
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
@@ -29,6 +40,16 @@ def test_a_killed_run_ends_as_if_never_stopped(train, cli, kill):
     cli("resume", "cut")
     assert cut.weights == whole.weights and cut.history.equals(whole.history)
     assert read_scalars(cut.path)["loss/train"] == read_scalars(whole.path)["loss/train"]
+
+
+def test_an_ensemble_that_is_killed_outright_ends_as_if_never_stopped(train, cli):
+    settings = ["model=ensemble", "model.members=4", "model.hidden=[8]", "trainer.epochs=4"]
+    whole, cut = train(text_table(), *settings), Ended(0, "", "", Path("cut"))
+    words = ["train", f"{whole.path}.csv", "--target", "y", *settings, "report=false", "out=cut"]
+    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_CHECKPOINT, *words], check=False).returncode < 0
+    assert 0 < Checkpoint.load(cut.path).n_epochs("main") < 4
+    cli("resume", "cut")
+    assert cut.weights == whole.weights and cut.csv("predictions.csv").equals(whole.csv("predictions.csv"))
 
 
 @pytest.mark.parametrize(

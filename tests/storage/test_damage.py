@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import optuna
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import tercet
-from support import ROOT, mixed_table
+from support import ROOT, mixed_table, text_table
 from tercet.cli import main
 
 FORMAT_1 = ROOT / "tests" / "format1"
@@ -34,6 +35,18 @@ def saved(tmp_path_factory):
     tercet.sweep(table, "y", ["model.l2=0,1", "report=false"], out=folder / "sweep")
     tercet.tune(table, "y", ["tune.trials=3", "report=false"], out=folder / "search")
     return folder
+
+
+@pytest.fixture(scope="module")
+def blended(tmp_path_factory):
+    """A folder with a table, and the run of a model with effects and trees."""
+    folder = tmp_path_factory.mktemp("blended")
+    text_table().to_csv(table := folder / "table.csv", index=False)
+    small = ["model=ensemble", "model.members=2", "model.hidden=[4]", "trainer.epochs=2", "report=false"]
+    tercet.train(table, "y", small, out=folder / "run")
+    description = (folder / "run/model/model.json").read_text()
+    assert all(f'"{kind}"' in description for kind in ("word_term", "level_term", "forest"))
+    return folder, tercet.load(folder / "run").predict(table)
 
 
 def fresh_copy(folder):
@@ -122,3 +135,35 @@ def test_any_change_to_a_result_or_a_plan_works_or_is_refused(saved, cli, file, 
     change_one_value(fresh_copy(saved / kind) / name, random, value)
     assert main(["predict", "copy", str(saved / "table.csv")]) in (0, 2)
     assert main(["resume", "copy"]) in (0, 2)
+
+
+def assert_right_or_named(blended):
+    folder, right = blended
+    try:
+        np.testing.assert_array_equal(tercet.load("copy").predict(folder / "table.csv"), right)
+    except tercet.StorageError as error:
+        assert "model.json" in str(error) or "weights.safetensors" in str(error)
+
+
+@quick
+@given(st.randoms(), VALUES)
+def test_no_change_to_a_description_gives_a_wrong_prediction(blended, cli, random, value):
+    change_one_value(fresh_copy(blended[0] / "run/model") / "model.json", random, value)
+    assert_right_or_named(blended)
+
+
+@quick
+@given(st.sampled_from(["model.json", "weights.safetensors"]), st.floats(0, 1, exclude_max=True), st.integers(0, 7))
+def test_no_flipped_bit_in_a_model_gives_a_wrong_prediction(blended, cli, name, place, bit):
+    file = fresh_copy(blended[0] / "run/model") / name
+    content = bytearray(file.read_bytes())
+    content[int(place * len(content))] ^= 1 << bit
+    file.write_bytes(content)
+    assert_right_or_named(blended)
+
+
+@pytest.mark.parametrize("name", ["model.json", "weights.safetensors"])
+def test_resume_writes_a_damaged_blend_again(blended, cli, name):
+    harm(fresh_copy(blended[0] / "run") / "model" / name, "halved")
+    cli("resume", "copy")
+    np.testing.assert_array_equal(tercet.load("copy").predict(blended[0] / "table.csv"), blended[1])
