@@ -60,10 +60,11 @@ def upgrade(folder: Path, checkpoint: Checkpoint, config: Config, dataset: Datas
         result = read_result(folder)
     with suppress(StorageError):
         encoder = load_model(folder / MODEL).encoder
-    if not _can_go_on(config) or (result and not _has_same_rows(folder, result, dataset)):
+    has_other_names = encoder and not set(encoder.columns) <= set(dataset.tables.main.types)
+    if not _can_go_on(config) or has_other_names or (result and not _has_same_rows(folder, result, dataset)):
         result, encoder = None, None
 
-    known: list[str] = []
+    known: list[str] = []  # the fits whose progress stays
     if encoder:
         known = [REFIT if config.settings.trainer.refit else MAIN]
     elif result:

@@ -22,7 +22,7 @@ def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[
     about_target = _about_classes if result["classes"] else _about_values
     kept = sample.part != DROPPED
     return [
-        *_about_retraining(result.get("retrained", [])),
+        *_about_retraining(result.get("retrained", []), settings),
         *unreadable_notes(result["columns"]),
         *_about_scores(result, settings),
         *about_target(result, settings, sample.y[kept], sample.outputs[kept]),
@@ -30,9 +30,9 @@ def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[
     ]
 
 
-def _about_retraining(fits: list[str]) -> Iterator[str]:
+def _about_retraining(fits: list[str], settings: Settings) -> Iterator[str]:
     if fits:
-        what = "The run" if MAIN in fits else f"Part of the run ({', '.join(fits)})"
+        what = "The run" if MAIN in fits and not settings.trainer.refit else f"Part of the run ({', '.join(fits)})"
         yield (
             f"{what} was trained again from its config, because its checkpoint was made with another release and "
             f"does not fit this one's training. The earlier files are in {BEFORE_RESUME}/."

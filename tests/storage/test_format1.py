@@ -92,3 +92,9 @@ def test_a_refused_resume_changes_nothing(cli):
     earlier = files_of("ensemble_run")
     assert "already" in cli("resume", "ensemble_run", "trainer.epochs=1", status=2).err
     assert files_of("ensemble_run") == earlier
+
+
+def test_a_model_whose_columns_now_have_other_names_is_not_extended(cli):
+    description = Path("run/model/model.json")
+    description.write_text(description.read_text().replace('"b"', '"Unnamed: 2"'))
+    assert "The run was trained again" in cli("resume", "run", "trainer.epochs=5").err
