@@ -19,6 +19,7 @@ data:
   text: []
   task: auto
   weight: null
+  exposure: null
   class_weight: null
   target_transform: null
   sheet: null
@@ -38,13 +39,18 @@ data:
   scale: standard
   scale_target: standard
   degree: 1
+  interactions: []
   max_levels: 100
 
 model:
   name: linear
   intercept: true
+  l1: 0
   l2: 0
   loss: mse
+  power: 1.5
+  quantile: 0.5
+  errors: auto
   init: zeros
   init_weights: null
   init_intercept: null

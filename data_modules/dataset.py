@@ -69,7 +69,7 @@ class Dataset:
     settings: DataSettings
     tables: Tables
     roles: Mapping[str, str]  # of every column: a feature's role, or target, weight, group, dropped, ...
-    named: Mapping[str, str]  # the target, weight, group and time columns
+    named: Mapping[str, str]  # the target, weight, exposure, group and time columns
     inputs: tuple[str, ...]  # the columns that features may come from
     target: Target
     y: Array  # in the table's units, or class numbers
@@ -78,6 +78,7 @@ class Dataset:
     part: Array  # DROPPED, TRAIN, VALID or TEST
     dropped: Counter[str]
     outliers: Array  # the rows dropped as outliers
+    exposure: Array | None = None
     spread: Callable[..., Iterator[Any]] | None = None  # does `scan_anywhere` on a cluster
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -122,9 +123,23 @@ class Dataset:
         part[train], part[valid], part[test] = TRAIN, VALID, TEST
         return replace(self, part=part, outliers=self.outliers[:0])
 
+    def training_targets(self, rows: Array) -> Array:
+        """What a model learns for these rows, unscaled: the target, its logarithm, or its rate per unit of exposure."""
+        y = self.target.forward(self.y[rows])
+        return y if self.exposure is None else y / self.exposure[rows]
+
+    def with_exposure(self, outputs: Array, rows: Array | slice) -> Array:
+        """The logarithms of predictions (rows, 1), from those of rates."""
+        return outputs if self.exposure is None else outputs + np.log(self.exposure[rows, None])
+
     @cached_property
     def loss_weight(self) -> Array | None:
-        """What each row counts for in training: its own weight times its class's."""
+        """What each row counts for in training: its own weight times its class's, or times a power of its exposure.
+
+        With that power, the deviance of a row's rate is the deviance of its target, so no backend needs an offset.
+        """
+        if self.exposure is not None and self.target.variance_power:
+            return self.exposure ** (2 - self.target.variance_power) * (1.0 if self.weight is None else self.weight)
         if not (self.settings.class_weight and self.target.classes):
             return self.weight
         weight = np.ones(len(self.y)) if self.weight is None else self.weight

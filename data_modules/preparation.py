@@ -21,11 +21,18 @@ MIN_TRAINING_ROWS = 2
 LARGEST_NUMBER = 1e150
 
 
-def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = None) -> Dataset:
-    """`settings.valid_size` is a number by now; `auto` counts as none. `test` is the test file, if it is open."""
+def prepare_dataset(
+    table: Table, settings: DataSettings, test: Table | None = None, variance_power: float | None = None
+) -> Dataset:
+    """`settings.valid_size` is a number by now; `auto` counts as none. `test` is the test file, if it is open.
+
+    `variance_power` is that of a loss with a log link.
+    """
     if settings.target is None:
         raise ConfigError(f"Name the column to predict with --target or data.target. {suggest('', table.types)}")
     named = named_columns(table, settings)
+    if named.get("exposure") == named["target"]:
+        raise ConfigError(f"data.exposure is the target {named['target']!r}, which would give the answer away.")
     if table.n_rows < MIN_ROWS:
         raise DataError(f"Too few rows: the table has {table.n_rows or 'no rows'}, and at least {MIN_ROWS} are needed.")
     roles, inputs = choose_columns(table, settings, named)
@@ -33,7 +40,7 @@ def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = N
     tables = Tables(table, test)
 
     values = tables.column(named["target"])
-    target = describe_target(named["target"], values[: table.n_rows], settings)
+    target = describe_target(named["target"], values[: table.n_rows], settings, variance_power)
     y = target.numbers(values)
     check_magnitude(y, named["target"], tables)
     if 0 < max(np.fmax.reduce(y), -np.fmin.reduce(y)) < 1 / LARGEST_NUMBER:
@@ -53,16 +60,19 @@ def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = N
 
     drop("missing", np.isnan(y))
     if settings.missing == "drop":
-        drop("missing", _incomplete(tables, inputs))
+        drop("missing", _incomplete(tables, [*inputs, *filter(None, [named.get("exposure")])]))
     if weight is not None:
         drop("no weight", ~(weight > 0))
     if times is not None:
         drop("no time", np.isnan(times) & (part == TRAIN))
     if target.classes:
         drop("unseen class", y == UNSEEN_CLASS)
-    if target.transform and (impossible := np.flatnonzero((y <= 0) & (part != DROPPED))).size:
-        place = tables.place(impossible[0])
-        raise DataError(f"data.target_transform=log needs a target above 0, but {place} has {y[impossible[0]]:g}.")
+    if (impossible := np.flatnonzero(target.impossible(y) & (part != DROPPED))).size:
+        setting = "data.target_transform=log" if target.transform else "This model.loss"
+        least, place = "of 0 or more" if target.allows_zero else "above 0", tables.place(impossible[0])
+        hint = " model.loss=tweedie allows zeros." * bool(y[impossible[0]] == 0)
+        raise DataError(f"{setting} needs a target {least}, but {place} has {y[impossible[0]]:g}.{hint}")
+    exposure = _exposures(tables, named["exposure"], part != DROPPED) if "exposure" in named else None
 
     splitter = Splitter(settings.split_seed, y if target.classes else None, groups, times)
     valid_size = 0 if settings.valid_size == "auto" else settings.valid_size
@@ -73,7 +83,9 @@ def prepare_dataset(table: Table, settings: DataSettings, test: Table | None = N
     outliers = _outliers(tables, numeric, part, settings.outlier_z)
     drop("outlier", outliers)
 
-    dataset = Dataset(settings, tables, roles, named, inputs, target, y, weight, splitter, part, dropped, outliers)
+    dataset = Dataset(
+        settings, tables, roles, named, inputs, target, y, weight, splitter, part, dropped, outliers, exposure
+    )
     check_trainable(dataset)
     return dataset
 
@@ -82,7 +94,7 @@ def named_columns(table: Table, settings: DataSettings) -> dict[str, str]:
     """The columns with a job of their own, by that job."""
     return {
         key: find_column(name, table, f"data.{key}")
-        for key in ("time", "group", "weight", "target")
+        for key in ("time", "group", "weight", "exposure", "target")
         if (name := getattr(settings, key)) is not None
     }
 
@@ -128,11 +140,25 @@ def check_magnitude(values: Array, name: str, tables: Tables, rows: Array | None
         raise DataError(f"Column {name!r} has {problem} in {place}. Correct the cell or leave it empty.")
 
 
+def _numbers(tables: Tables, name: str, key: str) -> Array:
+    values = tables.column(name)
+    if isinstance(values, Labels) or values.dtype.kind != "f":
+        raise DataError(f"{key}: column {name!r} must hold numbers.")
+    check_magnitude(values, name, tables)
+    return values
+
+
+def _exposures(tables: Tables, name: str, used: Array) -> Array:
+    """Rows that are not used get 1."""
+    exposure = np.where(used, _numbers(tables, name, "data.exposure"), 1)
+    if (bad := np.flatnonzero(~(exposure > 0))).size:
+        value = "no number" if np.isnan(exposure[bad[0]]) else f"{exposure[bad[0]]:g}"
+        raise DataError(f"data.exposure: column {name!r} must be above 0, but {tables.place(bad[0])} has {value}.")
+    return exposure
+
+
 def _weights(tables: Tables, name: str) -> Array:
-    weight = tables.column(name)
-    if isinstance(weight, Labels) or weight.dtype.kind != "f":
-        raise DataError(f"data.weight: column {name!r} must hold numbers.")
-    check_magnitude(weight, name, tables)
+    weight = _numbers(tables, name, "data.weight")
     if (negative := np.flatnonzero(weight < 0)).size:
         raise DataError(f"data.weight: column {name!r} is negative in {tables.place(negative[0])}.")
     return weight

@@ -39,6 +39,8 @@ class DataSettings:
     max_levels: int
     numeric: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    exposure: str | None = None
+    interactions: tuple[tuple[str, ...], ...] = ()
     # Only data=synthetic has these.
     rows: int | None = None
     columns: int | None = None

@@ -36,10 +36,19 @@ except ImportError as error:
 
 _PARAMETERS = {
     "": ("model", "backend", "optimizer", "device"),
-    "model.": ("hidden", "activation", "dropout", "members", "l2", "intercept", "loss"),
+    "model.": ("hidden", "activation", "dropout", "members", "l1", "l2", "intercept", "loss", "power", "quantile"),
     "optimizer.": ("lr", "momentum", "weight_decay", "schedule"),
     "trainer.": ("epochs", "batch_size", "early_stop", "patience", "max_seconds", "refit"),
-    "data.": ("valid_size", "categorical", "scale", "degree", "target_transform", "class_weight"),
+    "data.": (
+        "valid_size",
+        "categorical",
+        "scale",
+        "degree",
+        "interactions",
+        "exposure",
+        "target_transform",
+        "class_weight",
+    ),
 }
 KEYS = {name: section + name for section, names in _PARAMETERS.items() for name in names} | {"random_state": "seed"}
 _SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.target", "data.task", "data.weight")
@@ -64,12 +73,19 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         The fraction of a network's hidden units that each step leaves out.
     members : int
         How many networks are trained and averaged. The default is 1, and an ensemble chooses its own number.
+    l1 : float or "auto", default=0
+        The strength of a linear model's lasso penalty, which gives exact zeros. "auto" cross-validates it.
     l2 : float or "auto", default=0
         The strength of the ridge penalty. "auto" cross-validates it, for a linear model.
     intercept : bool, default=True
         Whether a linear model has an intercept.
     loss : str, default="mse"
-        What regression minimises, such as "mse", "mae" or "huber". Classes always use cross-entropy.
+        What regression minimises: "mse", "mae", "huber", "quantile", or with a log link "poisson", "gamma" or
+        "tweedie". Classes always use cross-entropy.
+    power : float, default=1.5
+        Of `loss="tweedie"`: the variance grows with the mean to this power, between 1 and 2.
+    quantile : float, default=0.5
+        The quantile that `loss="quantile"` predicts.
     optimizer : {"sgd", "adam", "adamw", "exact"}
         The default is "sgd" for a linear model and "adamw" for networks. "exact" solves a linear model directly.
     lr : float
@@ -100,6 +116,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         How numeric columns are scaled.
     degree : int, default=1
         The degree of the polynomial features that are made from numeric columns.
+    interactions : sequence of pairs of str or int
+        Pairs of columns whose product is a feature.
+    exposure : str or int
+        A positive column of X that the prediction is proportional to, for a loss with a log link.
     target_transform : {"log"}
         Whether to train on the target's logarithm. Predictions are in the target's own units.
     class_weight : "balanced" or dict
@@ -133,9 +153,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         activation: str | None = None,
         dropout: float | None = None,
         members: int | None = None,
+        l1: float | str | None = None,
         l2: float | str | None = None,
         intercept: bool | None = None,
         loss: str | None = None,
+        power: float | None = None,
+        quantile: float | None = None,
         optimizer: str | None = None,
         lr: float | None = None,
         momentum: float | None = None,
@@ -151,6 +174,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         categorical: Sequence[str | int] | None = None,
         scale: str | None = None,
         degree: int | None = None,
+        interactions: Sequence[Sequence[str | int]] | None = None,
+        exposure: str | int | None = None,
         target_transform: str | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -195,7 +220,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def encoded_names_(self) -> list[str]:
         """What each of `coef_` belongs to. A category has one for each level."""
         check_is_fitted(self)
-        return self.model_.predictor.encoder.names
+        predictor = self.model_.predictor
+        return predictor.encoder.names[: -1 if predictor.exposure_column else None]
 
     @property
     def coef_(self) -> Array:
@@ -387,6 +413,6 @@ def _plain(name: str, value: Any) -> Any:
         return value.randint(2**31 - 1)
     if value is None or (name == "class_weight" and isinstance(value, Mapping)):  # that becomes weights of rows
         return None
-    if name in ("hidden", "categorical"):
+    if name in ("hidden", "categorical", "interactions"):
         return np.atleast_1d(value).tolist()
     return value.item() if isinstance(value, np.generic) else value

@@ -43,12 +43,15 @@ def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, gues
     data = with_valid_size(config.settings, table.n_rows)
     if data.features is None and not guess_ids:
         left_out = {find_column(name, table, "data.drop") for name in data.drop} | {data.group}
+        left_out |= {find_column(data.exposure, table, "data.exposure")} if data.exposure else set()
         data = replace(data, features=tuple(name for name in table.types if name not in left_out))
     target, weight_name = _free_name("y", table), _free_name("sample_weight", table)
     more = {target: y} if weight is None else {target: y, weight_name: weight}
     data = replace(data, target=target, weight=None if weight is None else weight_name)
     # A numbered trial skips the extra fit that scores a run on its latest rows.
-    trial = Trial(config, prepare_dataset(Widened(table, more), data), number=0)
+    trial = Trial(
+        config, prepare_dataset(Widened(table, more), data, None, config.settings.model.variance_power), number=0
+    )
     train_trials([trial])
     if trial.failure:
         raise trial.failure

@@ -10,7 +10,7 @@ from tercet.config.settings import Config
 from tercet.data_modules.columns.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.columns.roles import decide_roles
 from tercet.data_modules.dataset import TRAIN, Tables
-from tercet.data_modules.encoding.matrix import encode_with_target, fit_encoding
+from tercet.data_modules.encoding.matrix import fit_encoding, scaled_targets
 from tercet.data_modules.encoding.profile import five_numbers
 from tercet.data_modules.preparation import choose_columns, named_columns
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
@@ -85,9 +85,9 @@ def encoded_rows(config: Config, cache: TableCache) -> tuple[Array, dict[str, Va
     encoder, rows = encoding.encoder, _ends(dataset.rows(TRAIN))
     wanted = np.zeros(len(dataset.part), dtype=bool)
     wanted[rows] = True
-    blocks = dataset.scan(wanted, lambda block: encode_with_target(dataset, encoder, block), encoder.columns, 0)
+    blocks = dataset.scan(wanted, lambda block: encoder.encode(block.columns), encoder.columns, 0)
     encoded = np.concatenate(list(blocks))
-    scaled = [*encoding.of_features.apply(encoded[:, :-1]).T, encoding.of_target.apply(encoded[:, -1])]
+    scaled = [*encoding.of_features.apply(encoded).T, scaled_targets(dataset, encoding, rows)]
     return rows, dict(zip([*encoder.names, dataset.target.column], scaled, strict=True))
 
 

@@ -88,7 +88,7 @@ class Prediction:
             labels.codes[unusable] = -1
         if predicted.bounds:
             columns["lower"], columns["upper"] = (
-                np.where(unusable, np.nan, target.backward(end)) for end in predicted.bounds
+                np.where(unusable, np.nan, target.from_interval_scale(end)) for end in predicted.bounds
             )
         self.counts[NO_PREDICTION] += int(unusable.sum())
         return columns | {"notes": _notes(predicted.doubts, unusable)}
@@ -104,7 +104,7 @@ class Prediction:
             reasons = {
                 "no target": np.isnan(y),
                 "unseen class": (y < 0) & bool(target.classes),
-                "no logarithm": (y <= 0) & bool(target.transform),
+                "no logarithm": target.impossible(y),
                 "no weight": ~(weight > 0) if weight is not None else False,
                 NO_PREDICTION: np.isnan(predicted.outputs[:, 0]),
             }
@@ -206,6 +206,8 @@ class Prediction:
                 doubt(OUT_OF_RANGE, name, ((numbers < low) | (numbers > high)) & ~infinite, unusable=False)
             doubt("unreadable", name, np.broadcast_to(unreadable, chunk.n_rows))
             doubt("missing", name, is_missing(values) & ~unreadable)
+        if exposure := predictor.exposure_column:
+            doubt(OUT_OF_RANGE, exposure, np.asarray(columns[exposure]) <= 0)
         for name, levels in encoder.categories.items():
             by_words = name in encoder.read_by_words
             doubt(BY_WORDS if by_words else "unseen", name, levels.unseen(columns[name]), unusable=not by_words)
@@ -219,8 +221,9 @@ class Prediction:
                 by_member = predictor.member_outputs(x)
                 outputs[rows] = predictor.blended(by_member)
                 if self._level is not None and predictor.interval:
+                    centres = predictor.scorer.target.to_interval_scale(by_member[..., 0])
                     weight: Any = block.get(predictor.weight_column or "")
-                    bounds[:, rows] = predictor.interval.bounds(x, by_member[..., 0], weight, self._level)
+                    bounds[:, rows] = predictor.interval.bounds(x, centres, weight, self._level)
         if not self._always:
             outputs[n_unusable == len(encoder.columns)] = np.nan
         return Predicted(outputs, None if self._level is None else (bounds[0], bounds[1]), doubts, columns)

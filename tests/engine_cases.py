@@ -29,16 +29,16 @@ class Case:
     shape: Shape
     loss: str
     rule: str
-    extras: str = ""  # any of: dropout penalty decay clip heading repeated zeros
+    extras: str = ""  # any of: dropout penalty decay clip repeated zeros
     n_slots: int = 3
     batch_size: int = 8
 
 
 CASES = {
-    "line": Case(Shape(4), "mse", "sgd", "repeated heading penalty", n_slots=1),
+    "line": Case(Shape(4), "mse", "sgd", "repeated penalty", n_slots=1),
     "no_intercept": Case(Shape(4, intercept=False), "huber", "adam", "repeated decay clip"),
     "linear_logistic": Case(Shape(4), "logistic", "sgd", "zeros", n_slots=1),
-    "linear_softmax": Case(Shape(4, d_out=3), "softmax", "sgd", "penalty decay clip heading"),
+    "linear_softmax": Case(Shape(4, d_out=3), "softmax", "sgd", "penalty decay clip"),
     "relu": Case(Shape(5, (9, 6), n_embedded=2, n_frequencies=3), "logistic", "adam", "dropout decay"),
     "tanh": Case(Shape(4, (7,), activation="tanh"), "mae", "sgd", "dropout penalty decay clip repeated"),
     "gelu": Case(
@@ -77,16 +77,12 @@ def draw(case, dtype=np.float64):
     n_steps = random.integers(case.n_slots + 1, size=steps[:2])
     n_steps[:, 0] = case.n_slots
     n_steps[:3, 1] = 0, case.n_slots, case.n_slots - 1
-    heading = None
-    if "heading" in extras:
-        heading = random.normal(0, 0.3, flat).astype(dtype)
     plan = Plan(
         rows=random.integers(N_ROWS, size=batches, dtype=np.int32),
         row_weights=(row_weights / row_weights.sum(axis=-1, keepdims=True)).astype(dtype),
         rates=random.uniform(0.005, 0.03, steps),
         n_steps=n_steps,
         noise_starts=random.integers(101, size=steps),
-        heading=heading,
     )
     for record in (job, rates, state, plan):
         for value in vars(record).values():
@@ -101,7 +97,7 @@ def members(record, chosen):
     return replace(
         record,
         **{
-            name: value[:, chosen] if by_epoch and name != "heading" else value[chosen]
+            name: value[:, chosen] if by_epoch else value[chosen]
             for name, value in vars(record).items()
             if value is not None
         },
@@ -114,7 +110,7 @@ def inputs(case, chosen=slice(None), dtype=np.float64):
 
 
 def epochs(plan, start, stop):
-    names = [name for name, value in vars(plan).items() if name != "heading" and len(value) == N_EPOCHS]
+    names = [name for name, value in vars(plan).items() if len(value) == N_EPOCHS]
     return replace(plan, **{name: getattr(plan, name)[start:stop] for name in names})
 
 
@@ -180,8 +176,6 @@ def reference(case):
             g = torch.autograd.grad(loss, weights)[0].numpy()
             if rates.penalty is not None:
                 g = g + 2 * rates.penalty[k] * w[k]
-            if plan.heading is not None:
-                g = plan.heading[k] * (plan.heading[k] @ g)
             g = g * min(1, rates.clip[k] / (np.linalg.norm(g) + 1e-6))
             w[k] *= 1 - rate * rates.decay[k] * job.shape.matrix_mask()
             t[k] += 1

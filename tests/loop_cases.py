@@ -37,5 +37,6 @@ def new_member(rows, seed=0, **changes):
         "monitor": "loss",
         "average": 0.0,
         "unit": 1.0,
+        "valid_unit": 1.0,
     }
     return Member(rows, seed=(seed,), **settings | changes)

@@ -7,7 +7,6 @@ One step of one member, with its batch's rows, their weights s, and the step's r
 
     loss = Σ sᵢ · job.loss(output(xᵢ), yᵢ)          with dropout after each hidden activation
     g = ∂loss/∂w + 2 · penalty · w
-    g = heading · (heading · g)                     a preconditioner of rank one
     g = g · min(1, clip / (‖g‖ + 1e-6))
     w = w · (1 − rate · decay)                      on weight matrices only
     sgd:   m = momentum · m + g;  w = w − rate · m
@@ -16,8 +15,11 @@ One step of one member, with its batch's rows, their weights s, and the step's r
 
 Dropout: `noise[start : start + B · H]`, with H = sum(hidden), is read as B rows of H values, and each layer takes its
 own columns. A unit is kept where its value is at least `dropout · NOISE_RANGE`, and is then divided by `1 − dropout`.
+
+Where tercet chooses the way to a linear model's optimum, it needs no steps from the backend, only an `Objective`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -73,13 +75,30 @@ class Plan:
     rates: Array  # (E, K, S) float64
     n_steps: Array  # (E, K) int64: a member takes only its first n_steps; the others change nothing of it
     noise_starts: Array  # (E, K, S) int64
-    heading: Array | None = None  # (K, P) in the job's dtype; only for linear models
 
 
 @dataclass(frozen=True)
 class Trace:
     losses: Array  # (E, K, S): each batch's loss before its update, without the penalty; any value for steps not taken
     weights: Array  # (E, K, P): after each epoch
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedRows:
+    x: Array  # (n, d_in); its dtype is that of the others, and of the backend's arithmetic
+    y: Array  # (n,)
+    row_weights: Array  # (n,); they add up to 1, except in `blocks`
+
+    def blocks(self, n_rows: int) -> list["WeightedRows"]:
+        spans = [slice(start, start + n_rows) for start in range(0, len(self.y), n_rows)]
+        return [WeightedRows(self.x[span], self.y[span], self.row_weights[span]) for span in spans]
+
+    def select(self, rows: Array | slice) -> "WeightedRows":
+        return WeightedRows(self.x[rows], self.y[rows], self.row_weights[rows] / self.row_weights[rows].sum())
+
+
+# From a linear model's weights (P,) to its weighted mean loss and the gradient (P,) of that.
+Objective = Callable[[Array], tuple[float, Array]]
 
 
 class Engine(Protocol):
@@ -104,3 +123,5 @@ class Backend(Protocol):
 
     def create_engine(self, job: Job, device: str) -> Engine:
         """`device` is `cpu` or one of `devices()`."""
+
+    def create_objective(self, shape: Shape, loss: Loss, rows: WeightedRows, device: str) -> Objective: ...

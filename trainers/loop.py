@@ -49,9 +49,9 @@ class Stack:
 
     def step(self) -> None:
         """Train every running member for one or more epochs."""
-        # Networks and Newton's steps have threads of their own, and BLAS's would go on spinning on the same cores.
+        # Networks have threads of their own, and BLAS's would go on spinning on the same cores.
         shape = self._kind.shape
-        threaded = shape.is_linear and not self._kind.steered and shape.n_weights >= THREADED_WEIGHTS
+        threaded = shape.is_linear and shape.n_weights >= THREADED_WEIGHTS
         with nullcontext() if threaded else ONE_BLAS_THREAD:
             self._step()
 
@@ -82,8 +82,7 @@ class Stack:
         slots = list(zip(self._members, self._progress, strict=True))
         first_epochs = [state.epoch for state in self._progress]
         counts = [0 if state.ending else min(n_epochs, member.epochs - state.epoch) for member, state in slots]
-        steering = [m.steer(state.weights) if m.steer and not state.ending else None for m, state in slots]
-        plan, batch_weights = self._planner.plan(first_epochs, counts, steering)
+        plan, batch_weights = self._planner.plan(first_epochs, counts)
         trace = self._engine.run(plan)
         with np.errstate(all="ignore"):
             losses = np.where(batch_weights > 0, trace.losses * batch_weights, 0).sum(axis=2)
@@ -93,7 +92,6 @@ class Stack:
                     candidates=candidate_weights(*slots[k], trace.weights[:count, k]),
                     history={"train_loss": losses[:count, k], "lr": plan.rates[:count, k, 0]},
                     first_loss=float(trace.losses[0, k, 0]),
-                    at_optimum=bool((steered := steering[k]) and steered.arrived),
                 )
                 for k, count in enumerate(counts)
                 if count
@@ -146,7 +144,7 @@ class Stack:
     def _longest_plan(self) -> int:
         shape, members = self._kind.shape, self._members
         n_valid = max(len(member.valid) for member in members)
-        if self._kind.steered or (n_valid and not shape.is_linear) or any(member.average for member in members):
+        if (n_valid and not shape.is_linear) or any(member.average for member in members):
             return 1
         n_rows = self._planner.n_steps * self._planner.batch_size if self._planner.n_steps > 1 else 0
         fitting = max(1, PLAN_CELLS // (len(members) * (shape.n_weights + n_rows + n_valid * shape.d_out)))
@@ -166,6 +164,41 @@ class Stack:
         weights = np.concatenate([trained[k].candidates for k in members])
         outputs = self._engine.outputs(weights, np.array(rows, np.int32))
         return {k: padded[None, : len(members[k].valid)] for k, padded in zip(members, outputs, strict=True)}
+
+
+class PathStack:
+    """Takes members along their paths, one epoch in each step. It is used like a `Stack`."""
+
+    def __init__(self, kind: StackKind, members: Sequence[Member], progress: Sequence[Progress]) -> None:
+        self._kind, self._members, self._progress = kind, members, progress
+
+    @property
+    def running(self) -> bool:
+        return any(not state.ending for state in self._progress)
+
+    def step(self) -> None:
+        with ONE_BLAS_THREAD:
+            for member, state in zip(self._members, self._progress, strict=True):
+                if not state.ending:
+                    advance(member, state, self._next_epoch(member, state))
+
+    def synchronise(self) -> None:
+        """The members' progress is always whole."""
+
+    def _next_epoch(self, member: Member, state: Progress) -> Epochs:
+        assert member.path
+        iterate = member.path(state.epoch)
+        weights = iterate.weights[None].astype(self._kind.dtype)
+        candidates = candidate_weights(member, state, weights)
+        history = {"train_loss": np.array([iterate.loss]), "lr": np.array([iterate.rate])}
+        if len(member.valid):
+            outputs = forward(self._kind.shape, candidates, member.data.x[member.valid])
+            history |= valid_scores(self._kind, member, outputs)
+        return Epochs(weights, candidates, history, iterate.loss, iterate.is_last)
+
+
+def create_stack(kind: StackKind, members: Sequence[Member], progress: Sequence[Progress]) -> Stack | PathStack:
+    return (PathStack if kind.follows_path else Stack)(kind, members, progress)
 
 
 def candidate_weights(member: Member, state: Progress, weights: Array) -> Array:

@@ -10,9 +10,10 @@ from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 
 # What a model's output is of its prediction.
-Link = Literal["identity", "logit", "softmax"]
+Link = Literal["identity", "log", "logit", "softmax"]
 # Keeps the curvature of a loss with a corner finite.
 SMALLEST_RESIDUAL = 1e-7
+TINY = 1e-30  # gives zero a finite logarithm, also in float32
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Loss(ABC):
     link: ClassVar[Link] = "identity"
     # The most that the second derivative can be. It gives gradient descent a safe rate.
     curvature_bound: ClassVar[float] = 1.0
+    metric: ClassVar[str | None] = None  # its name among the metrics, besides `loss`
     smooth: ClassVar[bool] = True  # false if the first derivative jumps
     depends_on_scale: ClassVar[bool] = False  # whether scaling the target changes which model is best
 
@@ -162,6 +164,133 @@ class Huber(ElementwiseLoss):
         return np.array([brentq(lambda output: weight @ self.derivative(output, y, 0), y.min() - 1, y.max() + 1)])
 
 
+@dataclass(frozen=True)
+class Quantile(ElementwiseLoss):
+    """The pinball loss: `quantile` times a shortfall of the output, or 1 − `quantile` times its excess."""
+
+    quantile: float = 0.5
+    name = "quantile"
+    metric = "pinball"
+    smooth = False
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        return xp.abs(output - y) / 2 + (0.5 - parameter) * (output - y)
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return np.sign(output - y) / 2 + (0.5 - parameter)
+
+    def unit(self, scale: float) -> float:
+        return scale
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        return np.zeros_like(outputs)
+
+    def curvatures(self, outputs: Array, y: Array) -> Array:
+        return AbsoluteError().curvatures(outputs, y) / 2
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        return np.asarray(np.quantile(y, [self.quantile], weights=weight, method="inverted_cdf"))
+
+
+class Deviance(ElementwiseLoss):
+    """Of a target with the mean exp(output), and a variance proportional to that mean to the `variance_power`."""
+
+    link = "log"
+    metric = "deviance"
+    curvature_bound = 8.0  # there is none, so this is the curvature at four times the target's mean
+    fixed_dispersion: ClassVar[bool] = False  # whether the variance has no factor to estimate
+
+    @property
+    @abstractmethod
+    def variance_power(self) -> float: ...
+
+    @abstractmethod
+    def saturated_log_likelihoods(self, y: Array, precision: Array) -> Array:
+        """Of each row if its mean were y itself. `precision` is its weight over the dispersion."""
+
+    def unit(self, scale: float) -> float:
+        return float(scale ** (2 - self.variance_power))
+
+    def second_derivatives(self, outputs: Array, y: Array) -> Array:
+        power = self.variance_power
+        return np.asarray(
+            2 * np.exp((1 - power) * outputs) * ((2 - power) * np.exp(outputs) + (power - 1) * y[..., None])
+        )
+
+    def best_constant(self, y: Array, weight: Array, d_out: int = 1) -> Array:
+        return np.asarray(np.log(np.maximum(_mean(y, weight), TINY)))
+
+
+class Poisson(Deviance):
+    name = "poisson"
+    variance_power = 1.0
+    fixed_dispersion = True
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        return 2 * (y * (xp.log(y + TINY) - output - 1) + xp.exp(output))
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return 2 * (np.exp(output) - y)
+
+    def saturated_log_likelihoods(self, y: Array, precision: Array) -> Array:
+        from scipy.special import gammaln, xlogy
+
+        return np.asarray(precision * (xlogy(y, y) - y - gammaln(y + 1)))
+
+
+class Gamma(Deviance):
+    name = "gamma"
+    variance_power = 2.0
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        return 2 * (output - xp.log(y) + y * xp.exp(-output) - 1)
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return 2 * (1 - y * np.exp(-output))
+
+    def saturated_log_likelihoods(self, y: Array, precision: Array) -> Array:
+        from scipy.special import gammaln
+
+        return np.asarray(precision * (np.log(precision) - 1) - gammaln(precision) - np.log(y))
+
+
+@dataclass(frozen=True)
+class Tweedie(Deviance):
+    """Between Poisson and gamma: a sum of a random number of costs, which is often zero."""
+
+    power: float = 1.5
+    name = "tweedie"
+
+    @property
+    def variance_power(self) -> float:
+        return self.power
+
+    @staticmethod
+    def formula(xp: Any, output: Any, y: Any, parameter: float) -> Any:
+        one, two = 1 - parameter, 2 - parameter
+        return 2 * (y**two / (one * two) - y * xp.exp(one * output) / one + xp.exp(two * output) / two)
+
+    @staticmethod
+    def derivative(output: Any, y: Any, parameter: float) -> Any:
+        return 2 * (np.exp((2 - parameter) * output) - y * np.exp((1 - parameter) * output))
+
+    def saturated_log_likelihoods(self, y: Array, precision: Array) -> Array:
+        """By the series of Dunn and Smyth (2005), which is Wright's generalised Bessel function."""
+        from scipy.special import log_wright_bessel
+
+        one, two, result = 1 - self.power, 2 - self.power, np.zeros(len(y))
+        costs, precision = y[y > 0], precision[y > 0]
+        series = log_wright_bessel(-two / one, 0, (-one / (precision * costs)) ** (two / one) * precision / two)
+        result[y > 0] = precision * costs**two / (one * two) + series - np.log(costs)
+        return result
+
+
 class Logistic(ElementwiseLoss):
     """The log loss of one logit against y in {0, 1}."""
 
@@ -211,7 +340,10 @@ class Softmax(Loss):
         return np.asarray(logits - logits.mean())
 
 
-LOSSES: dict[str, type[Loss]] = {kind.name: kind for kind in (SquaredError, AbsoluteError, Huber, Logistic, Softmax)}
+LOSSES: dict[str, type[Loss]] = {
+    kind.name: kind
+    for kind in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Gamma, Tweedie, Logistic, Softmax)
+}
 
 
 def create_loss(name: str, /, **settings: Any) -> Loss:

@@ -25,16 +25,17 @@ class StackKind:
     rule: str
     beta2: float
     batch_size: int | None
-    steered: bool = False
+    follows_path: bool = False  # the members have a `path`, and take no steps of `rule`
 
 
 @dataclass(frozen=True)
-class Steering:
-    """One epoch's rate and heading, chosen from the weights before it."""
+class Iterate:
+    """One epoch of a method that finds its own way to the optimum."""
 
+    weights: Array  # after it
+    loss: float  # before it, without penalties
     rate: float
-    heading: Array
-    arrived: bool  # after this epoch, nothing is left to gain
+    is_last: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,13 @@ class Member:
     monitor: str
     average: float  # how much of the weights' running average each epoch keeps
     unit: float  # a loss of 1 in the table's units
+    valid_unit: float  # the same on the validation rows, whose exposures differ
     dropout: float = 0.0
     penalty: Array | None = None
     growth_limit: float = 1e6  # the loss has diverged at this multiple of its first value
     more_metrics: Callable[[Array], Metrics] | None = None  # of the outputs on the validation rows
     converged: Callable[[Array], Array] | None = None  # for each of several epochs' weights
-    steer: Callable[[Array], Steering] | None = None
+    path: Callable[[int], Iterate] | None = None  # by the number of epochs so far
 
 
 @dataclass

@@ -21,7 +21,10 @@ Piece = tuple[Array, Array, Array | None]  # outputs (n, d_out), targets, weight
 
 @dataclass(frozen=True)
 class Scorer:
-    """Outputs are logits, or the target as it was trained on but unscaled: its logarithm, if it has that transform."""
+    """Outputs are logits, or the target as it was trained on but unscaled: its logarithm, if it has that transform.
+
+    Under a log link they are the logarithm of the prediction, with the exposure.
+    """
 
     target: Target
     loss: Loss
@@ -29,15 +32,16 @@ class Scorer:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return CLASSIFICATION if self.target.classes else REGRESSION
+        return CLASSIFICATION if self.target.classes else (*REGRESSION, *filter(None, [self.loss.metric]))
 
     @property
     def unit(self) -> float:
         """What a loss of 1 in training is in the table's units."""
         return self.loss.unit(self.scale)
 
-    def score(self, pieces: Iterable[Piece], names: Collection[str] = REGRESSION + CLASSIFICATION) -> Metrics:
+    def score(self, pieces: Iterable[Piece], names: Collection[str] | None = None) -> Metrics:
         """Regression takes one piece at a time, so that a huge table is not copied."""
+        names = self.names if names is None else names
         metrics = self._classification(pieces, names) if self.target.classes else self._regression(pieces)
         return {name: float(value) for name, value in metrics.items() if name in names}
 
@@ -55,6 +59,7 @@ class Scorer:
         variation -= shift * shift / total
         return {
             "loss": loss / total,
+            self.loss.metric or "loss": loss / total,
             "mse": sse / total,
             "rmse": math.sqrt(sse / total),
             "mae": absolute / total,

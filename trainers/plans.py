@@ -11,7 +11,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers.contract import NOISE_RANGE, Plan
-from tercet.trainers.member import Member, StackKind, Steering
+from tercet.trainers.member import Member, StackKind
 
 NOISE_STARTS = 2**18
 
@@ -45,9 +45,7 @@ class Planner:
         self.n_steps = count_steps(n_rows, self.batch_size)
         self._whole_batches: tuple[Array, Array, Array] | None = None
 
-    def plan(
-        self, first_epochs: Sequence[int], counts: Sequence[int], steering: Sequence[Steering | None]
-    ) -> tuple[Plan, Array]:
+    def plan(self, first_epochs: Sequence[int], counts: Sequence[int]) -> tuple[Plan, Array]:
         """Member k takes `counts[k]` epochs. Also gives each batch's weight in its epoch, as (E or 1, K, S)."""
         size = (max(counts), len(self._members), self.n_steps)
         rates, noise_starts = np.zeros(size), np.zeros(size, dtype=np.int64)
@@ -61,15 +59,14 @@ class Planner:
         for k, (member, first, count) in enumerate(zip(self._members, first_epochs, counts, strict=True)):
             steps = count_steps(len(member.train), self._kind.batch_size)
             n_steps[:count, k] = steps
-            rate = steered.rate if (steered := steering[k]) else member.lr
-            rates[:count, k, :steps] = rate * rate_factors(member, first, count, steps)
+            rates[:count, k, :steps] = member.lr * rate_factors(member, first, count, steps)
             for epoch in range(count if shuffled or member.dropout else 0):
                 random = np.random.default_rng([*member.seed, first + epoch + 1])
                 noise_starts[epoch, k, :steps] = random.integers(NOISE_STARTS, size=steps)
                 if shuffled:
                     self._fill(batches, epoch, k, random.permutation(member.train) if steps > 1 else member.train)
         rows, row_weights, batch_weights = batches
-        return Plan(rows, row_weights, rates, n_steps, noise_starts, self._headings(steering)), batch_weights
+        return Plan(rows, row_weights, rates, n_steps, noise_starts), batch_weights
 
     def _empty_batches(self, n_epochs: int) -> tuple[Array, Array, Array]:
         size = (n_epochs, len(self._members), self.n_steps, self.batch_size)
@@ -86,9 +83,3 @@ class Planner:
         totals = row_weights.sum(axis=1, dtype=np.float64)
         row_weights /= np.where(totals > 0, totals, 1).astype(row_weights.dtype)[:, None]
         batch_weights[:] = totals / totals.sum()
-
-    def _headings(self, steering: Sequence[Steering | None]) -> Array | None:
-        if not self._kind.steered:
-            return None
-        idle = np.zeros(self._kind.shape.n_weights)
-        return np.array([steered.heading if steered else idle for steered in steering], dtype=self._kind.dtype)

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.features import Exposure
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array, ColumnType
 from tercet.data_modules.threads import in_threads
@@ -117,13 +118,20 @@ class Predictor:
         part = self.parts[0]
         return part if isinstance(part, Networks) and part.shape.is_linear else None
 
+    @property
+    def exposure_column(self) -> str | None:
+        last = self.encoder.features[-1]
+        return last.column if isinstance(last, Exposure) else None
+
     def member_outputs(self, x: Array) -> Array:
         """(members, rows, d_out) of encoded rows."""
+        x, log_exposure = (x[:, :-1], x[:, -1:]) if self.exposure_column else (x, None)
         if self.scaling is not None:
             x = np.ascontiguousarray(self.scaling.apply(x))
         by_part = [part.outputs(x) for part in self.parts]
         outputs = by_part[0] if len(by_part) == 1 else np.concatenate(by_part)
-        return self.target_scaling.undo(outputs) if self.target_scaling else outputs
+        outputs = self.target_scaling.undo(outputs) if self.target_scaling else outputs
+        return outputs if log_exposure is None else outputs + log_exposure
 
     def blended(self, by_member: Array) -> Array:
         outputs: Array = by_member[0] if len(by_member) == 1 else np.einsum("m,mnd->nd", self.member_weights, by_member)

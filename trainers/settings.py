@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from tercet.data_modules.columns.target import Target
-from tercet.trainers.losses import Logistic, Loss, Softmax, create_loss
+from tercet.trainers.losses import Deviance, Logistic, Loss, Softmax, create_loss
 
 Auto = Literal["auto"]
 Value = TypeVar("Value")
@@ -16,7 +16,7 @@ class ModelSettings:
     name: Literal["linear", "mlp", "ensemble", "own"]
     intercept: bool
     l2: float | Auto
-    loss: Literal["mse", "mae", "huber"]
+    loss: Literal["mse", "mae", "huber", "quantile", "poisson", "gamma", "tweedie"]
     init: Literal["zeros", "uniform"]
     init_weights: tuple[float, ...] | None
     init_intercept: float | None
@@ -24,10 +24,20 @@ class ModelSettings:
     activation: Literal["relu", "gelu", "tanh"]
     dropout: float
     members: int | Auto
+    l1: float | Auto = 0.0
+    power: float = 1.5
+    quantile: float = 0.5
+    errors: Literal["classical", "robust", "clustered"] | Auto = "auto"
 
     @property
     def regression_loss(self) -> Loss:
         return create_loss(self.loss, **vars(self))
+
+    @property
+    def variance_power(self) -> float | None:
+        """As in `Target`. It is all that preparing the data needs to know of the loss."""
+        loss = self.regression_loss
+        return loss.variance_power if isinstance(loss, Deviance) else None
 
     def loss_for(self, target: Target) -> Loss:
         if not target.classes:
@@ -35,7 +45,7 @@ class ModelSettings:
         return Softmax() if target.d_out > 1 else Logistic()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OwnModelSettings(ModelSettings):
     target: str  # the user's class
     arguments: Mapping[str, Any]
@@ -63,7 +73,7 @@ class TrainerSettings:
     batch_size: int | Auto | None
     early_stop: bool
     patience: int | Auto | None
-    monitor: Literal["loss", "mse", "rmse", "mae", "r2", "accuracy", "f1", "auc"]
+    monitor: Literal["loss", "mse", "rmse", "mae", "r2", "deviance", "pinball", "accuracy", "f1", "auc"]
     average: float | Auto
     refit: bool
     dtype: Literal["float32", "float64"] | Auto

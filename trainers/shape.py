@@ -87,6 +87,20 @@ def forward(shape: Shape, weights: Array, x: Array) -> Array:
     return x
 
 
+def linear_outputs(shape: Shape, weights: Array, x: Array) -> Array:
+    """`forward` of one linear model. It is in column order, where NumPy is many times quicker to sum over classes."""
+    matrix = weights.reshape(-1, shape.d_out)
+    outputs: Array = (matrix[: shape.d_in].T @ x.T).T
+    if shape.intercept:
+        outputs += matrix[-1]
+    return outputs
+
+
+def linear_gradient(shape: Shape, x: Array, by_output: Array) -> Array:
+    """The gradient (n_weights,) of a linear model, from the derivatives (n, d_out) by its outputs."""
+    return np.append((by_output.T @ x).T, by_output.sum(axis=0))[: shape.n_weights]
+
+
 def _activate(name: str, z: Array) -> Array:
     activated: Array
     if name == "relu":

@@ -54,7 +54,7 @@ def advance(member: Member, state: Progress, epochs: Epochs) -> None:
                 break
 
     for name, values in columns.items():
-        unit = member.unit if name.endswith("_loss") else 1
+        unit = {"train_loss": member.unit, "valid_loss": member.valid_unit}.get(name, 1)
         state.history.setdefault(name, []).extend((values[:n_epochs].astype(np.float64) * unit).tolist())
     state.weights, state.averaged = weights[n_epochs - 1].copy(), candidates[n_epochs - 1].copy()
     state.epoch += n_epochs

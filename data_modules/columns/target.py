@@ -26,6 +26,16 @@ class Target:
     column: str
     classes: tuple[str, ...] = ()  # none for regression
     transform: str | None = None
+    # With one, the link is a logarithm, and the target's variance is proportional to its mean to this power.
+    variance_power: float | None = None
+
+    @property
+    def has_log_link(self) -> bool:
+        return self.variance_power is not None
+
+    @property
+    def outputs_are_logarithms(self) -> bool:
+        return self.has_log_link or bool(self.transform)
 
     @property
     def task(self) -> str:
@@ -46,7 +56,31 @@ class Target:
         return np.log(y) if self.transform else y
 
     def backward(self, output: Array) -> Array:
-        return np.exp(np.minimum(output, LARGEST_LOG)) if self.transform else output
+        return np.exp(np.minimum(output, LARGEST_LOG)) if self.outputs_are_logarithms else output
+
+    @property
+    def allows_zero(self) -> bool:
+        return not (self.transform or self.variance_power == 2)
+
+    def impossible(self, y: Array) -> Array:
+        """A mask of the values that have no loss."""
+        return (y < 0 if self.allows_zero else y <= 0) & self.outputs_are_logarithms
+
+    def to_interval_scale(self, outputs: Array) -> Array:
+        """Intervals have one width on a scale where the variance is constant. Under a log link, that is a power."""
+        return np.exp(self._interval_power * outputs) if self._interval_power else outputs
+
+    def from_interval_scale(self, ends: Array) -> Array:
+        """In the table's units."""
+        return np.maximum(ends, 0) ** (1 / self._interval_power) if self._interval_power else self.backward(ends)
+
+    def interval_errors(self, y: Array, outputs: Array) -> Array:
+        actual = y**self._interval_power if self._interval_power else np.log(y) if self.outputs_are_logarithms else y
+        return actual - self.to_interval_scale(outputs)
+
+    @property
+    def _interval_power(self) -> float:
+        return 0.0 if self.variance_power is None else 1 - self.variance_power / 2
 
 
 def _digits_as_numbers(labels: Labels) -> Array:
@@ -56,7 +90,7 @@ def _digits_as_numbers(labels: Labels) -> Array:
     return numbers
 
 
-def describe_target(column: str, values: Values, settings: DataSettings) -> Target:
+def describe_target(column: str, values: Values, settings: DataSettings, variance_power: float | None = None) -> Target:
     if is_missing(values).all():
         raise DataError(f"The target {column!r} has no values.")
     if isinstance(values, Labels):
@@ -75,8 +109,8 @@ def describe_target(column: str, values: Values, settings: DataSettings) -> Targ
     else:
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
         two_valued = low < high and not ((values > low) & (values < high)).any()
-        if settings.task == "regression" or (settings.task == "auto" and not two_valued):
-            return Target(column, transform=settings.target_transform)
+        if settings.task == "regression" or (settings.task == "auto" and (variance_power or not two_valued)):
+            return Target(column, transform=settings.target_transform, variance_power=variance_power)
     if settings.target_transform:
         raise DataError(f"data.target_transform is for regression, but the target {column!r} holds classes.")
     counts = merge_spellings(count_spellings(as_labels(values)))

@@ -1,5 +1,6 @@
 """Chooses the features of each column from the training rows."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -13,6 +14,7 @@ from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import (
     Calendar,
     Feature,
+    Interaction,
     LevelCount,
     Levels,
     MissingFlag,
@@ -26,8 +28,8 @@ from tercet.data_modules.encoding.profile import DateProfile, NumberProfile, Pro
 from tercet.data_modules.encoding.wild import is_wild, ordinary_range
 from tercet.data_modules.encoding.words import common_words
 from tercet.data_modules.preparation import LARGEST_NUMBER
-from tercet.data_modules.table import Array, Values, match_column
-from tercet.errors import DataError
+from tercet.data_modules.table import Array, Values, find_column, match_column
+from tercet.errors import ConfigError, DataError
 
 MAX_ENCODED_COLUMNS = 20_000
 # A column with more than FEW_LEVELS levels pools those with fewer than MIN_LEVEL_ROWS rows.
@@ -83,6 +85,7 @@ def fit_encoder(dataset: Dataset, profile: Profile, options: EncodingOptions = E
     elif texts := [name for name in names if name in profile.texts]:
         takes_all = not features or settings.features is not None
         features += _word_flags(dataset, [name for name in texts if takes_all or match_column(name, settings.text)])
+    features += _interactions(dataset, features)
     if not features:
         raise DataError(
             "No column is left to predict from: all besides the target are ids, constants or dropped. "
@@ -91,6 +94,19 @@ def fit_encoder(dataset: Dataset, profile: Profile, options: EncodingOptions = E
     encoder = Encoder((*features, *last), len(last) if options.embedded else 0)
     _check_width(len(encoder.names))
     return encoder
+
+
+def _interactions(dataset: Dataset, features: list[Feature]) -> list[Feature]:
+    plain = {feature.column: feature for feature in features[::-1] if isinstance(feature, Number | Rank | Levels)}
+    interactions: dict[frozenset[str], Feature] = {}
+    for pair in dataset.settings.interactions:
+        names = [find_column(name, dataset.tables.main, "data.interactions") for name in pair]
+        if unfit := [name for name in names if name not in plain]:
+            raise ConfigError(f"data.interactions: {unfit[0]!r} must be a number or a category among the features.")
+        _check_width(math.prod(len(plain[name].names) - 1 for name in names))
+        if (interaction := Interaction(tuple(plain[name] for name in names))).pairs:
+            interactions.setdefault(frozenset(names), interaction)
+    return list(interactions.values())
 
 
 def _check_width(n_columns: int) -> None:

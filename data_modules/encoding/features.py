@@ -6,6 +6,7 @@ Each feature is a dataclass of plain values and arrays, and is saved with a mode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -218,6 +219,48 @@ class Calendar(ColumnFeature):
     def write(self, out: Array, /, *values: Any) -> None:
         for position, (part, fill) in enumerate(zip(self.parts, self.fills, strict=True)):
             _write_filled(date_part(values[0], part), fill, out[:, position])
+
+
+@dataclass(frozen=True, eq=False)
+class Interaction:
+    """The products of two features' encoded columns. A category's first level is its reference, and has none."""
+
+    factors: tuple[Number | Rank | Levels, ...]
+    scaled: ClassVar[bool] = True
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(factor.column for factor in self.factors)
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, ...]]:
+        """For each product, the places among each factor's encoded columns. A number's powers take no part."""
+        places = [range(1, len(factor.names)) if isinstance(factor, Levels) else range(1) for factor in self.factors]
+        return list(product(*places))
+
+    @property
+    def names(self) -> list[str]:
+        first, second = (factor.names for factor in self.factors)
+        return [f"{first[i]}:{second[j]}" for i, j in self.pairs]
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        out[:] = 1
+        for factor, column, places in zip(self.factors, values, zip(*self.pairs, strict=True), strict=True):
+            encoded = np.empty((len(out), len(factor.names)), order="F")
+            factor.write(encoded, column)
+            out *= encoded[:, places]
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure(ColumnFeature):
+    """Its logarithm, or NaN if it has none. It comes last, and is no input: it is added to the output."""
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}:log"]
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        out[:, 0] = np.log(np.where((values[0] > 0) & (values[0] < np.inf), values[0], np.nan))
 
 
 def distinct_texts(labels: Labels) -> tuple[Sequence[str], Array]:

@@ -78,7 +78,19 @@ def choose_scaling(
         return np.stack([found.min(axis=0), found.max(axis=0)])
 
     soft_limit = None if settings.scale == "none" else options.soft_limit
-    return fit_scaling(np.array(methods), mean, deviation, extremes, options.centre, soft_limit)
+    scaling = fit_scaling(np.array(methods), mean, deviation, extremes, options.centre, soft_limit)
+    if dataset.target.has_log_link:  # the outputs are shifted, so that 0 stands for the mean rate
+        weight = dataset.loss_weight
+        mean_rate = np.average(dataset.training_targets(train), weights=None if weight is None else weight[train])
+        scaling.offset[-1] = np.log(mean_rate) if options.centre and settings.scale_target != "none" else 0
+        scaling.scale[-1] = 1
+    return scaling
+
+
+def scaled_targets(dataset: Dataset, encoding: Encoding, rows: Array) -> Array:
+    """As a backend sees them."""
+    y, scaling = dataset.training_targets(rows), encoding.of_target
+    return y / np.exp(scaling.offset) if dataset.target.has_log_link else scaling.apply(y)
 
 
 @per_dataset
@@ -135,7 +147,7 @@ def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str) -> Matrix:
     for function, rows in passes.items():
         for _ in dataset.scan(rows, function, encoder.columns, len(encoder.names)) if rows.any() else ():
             pass
-    y = encoding.of_target.apply(dataset.target.forward(dataset.y[source])).astype(dtype)
+    y = scaled_targets(dataset, encoding, source).astype(dtype)
     weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
     return Matrix(Rows(x, y, weight), source, train, valid)
 

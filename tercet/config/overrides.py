@@ -16,7 +16,7 @@ from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError
 
 PATH_KEYS = ("data.path", "data.test_path", "out")
-NAME_KEYS = tuple(f"data.{name}" for name in ("target", "weight", "group", "time", "sheet", "description"))
+NAME_KEYS = tuple(f"data.{name}" for name in ("target", "weight", "exposure", "group", "time", "sheet", "description"))
 MARK_KEYS = ("data.separator", "data.decimal")
 LIST_KEYS = ("data.features", "data.drop", "data.categorical", "data.numeric", "data.text")
 # tercet owns the run's folder, so Hydra's names for it mean `out`.

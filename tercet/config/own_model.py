@@ -10,7 +10,7 @@ from tercet.trainers.own.blueprint import backend_of, import_class
 from tercet.trainers.settings import ModelSettings, OwnModelSettings
 
 TARGET = "model._target_"
-KEPT = (TARGET, "model.name", "model.l2", "model.loss")
+KEPT = (TARGET, "model.name", "model.l2", "model.loss", "model.power", "model.quantile")
 NOTHING_ADDED: Values = {
     "model.intercept": True,
     "model.init": "uniform",

@@ -26,11 +26,13 @@ MAX_TRIALS = 100_000
 RULES: dict[str, Rule] = {
     **dict.fromkeys(["data.test_size", "data.valid_size", "model.dropout", "trainer.average"], SHARE),
     **dict.fromkeys(["optimizer.momentum", "optimizer.beta2", "optimizer.warmup"], SHARE),
-    **dict.fromkeys(["data.noise", "model.l2", "optimizer.weight_decay"], NOT_NEGATIVE),
+    **dict.fromkeys(["data.noise", "model.l1", "model.l2", "optimizer.weight_decay"], NOT_NEGATIVE),
     **dict.fromkeys(["data.outlier_z", "data.rows", "data.columns", "data.max_levels", "data.header"], ABOVE_ZERO),
     **dict.fromkeys(["optimizer.lr", "optimizer.clip", "trainer.batch_size", "trainer.patience"], ABOVE_ZERO),
     **dict.fromkeys(["trainer.max_seconds", "trainer.print_every", "tune.max_seconds"], ABOVE_ZERO),
     **dict.fromkeys(["seed", "data.seed", "data.split_seed"], _between(0, 2**32 - 1)),
+    "model.power": (lambda value: 1 < value < 2, "above 1 (model.loss=poisson) and below 2 (gamma)"),
+    "model.quantile": (lambda value: 0 < value < 1, "above 0 and below 1"),
     "data.degree": _between(1, 30),
     "model.hidden": _between(1, 65_536),
     "model.members": _between(1, 1024),
@@ -153,7 +155,7 @@ def _describe(hint: Any) -> str:
 
 
 def _check_combinations(settings: Settings) -> None:
-    model, linear = settings.model, settings.model.name == "linear"
+    data, model, linear = settings.data, settings.model, settings.model.name == "linear"
     set_by_hand = model.init_weights is not None or model.init_intercept is not None
     mistakes = {
         "device must be auto, cpu, cuda, cuda:N or mps.": not re.fullmatch(
@@ -169,6 +171,17 @@ def _check_combinations(settings: Settings) -> None:
         "model.init_intercept needs model.intercept=true.": model.init_intercept and not model.intercept,
         "optimizer=exact and model.l2=auto work only for model=linear.": not linear
         and (settings.optimizer.name == "exact" or model.l2 == "auto"),
+        "model.l1 and model.errors work only for model=linear.": not linear and (model.l1 or model.errors != "auto"),
+        "A penalised fit has no standard errors, so model.errors needs model.l1=0 and model.l2=0.": model.errors
+        != "auto"
+        and (model.l1 or model.l2),
+        "data.exposure needs a loss with a log link: model.loss=poisson, gamma or tweedie.": data.exposure is not None
+        and not model.variance_power,
+        "This model.loss has a log link already. Leave out data.target_transform.": data.target_transform
+        and model.variance_power,
+        "data.interactions is a list of pairs of columns, such as [[day,size]].": any(
+            len(pair) != 2 for pair in data.interactions
+        ),
         "data.features is empty. Name some columns, or use null for all.": settings.data.features == (),
     }
     for message, made in mistakes.items():

@@ -20,7 +20,9 @@ from tercet.data_modules.encoding.dates import (
 from tercet.data_modules.encoding.effects.terms import Effects, Factor, LevelTerm, Term
 from tercet.data_modules.encoding.features import (
     Calendar,
+    Exposure,
     Feature,
+    Interaction,
     LevelCount,
     Levels,
     MissingFlag,
@@ -58,7 +60,10 @@ def encode(graph: Graph, predictor: Predictor) -> tuple[Tensor, Tensor]:
     encoded = [piece for feature in encoder.features for piece in _pieces(feature, inputs)]
     usable = [column.usable for name, column in inputs.items() if name not in encoder.read_by_words]
     usable += [inputs[name].missing.op("Not") for name in encoder.read_by_words]
-    return graph.op("Concat", *encoded, axis=1), reduce(lambda some, more: some.op("Or", more), usable)
+    any_usable = reduce(lambda some, more: some.op("Or", more), usable)
+    if predictor.exposure_column:
+        any_usable = any_usable.op("And", inputs[predictor.exposure_column].values.op("Greater", 0.0))
+    return graph.op("Concat", *encoded, axis=1), any_usable
 
 
 def _input(graph: Graph, name: str, type_: ColumnType, levels: Levels | None) -> Input:
@@ -100,6 +105,14 @@ def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
         case Calendar():
             parts = zip(feature.parts, feature.fills, strict=True)
             return [_filled(values, _date_part(values, part), fill) for part, fill in parts]
+        case Exposure():
+            return [values.op("Log")]
+        case Interaction():
+            first, second = (
+                values.graph.op("Concat", *_pieces(factor, inputs), axis=1).op("Gather", places, axis=1)
+                for factor, places in zip(feature.factors, np.array(feature.pairs).T, strict=True)
+            )
+            return [first * second]
         case Effects():
             effects = [(term.name, _effect(term, inputs)) for term in feature.terms]
             return [

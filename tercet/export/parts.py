@@ -13,6 +13,9 @@ from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
     """(rows, d_out): the blend of the members' values or logits."""
+    log_exposure, width = None, len(predictor.encoder.names)
+    if predictor.exposure_column:
+        x, log_exposure = x.columns(0, width - 1), x.columns(width - 1, width)
     if scaling := predictor.scaling:
         x = (x - scaling.offset) / scaling.scale
         if scaling.soft_limit is not None:
@@ -24,7 +27,8 @@ def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
         members += _networks(part, x) if isinstance(part, Networks) else _forest(part, x)
     weighted = [member * weight for member, weight in zip(members, predictor.member_weights, strict=True)]
     outputs, target = graph.op("Sum", *weighted), predictor.target_scaling
-    return outputs * target.scale + target.offset if target else outputs
+    outputs = outputs * target.scale + target.offset if target else outputs
+    return outputs if log_exposure is None else outputs + log_exposure
 
 
 def _networks(networks: Networks, x: Tensor) -> list[Tensor]:

@@ -11,7 +11,7 @@ from tercet.export.graph import DOUBLE, PREDICTION, PROBABILITIES, STRING, Graph
 def add_results(graph: Graph, target: Target, outputs: Tensor, usable: Tensor) -> None:
     """A row that is not `usable` gets NaN, and an empty class."""
     if not target.classes:
-        values = outputs.op("Min", LARGEST_LOG).op("Exp") if target.transform else outputs
+        values = outputs.op("Min", LARGEST_LOG).op("Exp") if target.outputs_are_logarithms else outputs
         graph.output(PREDICTION, usable.where(values, math.nan).op("Squeeze", [1]), DOUBLE)
         return
     logits = outputs if target.d_out > 1 else outputs * [0.0, 1.0]

@@ -13,7 +13,7 @@ from tercet.report.page import Block, Gallery, PageTable, Picture
 from tercet.report.pictures import regression
 from tercet.report.pictures.marks import MAX_DOTS
 from tercet.report.saved_run import SavedRun
-from tercet.runs.notices import FAR_FROM_OPTIMUM
+from tercet.runs.linear_notices import FAR_FROM_OPTIMUM
 
 STATISTICS = ("mean", "sd", "min", "q1", "median", "q3", "max")
 
@@ -50,7 +50,12 @@ def error_tables(run: SavedRun) -> list[Block]:
     residuals = run.sample.y - _predicted(run)
     summaries = {part: describe_column(residuals[rows], "numeric") for part in PARTS if len(rows := run.rows(part))}
     exact = run.result.get("exact")
-    if exact and not run.target.transform and (exact["gap"] > 1e-12 or exact["rows"] != len(run.rows("train"))):
+    if (
+        exact
+        and "residuals" in exact
+        and not run.target.transform
+        and (exact["gap"] > 1e-12 or exact["rows"] != len(run.rows("train")))
+    ):
         summaries["exact fit"] = exact["residuals"] | {"count": exact["rows"]}
     cells = [
         [name, summary["count"], *without_rounding_error([summary.get(key) for key in STATISTICS])]
@@ -95,7 +100,7 @@ def _points_and_line(run: SavedRun) -> list[Picture]:
         return run.target.backward(predictor.encoder.encode({name: x}) @ weights + run.result["exact"]["intercept"])
 
     points = (name, np.asarray(values)[rows], run.target.column, run.sample.y[rows], run.sample.part[rows])
-    best = optimum if exact and exact["gap"] > FAR_FROM_OPTIMUM else None
+    best = optimum if exact and exact["gap"] > FAR_FROM_OPTIMUM and "separable" not in run.result else None
     caption = f"Shows {run.describe_rows(*PARTS, limit=MAX_DOTS)}." + " The line is the refit's." * (
         "refit" in run.result
     )

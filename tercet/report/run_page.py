@@ -23,8 +23,9 @@ from tercet.report.summary import key_figures, repeat_blocks, result_sentence
 from tercet.storage.config_file import saved_config
 from tercet.storage.listing import table_name
 from tercet.storage.row_files import load_sample, load_scaled_rows
+from tercet.terminal.coefficients import coefficient_table, exact_facts
 from tercet.terminal.data import data_facts
-from tercet.terminal.results import Result, coefficient_table, exact_facts, model_summary, score_table
+from tercet.terminal.results import Result, model_summary, score_table
 from tercet.terminal.text import counted
 
 MAX_BARS = 12
@@ -109,7 +110,7 @@ def _importance(run: SavedRun) -> Iterator[Picture]:
 def _coefficient_units(run: SavedRun) -> str:
     if run.target.classes:
         return "In log odds, for one unit of each column"
-    if run.target.transform or (run.predictor and run.predictor.scorer.loss.link != "identity"):
+    if run.target.outputs_are_logarithms:
         return f"In the logarithm of {run.target.column}, where 0.01 is about 1% more, for one unit of each column"
     return "In the units of the table"
 
@@ -119,7 +120,7 @@ def _coefficients(run: SavedRun) -> Iterator[Block]:
     if not (line := result.get("linear")):
         return
     caption = _coefficient_units(run) + ", from the refit on all rows" * ("refit" in result) + "."
-    if "classes" in line:
+    if "classes" in line and "exact" not in result:
         lines = dict(list(line["classes"].items())[:MAX_CLASS_COLUMNS])
         columns = [{"intercept": fit["intercept"], **fit["coefficients"]} for fit in lines.values()]
         rows = [[name, *(column[name] for column in columns)] for name in columns[0]]

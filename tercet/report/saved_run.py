@@ -31,7 +31,8 @@ class SavedRun:
 
     @cached_property
     def target(self) -> Target:
-        return Target(self.result["target"], tuple(self.result["classes"]), self.config["data.target_transform"])
+        result, transform = self.result, self.config["data.target_transform"]
+        return Target(result["target"], tuple(result["classes"]), transform, result.get("variance_power"))
 
     @cached_property
     def predictor(self) -> Predictor | None:

@@ -9,13 +9,14 @@ from tercet.config.settings import Settings
 from tercet.data_modules.dataset import DROPPED
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, unreadable_notes
+from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
 from tercet.storage.checkpoint import BEFORE_RESUME
 from tercet.trainers.metrics import predicted_classes
 
 NEAR_PERFECT = 0.999
-FAR_FROM_OPTIMUM = 1e-3
 ENOUGH_ROWS = 10
+LARGE_COUNT = 100
 
 
 def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[str]:
@@ -52,8 +53,16 @@ def _about_classes(result: dict[str, Any], settings: Settings, y: Array, outputs
 
 def _about_values(result: dict[str, Any], settings: Settings, y: Array, outputs: Array) -> Iterator[str]:
     data, target = settings.data, result["target"]
-    if y.min() > 0 and not data.target_transform and (share := np.mean(outputs < 0)) > 0.05:
-        yield f"{target!r} is positive, but {share:.0%} of the predictions are not. Try data.target_transform=log."
+    if "variance_power" in result:
+        return
+    if y.min() >= 0 and not data.target_transform and (share := np.mean(outputs < 0)) > 0.05:
+        if (y == y.round()).all() and np.median(y) < LARGE_COUNT:
+            fix = "For counts, try model.loss=poisson."
+        elif y.min() == 0:
+            fix = "For amounts that are often zero, try model.loss=tweedie."
+        else:
+            fix = "Try model.loss=gamma, or data.target_transform=log."
+        yield f"{target!r} is never negative, but {share:.0%} of the predictions are. {fix}"
     if data.task == "auto" and np.ptp(y) < min(10, len(y) / ENOUGH_ROWS) and (y == y.round()).all():
         yield f"{target!r} holds a few whole numbers. If they name classes, set data.task=classification."
 
@@ -72,10 +81,9 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             f"The fit is near perfect ({label} {scores[key]:.4f}). Check that no column gives the target away; "
             "data.drop leaves one out."
         )
-    if part != "train" and (
-        worse := [name for name in ("loss", "rmse") if scores.get(name, 0) > baseline.get(name, 0)]
-    ):
-        guess = "the classes' shares" if result["classes"] else "the mean"
+    compared = ["loss"] if "pinball" in scores else ["loss", "rmse"]  # a quantile is not meant to be near the mean
+    if part != "train" and (worse := [name for name in compared if scores.get(name, 0) > baseline.get(name, 0)]):
+        guess = "the classes' shares" if result["classes"] else "one quantile" if "pinball" in scores else "the mean"
         cause = " data.class_weight shifts the probabilities on purpose; judge by auc." * bool(
             settings.data.class_weight
         )
@@ -93,32 +101,9 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
 
 
 def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
-    exact = result.get("exact")
     if result["rows"]["dropped"].get("outlier") and not result["classes"]:
         yield "Outliers were dropped from training, so standard errors are too small and intervals too narrow."
-    if exact is None:
-        if settings.cluster:
-            yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
-        if separable := result.get("separable"):
-            yield (
-                "Some classes are separable, such as by a level that lacks one of them, so model.l2=0 has no optimum. "
-                f"This fit has the slight penalty model.l2={separable['l2']:.3g}; tercet tune looks for the best."
-            )
-        elif result["model"] == "linear" and result["classes"] and result["metrics"]["train"]["loss"] < 1e-6:
-            yield "The classes are perfectly separable, so the probabilities are overconfident. Set model.l2=0.001."
-        return
-    if dependent := exact["dependent_columns"]:
-        if len(exact["coefficients"]) >= exact["rows"]:
-            cause = "there are more columns than rows"
-        else:
-            names = ", ".join(map(repr, dependent[:12])) + (", ..." if len(dependent) > 12 else "")
-            cause = f"these columns are constant or linear combinations of one another: {names}"
-        yield f"The fit is not unique, because {cause}. This is the one with the smallest weights; try model.l2=auto."
-    if exact["gap"] > FAR_FROM_OPTIMUM and result["epochs"]:
-        yield f"Training ended {exact['gap']:.2%} above the optimum. optimizer.lr=auto or optimizer=exact reaches it."
-    if settings.optimizer.name == "exact" and settings.optimizer.weight_decay not in (0, "auto"):
-        yield "optimizer=exact takes no steps, so optimizer.weight_decay has no effect. For a penalty, set model.l2."
-    if exact["l2"]:
-        yield "A ridge fit is biased on purpose, so it has no classical standard errors or p-values."
-    if settings.data.target_transform:
-        yield f"The coefficients and the loss are for the logarithm of {result['target']!r}."
+    if settings.cluster and "mse" not in result.get("exact", {}):
+        yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
+    if "linear" in result:
+        yield from linear_notices(result, settings)

@@ -99,7 +99,7 @@ class Record:
         save_model(outcome.predictor, self.folder / MODEL)
         written = save_predictions(self.folder, trial.dataset, outcome.scores.outputs)
         if outcome.scores.sample:
-            save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset.target)
+            save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset)
         self._logbook.end_curves(curve_ends(outcome.result))
         self._logbook.add_events(
             board.score_events(outcome.result, trial, self._is_trial)

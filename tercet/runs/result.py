@@ -41,6 +41,8 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
         "target": dataset.target.column,
         "classes": dataset.target.classes,
         "model": settings.model.name,
+        "method": fit.method,
+        **({"variance_power": dataset.target.variance_power} if dataset.target.has_log_link else {}),
         "backend": settings.backend.name,
         "device": fit.kind.device,
         "epochs": trial.n_epochs,
@@ -75,7 +77,7 @@ def conclude(trial: Trial, status: str) -> Outcome:
         refit, predictor = trial.fits[REFIT], trial.predictor(REFIT)
         refit_scores = score(predictor, refit.dataset)
         findings = refit.findings(predictor, refit_scores, trial.progress[REFIT])
-        result |= {key: findings[key] for key in ("linear", "exact") if key in findings}
+        result |= {key: findings[key] for key in ("linear", "leading_coefficients", "exact") if key in findings}
         result["refit"] = {"rows": refit.dataset.count(TRAIN), "metrics": refit_scores.metrics["train"]}
         interval = refit.interval(predictor, refit_scores, trial.progress[REFIT]) or interval
     assert scores.sample
@@ -125,12 +127,15 @@ def _baseline(dataset: Dataset, scorer: Scorer) -> dict[str, Any]:
         weight = None if dataset.weight is None else dataset.weight[train]
         logits = np.log(np.bincount(dataset.y[train].astype(np.intp), weight, len(target.classes)) + 1e-12)
         output = logits if target.d_out > 1 else logits[1:] - logits[0]
+    elif scorer.loss.metric:  # the mean rate, or the quantile
+        weight = np.ones(len(train)) if dataset.loss_weight is None else dataset.loss_weight
+        output = scorer.loss.best_constant(dataset.training_targets(train), weight[train])
     elif dataset.weight is None:
         output = target.forward(np.mean(dataset.y, where=train, keepdims=True))
     else:
         output = target.forward(np.average(dataset.y[train], weights=dataset.weight[train], keepdims=True))
     name, part = next((name, part) for name, part in reversed(PARTS.items()) if dataset.count(part))
-    outputs = np.broadcast_to(output, (len(train), len(output)))
+    outputs = dataset.with_exposure(np.broadcast_to(output, (len(train), len(output))), slice(None))
     return {"part": name, "metrics": score_rows(scorer, dataset, outputs, dataset.part == part)}
 
 

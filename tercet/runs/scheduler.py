@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from tercet.errors import StorageError
 from tercet.runs.signals import deferring_signals
 from tercet.runs.trial import PendingMember, Trial
-from tercet.trainers.loop import Stack
+from tercet.trainers.loop import create_stack
 from tercet.trainers.member import StackKind
 
 # A stack holds at most so many members, weights, rows in an epoch's plan, and bytes of data.
@@ -69,7 +69,7 @@ def _train_stack(
 ) -> None:
     if all(entry.progress.ending for entry in pending):
         return
-    stack = Stack(kind, [entry.member for entry in pending], [entry.progress for entry in pending])
+    stack = create_stack(kind, [entry.member for entry in pending], [entry.progress for entry in pending])
     clock = time.perf_counter()
     next_checkpoint = clock + CHECKPOINT_SECONDS
     while stack.running and not interrupted.is_set():

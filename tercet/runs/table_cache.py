@@ -73,8 +73,9 @@ class TableCache:
     def dataset(self, config: Config) -> Dataset:
         table = self.table(config)
         data = with_valid_size(config.settings, table.n_rows)
-        key = (self.table_key(config), data)
-        dataset = self._datasets.pop(key, None) or prepare_dataset(table, data, self.test_table(config))
+        variance_power = config.settings.model.variance_power
+        key = (self.table_key(config), data, variance_power)
+        dataset = self._datasets.pop(key, None) or prepare_dataset(table, data, self.test_table(config), variance_power)
         _remember(self._datasets, key, dataset)
         return dataset
 

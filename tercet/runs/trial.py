@@ -189,7 +189,8 @@ class Trial:
     def _as_learned(self, names: list[str]) -> Settings:
         """The settings with what those fits chose on their validation rows, for a fit that has none."""
         settings, fit = self.config.settings, self.fits[names[0]]
-        changes: dict[str, Any] = {"model": replace(settings.model, l2=fit.chosen.get("model.l2", settings.model.l2))}
+        penalties = {key: fit.chosen[f"model.{key}"] for key in ("l1", "l2") if f"model.{key}" in fit.chosen}
+        changes: dict[str, Any] = {"model": replace(settings.model, **penalties)}
         if settings.model.name != "ensemble" and fit.dataset.count(VALID) and fit.members and fit.members[0].patience:
             best_epochs = [state.best_epoch for name in names for state in self.progress[name]]
             changes["trainer"] = replace(settings.trainer, epochs=round(float(np.mean(best_epochs))))

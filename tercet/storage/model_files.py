@@ -164,6 +164,8 @@ def _try_on_empty_row(predictor: Predictor) -> None:
         "text": Labels(np.array([-1], np.int32), ()),
     }
     columns = {name: empty[type_.kind] for name, type_ in predictor.types.items()}
+    if predictor.exposure_column:
+        columns[predictor.exposure_column] = np.ones(1)
     target, x = predictor.scorer.target, predictor.encoder.encode(columns)
     outputs: Array = predictor.outputs(x)
     if (

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import TEST, TRAIN, VALID, Dataset
-from tercet.data_modules.encoding.matrix import Encoding
+from tercet.data_modules.encoding.matrix import Encoding, scaled_targets
 from tercet.data_modules.sample import Sample, spread_rows
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.data_modules.writing import arrow_column, write_table
@@ -47,7 +47,7 @@ def save_predictions(folder: Path, dataset: Dataset, outputs: Array) -> dict[str
     return {"held_out": int(np.count_nonzero(held)), "written": len(rows)}
 
 
-def save_sample(folder: Path, sample: Sample, encoding: Encoding, target: Target) -> None:
+def save_sample(folder: Path, sample: Sample, encoding: Encoding, dataset: Dataset) -> None:
     tensors = {"rows": sample.rows, "part": sample.part, "y": sample.y, "outputs": sample.outputs}
     index: dict[str, list[str] | None] = {}
     for number, (name, values) in enumerate(sample.columns.items()):
@@ -58,16 +58,16 @@ def save_sample(folder: Path, sample: Sample, encoding: Encoding, target: Target
             index[name], stored = None, values.view(np.int64) if values.dtype.kind == "M" else values
         tensors[f"column{number}"] = stored
     tensors["index"] = np.frombuffer(json.dumps(index).encode(), np.uint8)
-    tensors |= _scaled_rows(sample, encoding, target)
+    tensors |= _scaled_rows(sample, encoding, dataset)
     write_file(folder / SAMPLE, safetensors.numpy.save({key: np.ascontiguousarray(of) for key, of in tensors.items()}))
 
 
-def _scaled_rows(sample: Sample, encoding: Encoding, target: Target) -> dict[str, Array]:
+def _scaled_rows(sample: Sample, encoding: Encoding, dataset: Dataset) -> dict[str, Array]:
     """The first training rows as the model saw them. A saved linear model no longer knows its scaling."""
     first = np.flatnonzero(sample.part == TRAIN)[:N_SCALED_ROWS]
     x = encoding.encoder.encode({name: values[first] for name, values in sample.columns.items()})
-    scaled = np.column_stack([encoding.of_features.apply(x), encoding.of_target.apply(target.forward(sample.y[first]))])
-    names = json.dumps([*encoding.encoder.names, target.column]).encode()
+    scaled = np.column_stack([encoding.of_features.apply(x), scaled_targets(dataset, encoding, sample.rows[first])])
+    names = json.dumps([*encoding.encoder.names, dataset.target.column]).encode()
     return {"scaled": scaled, "scaled_rows": sample.rows[first], "scaled_names": np.frombuffer(names, np.uint8)}
 
 

@@ -25,6 +25,8 @@ KINDS: dict[str, Any] = {
     "level_count": features.LevelCount,
     "words": features.WordFlags,
     "calendar": features.Calendar,
+    "interaction": features.Interaction,
+    "exposure": features.Exposure,
     "effects": Effects,
     "level_term": LevelTerm,
     "number_levels": NumberLevels,

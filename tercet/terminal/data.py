@@ -18,6 +18,7 @@ ROLE_LABELS = {
     "text": "Text",
     "date": "Dates",
     "weight": "Weight",
+    "exposure": "Exposure",
     "group": "Group",
     "time": "Time",
 }

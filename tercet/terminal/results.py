@@ -7,10 +7,16 @@ from typing import Any
 
 from tercet.config.text import setting_text
 from tercet.storage.folder import read_result
+from tercet.terminal.coefficients import (
+    MAX_COEFFICIENTS,
+    coefficient_table,
+    count_coefficients,
+    exact_facts,
+    named_numbers,
+)
 from tercet.terminal.text import command, counted, labelled, number, table, visible
 from tercet.trainers.backends import NAMES
 
-MAX_COEFFICIENTS = 40
 MAX_TRIALS = 15
 ENDINGS = {
     "converged": "reached the optimum",
@@ -38,20 +44,24 @@ def _where(folder: Path) -> str:
 def _run(result: Result, folder: Path) -> Iterator[str]:
     yield labelled("Model", model_summary(result))
     yield table(*score_table(result), digits=7)
-    if "coefficients" in result.get("linear", {}):
-        header, rows = coefficient_table(result)
-        more = f"\n({len(rows) - MAX_COEFFICIENTS:,} more in result.json)" if len(rows) > MAX_COEFFICIENTS else ""
-        yield table(header, rows[:MAX_COEFFICIENTS]) + more
+    if "linear" in result:
+        header, rows = coefficient_table(result, MAX_COEFFICIENTS)
+        n_more = count_coefficients(result) - len(rows)
+        more = f"\nThese have the largest effects for one SD of their column. {n_more:,} more are in result.json."
+        yield table(header, rows) + more * bool(n_more)
     if exact := result.get("exact"):
-        residuals = _pairs({key: of for key, of in exact["residuals"].items() if key != "mean"})
-        yield "\n".join(labelled(*fact) for fact in [*exact_facts(exact), ("Residuals", residuals)])
+        facts = list(exact_facts(exact))
+        if residuals := {key: value for key, value in exact.get("residuals", {}).items() if key != "mean"}:
+            facts.append(("Residuals", named_numbers(residuals)))
+        yield "\n".join(labelled(*fact) for fact in facts)
 
 
 def model_summary(result: Result) -> str:
     how = "solved exactly"
     if "stopped_by" in result:
         epochs = counted(result["epochs"], "epoch")
-        how = f"{epochs} in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
+        method = f" of {result['method']}" if result["model"] == "linear" and "method" in result else ""
+        how = f"{epochs}{method} in {result['seconds']['train']:.2f} s ({ENDINGS[result['stopped_by']]}"
         has_best = result["best_epoch"] < result["epochs"] and "styles" not in result  # each member has its own
         how += f"; the best was epoch {result['best_epoch']:,})" if has_best else ")"
     return f"{result['model']} on {result['backend']} ({result['device']}), {how}"
@@ -61,11 +71,11 @@ def score_table(result: Result) -> Rows:
     names = ["loss", "accuracy", "f1", "auc"] if result["classes"] else ["mse", "rmse", "mae", "r2", "sse"]
     counts, baseline, train = result["rows"], result["baseline"], result["metrics"]["train"]
     if "loss" not in names and train["loss"] != train["mse"]:
-        names.insert(0, "loss")
+        names.insert(0, next(name for name in ("deviance", "pinball", "loss") if name in train))
     rows = [(part, counts[part], metrics) for part, metrics in result["metrics"].items() if metrics]
     if "out_of_fold" in result:
         rows.insert(1, ("out of fold", counts["train"], result["out_of_fold"]))
-    guess = "class shares" if result["classes"] else "always the mean"
+    guess = "class shares" if result["classes"] else f"always {constant_guess(result)}"
     rows.append((f"{guess} ({baseline['part']})", counts[baseline["part"]], baseline["metrics"]))
     if latest := result.get("latest"):
         rows.append((f"latest rows by {latest['column']}", latest["rows"], latest["metrics"]))
@@ -80,55 +90,16 @@ def score_table(result: Result) -> Rows:
     ]
 
 
+def constant_guess(result: Result) -> str:
+    """What the baseline of a regression predicts."""
+    if "pinball" in result["baseline"]["metrics"]:
+        return "the quantile"
+    return "the mean rate" if any(column["role"] == "exposure" for column in result["columns"].values()) else "the mean"
+
+
 def _score(metrics: Result, name: str) -> Any:
     """The R² of the mean on its own rows is zero, but for rounding."""
     return round(metrics[name], 12) + 0.0 if name == "r2" and metrics.get(name) else metrics.get(name)
-
-
-def coefficient_table(result: Result) -> Rows:
-    line, exact = result["linear"], result.get("exact")
-    own = {"intercept": line["intercept"], **line["coefficients"]}
-    if exact is None:
-        title = f"log odds of {result['classes'][1]}" if result["classes"] else "coefficient"
-        return ["", title], list(map(list, own.items()))
-    optimum = {"intercept": exact["intercept"], **exact["coefficients"]}
-    elsewhere, tested = exact["gap"] > 1e-12, bool(exact["standard_errors"])
-    header = ["", "coefficient", *["exact"] * elsewhere, *["std error", "t", "p", "95% interval", "VIF"] * tested]
-    rows = []
-    for name, value in own.items():
-        row = [name, number(value, 8), *[number(optimum.get(name, 0.0), 8)] * elsewhere]
-        if name in exact["standard_errors"]:
-            interval = " to ".join(number(end, 4) for end in exact["confidence_intervals"][name])
-            row += [number(exact["standard_errors"][name], 5), number(exact["t_values"][name], 4)]
-            row += [number(exact["p_values"][name], 2), interval, number(exact["vif"].get(name), 3)]
-        elif tested:
-            row += ["reference" if name in exact["reference_levels"] else "", "", "", "", ""]
-        rows.append(row)
-    return header, rows
-
-
-def exact_facts(exact: Result) -> Iterator[tuple[str, str]]:
-    yield "Optimum", f"MSE {number(exact['mse'], 10)}; this run's gap above it is {exact['gap']:.2g}"
-    if exact["l2"]:
-        yield "Ridge", f"l2 = {exact['l2']:.4g}"
-    if "aic" in exact:
-        freedom = exact["degrees_of_freedom"]
-        facts = {
-            "R²": exact["r2"],
-            "adjusted R²": exact["adjusted_r2"],
-            f"F({freedom['model']}, {freedom['residual']})": exact["f_statistic"],
-            "p": exact["f_p_value"],
-            "AIC": exact["aic"],
-            "BIC": exact["bic"],
-            "condition number": exact["condition_number"],
-        }
-        yield "Exact fit", _pairs(facts)
-
-
-def _pairs(facts: Mapping[str, float | None]) -> str:
-    return ", ".join(
-        f"{name} {number(value, 2 if name == 'p' else 6)}" for name, value in facts.items() if value is not None
-    )
 
 
 def trial_table(result: Result) -> Rows:
@@ -160,8 +131,8 @@ def _sweep(result: Result, folder: Path) -> Iterator[str]:
             labelled("Best", f"trial {best['trial']}, {result['ranked_by']} {number(best[result['ranked_by']])}")
         )
         if test := read_result(folder / str(best["trial"]))["metrics"]["test"]:
-            shown = {name: of for name, of in test.items() if name not in ("mse", "sse")}
-            lines.append(labelled("Its test", _pairs(shown)))
+            shown = {name: score for name, score in test.items() if name not in ("mse", "sse")}
+            lines.append(labelled("Its test", named_numbers(shown)))
         lines.append(f"{'Repeat it':<13}{command('tercet', 'train', '--from', folder / str(best['trial']))}")
     yield "\n".join(lines)
 

@@ -98,7 +98,7 @@ def test_every_key_is_documented():
         (["--help"], ["numpy", "pandas", "hydra"]),
         (["train", "report=false"], ["pandas", "torch", "tensorflow", "matplotlib", "numba", "sklearn", "optuna"]),
         (["train", "report=false", "backend=torch"], ["tensorflow"]),
-        (["train", "report=false", "backend=tensorflow"], ["torch", "matplotlib.colors"]),
+        (["train", "report=false", "backend=tensorflow"], ["torch"]),
     ],
 )
 def test_nothing_needless_is_imported(tmp_path, arguments, unwanted):

@@ -42,7 +42,7 @@ def test_a_member_trains_in_a_stack_as_it_does_alone():
 
 def test_the_validation_loss_is_that_of_the_averaged_weights():
     rows = new_rows(weight=np.linspace(1, 3, 100))
-    (state,) = train(new_kind(), [new_member(rows, average=0.8, unit=4.0)])
+    (state,) = train(new_kind(), [new_member(rows, average=0.8, valid_unit=4.0)])
     errors = forward(SHAPE, state.kept, rows.x[70:])[:, 0] - rows.y[70:]
     assert not np.allclose(state.kept, state.weights)
     assert state.history["valid_loss"][-1] == pytest.approx(4 * np.average(errors**2, weights=rows.weight[70:]))

@@ -11,7 +11,7 @@ from statsmodels.discrete.discrete_model import Logit
 
 import tercet
 from support import BACKENDS, mixed_table, read_scalars
-from tercet.trainers.linear import curvature
+from tercet.trainers.linear import quasi_newton
 
 
 def wavy_table(n_rows, seed=0):
@@ -36,7 +36,7 @@ def test_logistic_regression_reaches_scikit_learns_optimum(train, backend, n_cla
 
 @pytest.mark.parametrize(("n_columns", "n_classes"), [(150, 2), (40, 12)])
 def test_wide_classifiers_reach_the_optimum_alike_on_each_backend(train, monkeypatch, n_columns, n_classes):
-    monkeypatch.setattr(curvature, "CHEAP_WORK", 0)
+    monkeypatch.setattr(quasi_newton, "MAX_COUPLED_WEIGHTS", 100)
     random = np.random.default_rng(0)
     x = random.normal(size=(3000, n_columns)) @ (np.eye(n_columns) + random.normal(0, 0.3, (n_columns, n_columns)))
     y = (x[:, :n_classes] + random.gumbel(size=(3000, n_classes))).argmax(axis=1)

@@ -23,7 +23,7 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> 
     from scipy.optimize import minimize
 
     classes = loss.for_classes
-    centre = _log_shares(y, weight, outputs.shape[-1]) if classes else np.average(y, weights=weight, keepdims=True)
+    centre = _log_shares(y, weight, outputs.shape[-1]) if classes else loss.best_constant(y, weight)
     step = -(-outputs[0].size // MAX_CELLS)
     spreads, y, shares = outputs[:, ::step] - centre, y[::step], weight[::step] / weight[::step].sum()
     # In these units, a change of the loss is one of χ².

@@ -29,16 +29,10 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
     if dataset.settings.class_weight and not dataset.target.classes:
         raise ConfigError(f"data.class_weight is for classes, but the target {dataset.target.column!r} is a number.")
     if dataset.target.classes and settings.model.regression_loss != SquaredError():
-        raise ConfigError(f"model.loss is for regression, but the target {dataset.target.column!r} holds classes.")
+        raise ConfigError(
+            f"model.loss is for regression, but the target {dataset.target.column!r} holds classes. "
+            "If it is a number, set data.task=regression."
+        )
     if is_least_squares(dataset, settings):
         return LeastSquaresFit(dataset, settings)
-    for key, needs in (
-        ("optimizer=exact", settings.optimizer.name == "exact"),
-        ("model.l2=auto", settings.model.l2 == "auto"),
-    ):
-        if needs:
-            hint = " For other linear models, tercet tune finds model.l2." * (key == "model.l2=auto")
-            if dataset.target.classes and dataset.tables.main.types[dataset.target.column].kind == "number":
-                hint += " If the target is a number, set data.task=regression."
-            raise ConfigError(f"{key} works only for linear regression with model.loss=mse.{hint}")
     return FITS[settings.model.name](dataset, settings)

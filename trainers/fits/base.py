@@ -3,12 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
 from tercet.data_modules.encoding.choosing import EncodingOptions
+from tercet.data_modules.encoding.features import Exposure
 from tercet.data_modules.encoding.matrix import Encoding, Matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
@@ -51,6 +53,11 @@ class Fit(ABC):
     def encoding_options(settings: TrainSettings) -> EncodingOptions:
         return EncodingOptions(centre=settings.model.intercept)
 
+    @property
+    def method(self) -> str:
+        """How the weights are found, for the result."""
+        return self.settings.optimizer.name
+
     @abstractmethod
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         """The model that the members' progress amounts to."""
@@ -64,7 +71,7 @@ class Fit(ABC):
         rows = self.dataset.rows(VALID)
         if self.dataset.target.classes or not len(rows):
             return None
-        errors = self.dataset.target.forward(self.dataset.y[rows]) - scores.outputs[rows, 0]
+        errors = self.dataset.target.interval_errors(self.dataset.y[rows], scores.outputs[rows, 0])
         return ConformalInterval.of(predictor.member_weights[None], errors, np.zeros(len(rows)))
 
     def divergence_advice(self) -> str:
@@ -83,7 +90,7 @@ class Fit(ABC):
         size: int | None = self.choose("trainer.batch_size", usual)
         return None if size is None or size >= n_rows else size
 
-    def stack_kind(self, shape: Shape, batch_size: int | None, steered: bool = False) -> StackKind:
+    def stack_kind(self, shape: Shape, batch_size: int | None, follows_path: bool = False) -> StackKind:
         settings = self.settings
         check_size(shape, max(len(self.members), 1))
         work = sum(3.0 * len(member.train) * shape.n_weights * member.epochs for member in self.members)
@@ -95,7 +102,15 @@ class Fit(ABC):
             device = self.chosen["device"] = "cpu"
         rule, beta2 = settings.optimizer.rule, settings.optimizer.beta2
         return StackKind(
-            settings.backend.name, device, settings.dtype, shape, self.scorer.loss, rule, beta2, batch_size, steered
+            settings.backend.name,
+            device,
+            settings.dtype,
+            shape,
+            self.scorer.loss,
+            rule,
+            beta2,
+            batch_size,
+            follows_path,
         )
 
     def member(
@@ -125,7 +140,8 @@ class Fit(ABC):
             patience=patience if trainer.early_stop else None,
             monitor=trainer.monitor,
             average=self.choose("trainer.average", self.usual_average(steps) if trainer.early_stop else 0.0),
-            unit=self.scorer.unit,
+            unit=self.loss_unit(matrix.source, matrix.train),
+            valid_unit=self.loss_unit(matrix.source, matrix.valid),
             more_metrics=self._more_metrics(matrix),
             **more,
         )
@@ -146,6 +162,21 @@ class Fit(ABC):
         """The validation metrics to take after every epoch, besides the loss."""
         return {str(self.settings.trainer.monitor)} - {"loss"}
 
+    def loss_unit(self, table_rows: Array, positions: Array) -> float:
+        """What a mean loss of 1 in training is in the table's units, on the rows at these positions."""
+        dataset = self.dataset
+        if not (dataset.target.has_log_link and len(positions)):
+            return self.scorer.unit
+        unit, rows = self.scorer.loss.unit(math.exp(self.encoding.of_target.offset[0])), table_rows[positions]
+        if dataset.exposure is None or dataset.loss_weight is None:
+            return unit
+        total = len(rows) if dataset.weight is None else dataset.weight[rows].sum()
+        return unit * float(dataset.loss_weight[rows].sum() / total)
+
+    def table_outputs(self, outputs: Array, rows: Array) -> Array:
+        """What the predictor gives for these rows of the table, from the outputs in training."""
+        return self.dataset.with_exposure(self.encoding.of_target.undo(outputs), rows)
+
     def random(self, index: int = 0) -> np.random.Generator:
         """For a member's starting weights."""
         return np.random.default_rng([self.settings.seed, index, 0])
@@ -159,12 +190,14 @@ class Fit(ABC):
             if name in extents and extents[name].n_present
         }
         types, weight_column = dict(dataset.tables.main.types), dataset.named.get("weight")
+        if exposure := dataset.named.get("exposure"):
+            encoder = replace(encoder, features=(*encoder.features, Exposure(exposure)))
         return Predictor(types, ranges, weight_column, encoder, scaling, tuple(parts), self.scorer)
 
     def _more_metrics(self, matrix: Matrix) -> Callable[[Array], Metrics] | None:
         names = self.logged_metrics()
         if not (names and len(matrix.valid) and len(matrix.source)):
             return None
-        rows, scaling, scorer = matrix.source[matrix.valid], self.encoding.of_target, self.scorer
+        rows = matrix.source[matrix.valid]
         y, weight = self.dataset.y[rows], None if self.dataset.weight is None else self.dataset.weight[rows]
-        return lambda outputs: scorer.score([(scaling.undo(outputs), y, weight)], names)
+        return lambda outputs: self.scorer.score([(self.table_outputs(outputs, rows), y, weight)], names)

@@ -130,7 +130,7 @@ class EnsembleFit(NetworkFit):
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         found, outputs = self._blend(progress), scores.outputs.copy()
-        outputs[self._table_rows] = self.encoding.of_target.undo(found.out_of_fold)
+        outputs[self._table_rows] = self.table_outputs(found.out_of_fold, self._table_rows)
         names = [*(style.name for style in self._styles), "trees"]
         return super().findings(predictor, scores, progress) | {
             "out_of_fold": score_rows(self.scorer, self.dataset, outputs, self.dataset.part == TRAIN),
@@ -140,8 +140,8 @@ class EnsembleFit(NetworkFit):
     def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
         if self.dataset.target.classes:
             return None
-        outputs = self.encoding.of_target.undo(self._blend(progress).out_of_fold)[:, 0]
-        errors = self.dataset.target.forward(self.dataset.y[self._table_rows]) - outputs
+        outputs = self.table_outputs(self._blend(progress).out_of_fold, self._table_rows)[:, 0]
+        errors = self.dataset.target.interval_errors(self.dataset.y[self._table_rows], outputs)
         folds = np.arange(len(self._trees))
         held = np.append(self._member_folds, folds)[self._kept_members(progress)] == folds[:, None]
         weights = held * predictor.member_weights

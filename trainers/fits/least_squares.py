@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset
+from tercet.data_modules.table import Array
 from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.intervals import Interval
-from tercet.trainers.linear.cross_validation import choose_l2, cross_validate
+from tercet.trainers.linear.cross_validation import cross_validate, cross_validated_penalty
 from tercet.trainers.linear.descent import Descent, descent_of, descent_rows
+from tercet.trainers.linear.inference import choose_errors
 from tercet.trainers.linear.matrices import SMALL
 from tercet.trainers.linear.solver import solve_dataset
 from tercet.trainers.linear.statistics import classical_interval, exact_statistics, residual_summary
@@ -24,7 +26,7 @@ from tercet.trainers.settings import TrainSettings
 
 # Momentum needs about 30 · √condition epochs. Beyond this, the columns are whitened.
 MAX_CONDITION = 400
-# A gap is measured against the optimum, or against this share of the target's variance if the fit is perfect.
+# A gap is measured against the optimum, or against this fraction of the target's variance if the fit is perfect.
 ROUNDING_LOSS = 1e-14
 AT_OPTIMUM = 1e-18
 # The classical interval is the exact fit's, so a model must be about there to use it.
@@ -35,16 +37,23 @@ class LeastSquaresFit(LinearFit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
         self._intercept = settings.model.intercept
         super().__init__(dataset, settings, summary_encoding(dataset, self._intercept))
-        auto = settings.model.l2 == "auto"
-        self._l2: float = self.choose("model.l2", choose_l2(dataset, self._intercept) if auto else None)
+        self._errors = choose_errors(dataset, settings.model.errors)
+        self._penalty = self.choose_penalty(lambda: cross_validated_penalty(dataset, settings.model))
         self._summary = summarise_training_rows(dataset).train
-        self._solution = solve_dataset(dataset, self._l2, self._intercept)
+        self._solution = solve_dataset(dataset, self._penalty, self._intercept)
         self.members, shape, batch_size = [], self.shape, self.choose_batch_size()
-        if settings.optimizer.name != "exact":
-            self._descent = self._choose_descent(batch_size)
+        if settings.optimizer.name != "exact" and not self._penalty.l1:
+            self._descent = self._choose_descent()
             self.members = [self._member(batch_size)]
             shape = replace(shape, d_in=len(self._descent.penalty))
         self.kind = self.stack_kind(shape, batch_size)
+
+    @property
+    def method(self) -> str:
+        return "active set" if self._penalty.l1 else super().method
+
+    def deviations(self) -> Array:
+        return self._summary.deviation[:-1]
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         if not self.members:
@@ -53,24 +62,24 @@ class LeastSquaresFit(LinearFit):
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         dataset, gap = self.dataset, self._gap(predictor)
-        key = ("residuals", self._l2, self._intercept)
+        key = ("residuals", self._penalty, self._intercept)
         if key not in dataset.memo:
             if gap > AT_OPTIMUM:
                 exact = self.line(self._solution.coefficients, self._solution.intercept)
                 scores = score(exact, dataset, dataset.part == TRAIN)
             dataset.memo[key] = residual_summary(dataset, scores.outputs)
         sections = super().findings(predictor, scores, progress)
-        sections["exact"] = exact_statistics(dataset, self._l2, self._intercept) | {
+        sections["exact"] = exact_statistics(dataset, self._penalty, self._intercept, self._errors) | {
             "gap": gap,
             "residuals": dataset.memo[key],
         }
         # These folds score the exact fit in the units it is trained in.
-        if not dataset.target.transform and (folds := cross_validate(dataset, self._l2, self._intercept)):
+        if not dataset.target.transform and (folds := cross_validate(dataset, self._penalty, self._intercept)):
             sections["cross_validation"] = mean_and_spread(folds) | {"of": "exact fit"}
         return sections
 
     def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
-        if not self._l2 and self._gap(predictor) < NEAR_OPTIMUM:
+        if not any(self._penalty) and self._gap(predictor) < NEAR_OPTIMUM:
             return classical_interval(self._summary, self._solution, self._intercept)
         return super().interval(predictor, scores, progress)
 
@@ -87,22 +96,21 @@ class LeastSquaresFit(LinearFit):
             f"{np.format_float_scientific(self._stable_rate(member), 3, exp_digits=1)}{batches}. {fixes}"
         )
 
-    def _choose_descent(self, batch_size: int | None) -> Descent:
-        def on(columns: str) -> Descent:
-            return descent_of(self.dataset, self._l2, self._intercept, columns)
+    def _choose_descent(self) -> Descent:
+        def descent_on(columns: str) -> Descent:
+            return descent_of(self.dataset, self._penalty.l2, self._intercept, columns)
 
-        if not self.free_to_steer or self.settings.trainer.epochs == 0 or not self._solution.whitener.size:
-            return on("scaled")
+        if not self.may_precondition or self.settings.trainer.epochs == 0 or not self._solution.whitener.size:
+            return descent_on("scaled")
         momentum_serves = (
-            self.settings.optimizer.momentum == self.settings.optimizer.schedule == "auto"
-            and batch_size is None
+            self.chooses_method
             and self.settings.dtype == "float64"
             and self._solution.unique
             and self.shape.d_in <= SMALL
-            and on("free").condition <= MAX_CONDITION
+            and descent_on("free").condition <= MAX_CONDITION
         )
         self.chosen["preconditioned"] = not momentum_serves
-        return on("free" if momentum_serves else "whitened")
+        return descent_on("free" if momentum_serves else "whitened")
 
     def _member(self, batch_size: int | None) -> Member:
         descent, optimizer, trainer = self._descent, self.settings.optimizer, self.settings.trainer
@@ -127,7 +135,7 @@ class LeastSquaresFit(LinearFit):
             ADAM_RATE if optimizer.rule == "adam" else lr,
             momentum,
             "cosine" if noisy else "constant",
-            penalty=descent.full_penalty if self._l2 else None,
+            penalty=descent.full_penalty if self._penalty.l2 else None,
             converged=descent.converged if trainer.early_stop else None,
         )
         bound_to_diverge = (
@@ -142,7 +150,7 @@ class LeastSquaresFit(LinearFit):
         return 2 * (1 + member.momentum) / self._descent.largest_curvature
 
     def _gap(self, predictor: Predictor) -> float:
-        """How far the objective lies above the optimum, as a share of it."""
+        """How far the objective lies above the optimum, as a fraction of it."""
         summary, solution, scale = self._summary, self._solution, self.encoding.of_features.scale
         assert predictor.line
         weights = (
@@ -150,6 +158,8 @@ class LeastSquaresFit(LinearFit):
         )
         change, shift = weights[: len(scale)], weights[len(scale) :].sum()
         excess = np.square(summary.root[:, :-1] @ change).sum() / summary.weight
-        excess += (summary.mean[:-1] @ change + shift) ** 2 + self._l2 * np.square(scale * change).sum()
-        optimum = solution.squared_error / summary.weight + self._l2 * np.square(scale * solution.coefficients).sum()
+        excess += (summary.mean[:-1] @ change + shift) ** 2 + self._penalty.l2 * np.square(scale * change).sum()
+        optimum = (
+            solution.squared_error / summary.weight + self._penalty.l2 * np.square(scale * solution.coefficients).sum()
+        )
         return float(excess / max(optimum, ROUNDING_LOSS * math.hypot(summary.mean[-1], summary.deviation[-1]) ** 2))

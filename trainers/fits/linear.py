@@ -1,6 +1,7 @@
 """What all linear models share: their start, their rates on batches, and their coefficients in the table's units."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from tercet.data_modules.encoding.matrix import Matrix
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit
+from tercet.trainers.linear.penalties import Penalty
 from tercet.trainers.member import Progress
 from tercet.trainers.predictor import Networks, Predictor
 from tercet.trainers.scoring import Scores
 from tercet.trainers.shape import Shape
 
 ADAM_RATE = 0.05
+N_LEADING = 40
 
 
 class LinearFit(Fit):
@@ -25,10 +28,34 @@ class LinearFit(Fit):
         return Shape(d_in, d_out=d_out, intercept=self.settings.model.intercept)
 
     @property
-    def free_to_steer(self) -> bool:
+    def may_precondition(self) -> bool:
         """Whether preconditioning would leave the meaning of every setting as it is."""
         optimizer = self.settings.optimizer
         return optimizer.name == "sgd" and optimizer.lr == "auto" and not optimizer.weight_decay and not optimizer.clip
+
+    @property
+    def chooses_method(self) -> bool:
+        """Whether no setting asks for steps of a certain kind."""
+        optimizer = self.settings.optimizer
+        return (
+            self.may_precondition
+            and optimizer.momentum == optimizer.schedule == "auto"
+            and not self.choose_batch_size()
+        )
+
+    @abstractmethod
+    def deviations(self) -> Array:
+        """Each encoded column's standard deviation in the training rows."""
+
+    def choose_penalty(self, cross_validate: Callable[[], Penalty]) -> Penalty:
+        model = self.settings.model
+        if model.l1 and not (self.chooses_method or self.settings.optimizer.name == "exact"):
+            raise ConfigError(
+                "model.l1 needs the default optimizer on all rows at once, because plain steps give no exact zeros. "
+                "Leave the keys under optimizer, and trainer.batch_size, as they are."
+            )
+        best = cross_validate() if "auto" in (model.l1, model.l2) else Penalty()
+        return Penalty(self.choose("model.l1", best.l1), self.choose("model.l2", best.l2))
 
     def start(self) -> Array:
         """Starting weights for the scaled columns."""
@@ -66,7 +93,13 @@ class LinearFit(Fit):
             for intercept, coefficients in zip(intercepts, parts["weight0"].T.tolist(), strict=True)
         ]
         classes = self.dataset.target.classes
-        return {"linear": lines[0] if len(lines) == 1 else {"classes": dict(zip(classes, lines, strict=True))}}
+        sections: dict[str, Any] = {
+            "linear": lines[0] if len(lines) == 1 else {"classes": dict(zip(classes, lines, strict=True))}
+        }
+        if len(lines) * (len(names) + 1) > N_LEADING:  # by the effect of one standard deviation of the column
+            effects = np.abs(parts["weight0"]).max(axis=1) * self.deviations()
+            sections["leading_coefficients"] = [names[k] for k in np.argsort(-effects, kind="stable")[:N_LEADING]]
+        return sections
 
 
 def batch_curvature(matrix: Matrix, batch_size: int | None) -> float:

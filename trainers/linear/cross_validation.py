@@ -5,33 +5,49 @@ from collections.abc import Iterator
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
-from tercet.errors import DataError
-from tercet.trainers.linear.solver import free_columns, solve
+from tercet.trainers.linear.penalties import Penalty, best_penalty, fold_blocks, too_few_folds
+from tercet.trainers.linear.solver import Lasso, solve_summary
 from tercet.trainers.linear.summarise import summarise, summarise_training_rows, summary_encoding
 from tercet.trainers.linear.summary import Summary
 from tercet.trainers.metrics import Metrics
+from tercet.trainers.settings import ModelSettings
 
-N_FOLDS = 5
+PENALTIES_PER_DECADE = 10
 # Between these, a table is small enough for one test score to be luck, and large enough to be folded.
 MIN_ROWS = 10
 MAX_ROWS = 20_000
 MAX_WORK = 2e9
 
 
-def cross_validate(dataset: Dataset, l2: float, intercept: bool) -> list[Metrics]:
+def cross_validate(dataset: Dataset, penalty: Penalty, intercept: bool) -> list[Metrics]:
     """Each fold's scores; none where the table does not call for them."""
     encoding = summary_encoding(dataset, intercept)
     n_rows, width = dataset.count(TRAIN), len(encoding.encoder.names)
     if not MIN_ROWS <= n_rows <= MAX_ROWS or n_rows * width**2 > MAX_WORK:
         return []
-    return _fold_scores(dataset, l2, intercept)
+    return _fold_scores(dataset, penalty, intercept)
 
 
 @per_dataset
-def choose_l2(dataset: Dataset, intercept: bool) -> float:
-    """The penalty, of five in each power of ten, with the least squared error over the folds."""
+def cross_validated_penalty(dataset: Dataset, model: ModelSettings) -> Penalty:
+    """The one with the least squared error over the folds."""
     if not _folds(dataset):
-        raise DataError("model.l2=auto needs enough training rows, groups or times for at least two folds.")
+        raise too_few_folds()
+    if not model.l1:
+        return Penalty(l2=_best_l2(dataset, model.intercept))
+    encoding = summary_encoding(dataset, model.intercept)
+    folds = [(Lasso(train, encoding, model.intercept), held) for train, held in _folds(dataset)]
+
+    def held_out_error(penalty: Penalty) -> float:
+        solutions = [(lasso.solve(penalty), held) for lasso, held in folds]
+        return sum(float(held.squared_error(fit.coefficients, fit.intercept)) for fit, held in solutions)
+
+    largest_l1 = Lasso(summarise_training_rows(dataset).train, encoding, model.intercept).largest_l1
+    return best_penalty(model, Penalty(largest_l1, 10.0), PENALTIES_PER_DECADE, held_out_error)
+
+
+def _best_l2(dataset: Dataset, intercept: bool) -> float:
+    """Of five in each power of ten. One factorisation of each fold serves them all."""
     scale = summary_encoding(dataset, intercept).of_features.scale
     whole = summarise_training_rows(dataset).train
     size = np.square(whole.root_about(centred=intercept)[:, :-1] / scale).sum() / whole.weight
@@ -47,13 +63,12 @@ def choose_l2(dataset: Dataset, intercept: bool) -> float:
 
 
 @per_dataset
-def _fold_scores(dataset: Dataset, l2: float, intercept: bool) -> list[Metrics]:
+def _fold_scores(dataset: Dataset, penalty: Penalty, intercept: bool) -> list[Metrics]:
     encoding = summary_encoding(dataset, intercept)
-    free = free_columns(encoding.encoder, intercept, l2)
 
     def scores() -> Iterator[Metrics]:
         for train, held in _folds(dataset):
-            solution = solve(train, free, encoding.of_features.scale, l2, intercept)
+            solution = solve_summary(train, encoding, penalty, intercept)
             mse = float(held.squared_error(solution.coefficients, solution.intercept)) / held.weight
             variance = float(held.deviation[-1]) ** 2
             yield {"mse": mse, "rmse": mse**0.5, "r2": 1 - mse / variance if variance else np.nan}
@@ -63,16 +78,9 @@ def _fold_scores(dataset: Dataset, l2: float, intercept: bool) -> list[Metrics]:
 
 @per_dataset
 def _folds(dataset: Dataset) -> list[tuple[Summary, Summary]]:
-    train = dataset.part == TRAIN
-    rows = dataset.rows_with_outliers(train)
-    n_folds = min(N_FOLDS, dataset.splitter.n_units(rows) - (dataset.splitter.times is not None))
-    if n_folds < 2:
-        return []
-    blocks, folds = dataset.splitter.folds(rows, n_folds)
-    block_of_row = np.full(len(dataset.part), -1, dtype=np.int8)
-    block_of_row[rows] = blocks
-    encoder = summarise_training_rows(dataset).encoder
-    masks = [block_of_row == block for block in range(blocks.max() + 1)]
+    block_of_row, folds = fold_blocks(dataset)
+    train, encoder = dataset.part == TRAIN, summarise_training_rows(dataset).encoder
+    masks = [block_of_row == block for block in range(block_of_row.max() + 1)]
     scored = [summarise(dataset, encoder, mask) for mask in masks]
     trained = dict(enumerate(scored))
     if len(dataset.outliers):

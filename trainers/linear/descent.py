@@ -11,6 +11,7 @@ from tercet.data_modules.encoding.matrix import Matrix, Rows, load_matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.matrices import spectral_norm
+from tercet.trainers.linear.penalties import Penalty
 from tercet.trainers.linear.solver import Solution, solve_dataset
 from tercet.trainers.linear.summarise import summarise_training_rows, summarise_validation_rows, summary_encoding
 from tercet.trainers.linear.summary import Summary
@@ -118,7 +119,7 @@ class Descent:
 def descent_of(dataset: Dataset, l2: float, intercept: bool, columns: str) -> Descent:
     """`columns` is `scaled`, `free` (scaled, with reference levels held at zero) or `whitened`."""
     train, encoding = summarise_training_rows(dataset).train, summary_encoding(dataset, intercept)
-    solution, scaling = solve_dataset(dataset, l2, intercept), encoding.of_features
+    solution, scaling = solve_dataset(dataset, Penalty(l2=l2), intercept), encoding.of_features
     if columns != "whitened":
         basis = (solution.free if columns == "free" else 1) / scaling.scale
         return Descent(train, solution, encoding.of_target, scaling.offset, basis, np.full(len(basis), l2), intercept)

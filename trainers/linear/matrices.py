@@ -1,10 +1,12 @@
 """Factorisations and norms. Small matrices stay with NumPy, which spares small runs the import of SciPy."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tercet.data_modules.table import Array
 
 SMALL = 200
+FLAT = {"float64": 1e-13, "float32": 1e-9}  # as fractions of the largest eigenvalue
 
 
 def triangular_factor(table: Array) -> Array:
@@ -41,3 +43,30 @@ def spectral_norm(matrix: Array, tolerance: float = 1e-3) -> float:
 def condition_of_triangle(upper: Array) -> float:
     """Roughly."""
     return spectral_norm(upper, 0.3) * spectral_norm(invert_triangle(upper), 0.3)
+
+
+def weighted_products(x: Array, row_weights: Array, intercept: bool) -> Array:
+    """The rows' weighted cross-products in float64, with a last column of ones for an intercept."""
+    root, d = np.sqrt(row_weights, dtype=np.float64), x.shape[1]
+    x, products = x * root[:, None], np.empty((d + intercept,) * 2)
+    products[:d, :d] = x.T @ x
+    if intercept:
+        products[d] = products[:, d] = np.append(root @ x, root @ root)
+    return products
+
+
+def eigen_directions(products: Array, dtype: DTypeLike) -> tuple[Array, Array, Array]:
+    """Eigenvalues and vectors of cross-products scaled to a unit diagonal, and that scale.
+
+    Values that are only the rounding error of rows in `dtype` become 0.
+    """
+    sizes = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
+    values, vectors = np.linalg.eigh(products / sizes / sizes[:, None])
+    return np.where(values > FLAT[np.dtype(dtype).name] * values[-1], values, 0), vectors, sizes
+
+
+def pseudo_inverse(products: Array, dtype: DTypeLike, flat_value: float = np.inf) -> Array:
+    """`flat_value` stands in for eigenvalues of 0."""
+    values, vectors, sizes = eigen_directions(products, dtype)
+    root = vectors / np.sqrt(np.where(values > 0, values, flat_value)) / sizes[:, None]
+    return np.asarray(root @ root.T)

@@ -1,51 +1,68 @@
-"""Finds out whether a classifier without a penalty has an optimum. If a line separates some class, it has none."""
+"""Finds out whether a model without a penalty has an optimum.
+
+It has none if weights can grow for ever and only gain: where a line separates some class from others, or, under a log
+link, some rows whose targets are all zero from the rest.
+"""
+
+import math
+from itertools import count
 
 import numpy as np
 
-from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
-from tercet.trainers.linear.newton import Newton
-from tercet.trainers.losses import Loss
-from tercet.trainers.shape import Shape
+from tercet.trainers.linear.matrices import eigen_directions
+from tercet.trainers.linear.path import Path
+from tercet.trainers.linear.problem import MAX_DENSE_WEIGHTS, Problem
+from tercet.trainers.shape import linear_outputs
 
 # With more rows for each column in every class, a separation is the truth about the table rather than luck.
 LUCKY_ROWS = 20
-# Towards an optimum, Newton's steps shrink. Where there is none, each moves some logit by about 1.
-SETTLED = 0.1
-MAX_STEPS = 40
 
 
-def is_separable(loss: Loss, shape: Shape, rows: Rows, row_weights: Array) -> bool:
+def is_separable(path: Path) -> bool:
+    """`path` is that of the model without a penalty."""
+    problem = path.problem
+    shape, rows = problem.shape, problem.rows
+    if not problem.loss.for_classes:
+        return problem.loss.link == "log" and shape.intercept and _one_column_separates(rows.x, rows.y > 0, [True])
     counts = np.bincount(rows.y.astype(np.intp), minlength=max(shape.d_out, 2))
-    if shape.intercept and _one_column_separates(rows, np.flatnonzero(counts)):
+    if shape.intercept and _one_column_separates(rows.x, rows.y, np.flatnonzero(counts).tolist()):
         return True
     if counts.min() > LUCKY_ROWS * shape.d_in:
         return False
-    weights, no_penalty = np.zeros(shape.n_weights), np.zeros(shape.n_weights)
-    newton = Newton(loss, shape, rows, row_weights, no_penalty)
-    for _ in range(MAX_STEPS):
-        step = newton.step(weights)
-        if step.largest_change() < SETTLED:
-            return False
-        if step.arrived:
-            break
-        weights = weights - step.rate * step.direction
-    return True
+    if separates_completely(path):
+        return True
+    curvatures = problem.loss.second_derivatives(linear_outputs(shape, path.optimum, rows.x), rows.y)
+    if curvatures.min() > problem.saturation:
+        return False
+    # A far outlier is saturated too, but the other rows still hold every weight in place.
+    return shape.n_weights > MAX_DENSE_WEIGHTS or _rank(problem, path.optimum) < _rank(problem, 0 * path.optimum)
 
 
-def _one_column_separates(rows: Rows, classes: Array) -> bool:
+def separates_completely(path: Path) -> bool:
+    """Follows the path until its loss is so low that every row's class must be right, or else to its end."""
+    all_right = math.log(2) * path.problem.rows.row_weights.min() if path.problem.loss.for_classes else -math.inf
+    last = next(iterate for iterate in map(path.iterate, count()) if iterate.is_last or iterate.loss < all_right)
+    return bool(last.loss < all_right)
+
+
+def _rank(problem: Problem, weights: Array) -> int:
+    hessian = problem.hessian(weights, problem.rows, problem.loss.second_derivatives, problem.saturation)
+    return int(np.count_nonzero(eigen_directions(hessian, problem.rows.x.dtype)[0]))
+
+
+def _one_column_separates(x: Array, y: Array, classes: list[int]) -> bool:
     """Such as a level that never comes with some class: all of that class lie at one end of the column."""
-    size = block_rows(4 * rows.x.shape[1])
-    first_rows = rows.x[[np.argmax(rows.y == label) for label in classes]]
+    size = block_rows(4 * x.shape[1])
+    first_rows = x[[np.argmax(y == label) for label in classes]]
     # Only columns that are constant within some class are in doubt, and the first few rows clear most.
     doubtful = np.ones(first_rows.shape, dtype=bool)
-    for start in range(0, len(rows.y), size):
-        x, y = rows.x[start : start + size], rows.y[start : start + size]
+    for span in (slice(start, start + size) for start in range(0, len(y), size)):
         for place in np.flatnonzero(doubtful.any(axis=1)):
-            doubtful[place] &= (x[y == classes[place]] == first_rows[place]).all(axis=0)
+            doubtful[place] &= (x[span][y[span] == classes[place]] == first_rows[place]).all(axis=0)
     for column in np.flatnonzero(doubtful.any(axis=0)):
-        low, high = rows.x[:, column].min(), rows.x[:, column].max()
+        low, high = x[:, column].min(), x[:, column].max()
         if low < high and np.isin(first_rows[doubtful[:, column], column], (low, high)).any():
             return True
     return False

@@ -1,4 +1,4 @@
-"""The exact least-squares or ridge solution, in the units of the table."""
+"""The exact least-squares, ridge or lasso solution, in the units of the table."""
 
 from dataclasses import dataclass, replace
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
 from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.matrix import encode_with_target
+from tercet.data_modules.encoding.matrix import Encoding, encode_with_target
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
+from tercet.trainers.linear.lasso import minimise_quadratic
 from tercet.trainers.linear.matrices import invert_triangle, triangular_factor
+from tercet.trainers.linear.penalties import Penalty, l1_factors
 from tercet.trainers.linear.summarise import summarise_training_rows, summary_encoding
 from tercet.trainers.linear.summary import Summary
 
@@ -87,17 +89,50 @@ def solve(summary: Summary, free: Array, scale: Array, l2: float, intercept: boo
     return Solution(coefficients, offset, error, centre, whitener, free, determined, intercept_determined)
 
 
+class Lasso:
+    """Minimises the mean squared error plus both penalties on scale · coefficients. Each fit starts from the last."""
+
+    def __init__(self, summary: Summary, encoding: Encoding, intercept: bool) -> None:
+        self._summary, self._encoder, self._intercept = summary, encoding.encoder, intercept
+        self._scale = encoding.of_features.scale
+        root = summary.root_about(centred=intercept) / np.append(self._scale, 1)
+        products = 2 * root.T @ root / summary.weight
+        self._hessian, self._linear = products[:-1, :-1], products[:-1, -1]
+        self._weights = np.zeros(len(self._scale))
+
+    @property
+    def largest_l1(self) -> float:
+        """From this penalty on, every coefficient is zero."""
+        return float(np.abs(self._linear).max())
+
+    def solve(self, penalty: Penalty) -> Solution:
+        summary, d = self._summary, len(self._scale)
+        l1 = penalty.l1 * l1_factors(self._encoder, self._intercept, penalty.l2)
+        hessian = self._hessian + 2 * penalty.l2 * np.eye(d) if penalty.l2 else self._hessian
+        self._weights = minimise_quadratic(hessian, self._linear, l1, self._weights)
+        coefficients, centre = self._weights / self._scale, summary.mean[:-1] * self._intercept
+        offset = float(summary.mean[-1] * self._intercept - centre @ coefficients)
+        error, every = float(summary.squared_error(coefficients, offset)), np.ones(d, dtype=bool)
+        return Solution(coefficients, offset, error, centre, np.empty((d, 0)), every, every, True)
+
+
+def solve_summary(summary: Summary, encoding: Encoding, penalty: Penalty, intercept: bool) -> Solution:
+    if penalty.l1:
+        return Lasso(summary, encoding, intercept).solve(penalty)
+    free = free_columns(encoding.encoder, intercept, penalty.l2)
+    return solve(summary, free, encoding.of_features.scale, penalty.l2, intercept)
+
+
 @per_dataset
-def solve_dataset(dataset: Dataset, l2: float, intercept: bool) -> Solution:
-    found = summarise_training_rows(dataset)
-    scale = summary_encoding(dataset, intercept).of_features.scale
-    solution = solve(found.train, free_columns(found.encoder, intercept, l2), scale, l2, intercept)
+def solve_dataset(dataset: Dataset, penalty: Penalty, intercept: bool) -> Solution:
+    found, encoding = summarise_training_rows(dataset), summary_encoding(dataset, intercept)
+    solution, scale = solve_summary(found.train, encoding, penalty, intercept), encoding.of_features.scale
     small = found.train.n_rows * len(scale) <= SMALL_CELLS
     if (
         variance_inflation(found.train, solution, intercept).max()
         > (REFINE_SMALL_ABOVE if small else REFINE_LARGE_ABOVE) ** 2
     ):
-        return _refine(dataset, solution, l2 * scale**2, intercept)
+        return _refine(dataset, solution, penalty.l2 * scale**2, intercept)
     return solution
 
 

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
+from tercet.data_modules.encoding.matrix import encode_with_target
 from tercet.data_modules.encoding.profile import five_numbers
+from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.trainers.intervals import ClassicalInterval
+from tercet.trainers.linear.inference import coefficient_tests, count_clusters, describe_errors, score_covariance
 from tercet.trainers.linear.matrices import spectral_norm
+from tercet.trainers.linear.penalties import Penalty
 from tercet.trainers.linear.solver import Solution, solve_dataset, variance_inflation
 from tercet.trainers.linear.summarise import summarise_training_rows
 from tercet.trainers.linear.summary import Summary
 from tercet.trainers.scoring import pieces_of
-
-CONFIDENCE = 0.95
 
 
 def classical_interval(summary: Summary, solution: Solution, intercept: bool) -> ClassicalInterval | None:
@@ -30,9 +32,9 @@ def classical_interval(summary: Summary, solution: Solution, intercept: bool) ->
 
 
 @per_dataset
-def exact_statistics(dataset: Dataset, l2: float, intercept: bool) -> dict[str, Any]:
-    """The `exact` section of a result. A ridge fit is biased, so it gets no tests or intervals."""
-    found, solution = summarise_training_rows(dataset), solve_dataset(dataset, l2, intercept)
+def exact_statistics(dataset: Dataset, penalty: Penalty, intercept: bool, errors: str) -> dict[str, Any]:
+    """The `exact` section of a result. A penalised fit is biased, so it gets no tests or intervals."""
+    found, solution = summarise_training_rows(dataset), solve_dataset(dataset, penalty, intercept)
     summary, names = found.train, np.array(found.encoder.names, dtype=object)
     variation = float(np.square(summary.root_about(centred=intercept)[:, -1]).sum())
     section: dict[str, Any] = {
@@ -41,13 +43,13 @@ def exact_statistics(dataset: Dataset, l2: float, intercept: bool) -> dict[str, 
         "standard_errors": {},
         "mse": solution.squared_error / summary.weight,
         "r2": 1 - solution.squared_error / variation,
-        "l2": l2,
+        **penalty._asdict(),
         "rows": summary.n_rows,
         "unique": solution.unique,
         "reference_levels": names[~solution.free].tolist(),
         "dependent_columns": names[~solution.determined].tolist(),
     }
-    if l2:
+    if any(penalty):
         return section
     shown = solution.free & solution.determined
     section["vif"] = dict(
@@ -56,8 +58,14 @@ def exact_statistics(dataset: Dataset, l2: float, intercept: bool) -> dict[str, 
     section["condition_number"] = _condition_number(summary, solution, intercept) if solution.unique else None
     if noise := classical_interval(summary, solution, intercept):
         log_weights = 0.0 if dataset.weight is None else float(np.log(dataset.weight[dataset.part == TRAIN]).sum())
-        section |= _coefficient_tests(solution, noise, names[shown].tolist(), shown, intercept)
+        covariance = None if errors == "classical" else _robust_covariance(dataset, solution, noise, errors)
+        freedom = count_clusters(dataset) - 1 if errors == "clustered" else noise.degrees_of_freedom
+        section |= describe_errors(dataset, errors)
+        section |= _coefficient_tests(solution, noise, covariance, names, intercept, freedom)
         section |= _model_tests(summary.n_rows, solution, noise, variation, log_weights, intercept)
+        if covariance is not None:
+            section |= _wald_test(summary, solution, covariance[:-1, :-1], intercept, freedom)
+            section["degrees_of_freedom"]["tests"] = freedom
     return section
 
 
@@ -72,26 +80,50 @@ def residual_summary(dataset: Dataset, outputs: Array) -> dict[str, float]:
     return {"mean": mean, "sd": deviation, **five_numbers(residuals)}
 
 
-def _coefficient_tests(
-    solution: Solution, noise: ClassicalInterval, names: list[str], shown: Array, intercept: bool
-) -> dict[str, Any]:
-    from scipy.special import stdtr, stdtrit
+def _robust_covariance(dataset: Dataset, solution: Solution, noise: ClassicalInterval, errors: str) -> Array:
+    """Of the coefficients of orthonormal columns: the whitened ones, and then a constant. Unclustered, it is HC3."""
+    encoder, constant = summarise_training_rows(dataset).encoder, math.sqrt(noise.centre_variance)
 
-    values, variances = solution.coefficients[shown], np.square(solution.whitener).sum(axis=1)[shown]
-    if intercept and solution.intercept_determined:
-        at_zero = noise.centre_variance + np.square(solution.centre @ solution.whitener).sum()
-        names, values, variances = ["intercept", *names], np.r_[solution.intercept, values], np.r_[at_zero, variances]
-    errors = np.sqrt(noise.variance * variances)
-    with np.errstate(all="ignore"):  # a perfect fit has no error
-        t = values / errors
-    half = stdtrit(noise.degrees_of_freedom, (1 + CONFIDENCE) / 2) * errors
-    columns = {
-        "standard_errors": errors,
-        "t_values": t,
-        "p_values": 2 * stdtr(noise.degrees_of_freedom, -np.abs(t)),
-        "confidence_intervals": np.column_stack([values - half, values + half]),
-    }
-    return {key: dict(zip(names, column.tolist(), strict=True)) for key, column in columns.items()}
+    def scores(block: Block) -> tuple[Array, Array]:
+        table = encode_with_target(dataset, encoder, block)
+        root = np.ones(len(table)) if dataset.weight is None else np.sqrt(dataset.weight[block.rows])
+        residuals = root * (table[:, -1] - table[:, :-1] @ solution.coefficients - solution.intercept)
+        whitened = (table[:, :-1] - solution.centre) @ solution.whitener
+        columns = np.column_stack([whitened, np.full(len(table), constant)]) * root[:, None]
+        if errors == "robust":
+            # A row that is fitted exactly, such as a level's only one, shows nothing of its variance.
+            left = 1 - np.einsum("nd,nd->n", columns, columns)
+            residuals = np.where(left > 1e-9, residuals / np.maximum(left, 1e-9), math.sqrt(noise.variance))
+        return block.rows, columns * residuals[:, None]
+
+    blocks = dataset.scan(dataset.part == TRAIN, scores, encoder.columns, 2 * len(encoder.names))
+    return score_covariance(dataset, errors, blocks, dataset.count(TRAIN) - noise.degrees_of_freedom)
+
+
+def _coefficient_tests(
+    solution: Solution, noise: ClassicalInterval, covariance: Array | None, names: Array, intercept: bool, freedom: int
+) -> dict[str, Any]:
+    # Each row gives a coefficient from those of the orthonormal columns. The intercept's comes first.
+    factors = np.pad(solution.whitener, ((1, 0), (0, 1)))
+    factors[0] = np.append(-solution.centre @ solution.whitener, math.sqrt(noise.centre_variance))
+    spread = noise.variance * factors if covariance is None else factors @ covariance
+    shown = np.append(intercept and solution.intercept_determined, solution.free & solution.determined)
+    values, variances = np.append(solution.intercept, solution.coefficients), np.einsum("ij,ij->i", spread, factors)
+    return coefficient_tests(np.append(["intercept"], names)[shown].tolist(), values[shown], variances[shown], freedom)
+
+
+def _wald_test(
+    summary: Summary, solution: Solution, covariance: Array, intercept: bool, freedom: int
+) -> dict[str, Any]:
+    """The F test that all slopes are zero. With fewer clusters than slopes there is none."""
+    from scipy.special import fdtrc
+
+    root, rank = summary.root_about(centred=intercept), len(covariance)
+    if not 0 < rank <= min(freedom, np.linalg.matrix_rank(covariance, hermitian=True)):
+        return {"f_statistic": None, "f_p_value": None}
+    slopes = (root[:, :-1] @ solution.whitener).T @ root[:, -1]
+    f = float(slopes @ np.linalg.solve(covariance, slopes)) / rank
+    return {"f_statistic": f, "f_p_value": float(fdtrc(rank, freedom, f))}
 
 
 def _model_tests(

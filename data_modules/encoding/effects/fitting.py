@@ -45,9 +45,10 @@ def fit_effects(
     n_folds = min(n_folds, dataset.splitter.n_units(rows))
     if n_folds < 2 or len(rows) < MIN_ROWS:
         return None
-    weight = np.ones(len(rows)) if dataset.weight is None else dataset.weight[rows]
+    weight = dataset.weight if dataset.exposure is None else dataset.loss_weight
+    weight = np.ones(len(rows)) if weight is None else weight[rows]
     weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
-    targets = regression_targets(dataset.target.forward(dataset.y[rows]), len(dataset.target.classes), weight)
+    targets = regression_targets(dataset.training_targets(rows), len(dataset.target.classes), weight)
     columns = dataset.gather(rows, [name for name in dataset.inputs if not profile.is_constant(name)])
     numbers = [name for name in columns if name in profile.numbers]
     for name in sorted(numbers, key=lambda name: -_relevance(np.asarray(columns[name]), targets))[MAX_NUMBERS:]:

@@ -2,7 +2,6 @@
 
 import gc
 from contextlib import nullcontext
-from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from engine_cases import CASES, assert_agree, cases, epochs, inputs, new_engine, reference, single_and_stack, train
+from engine_cases import CASES, assert_agree, cases, inputs, new_engine, reference, single_and_stack, train
 from tercet.trainers.backends.torch import engine, feed
 
 
@@ -65,19 +64,6 @@ def test_replayed_steps_match_autograd(case, chosen):
     assert_agree(actual, reference(case), 1e-9, chosen)
     assert RecordedGraph.n_replays or chosen == [1]
     assert gc.isenabled()
-
-
-@pytest.mark.usefixtures("graphs_on_the_cpu")
-def test_a_replayed_step_follows_a_changing_heading():
-    case, ends = CASES["linear_softmax"], []
-    rates, state, plan = inputs(case)
-    for backend in ("torch", "numpy"):
-        running = new_engine(backend, case)
-        running.load(rates, state)
-        for heading in (None, plan.heading, plan.heading / 2, None):
-            running.run(replace(epochs(plan, 0, 2), heading=heading))
-        ends.append(vars(running.state()))
-    assert_agree(*ends, 1e-12)
 
 
 def test_a_full_gpu_is_a_memory_error(monkeypatch):

@@ -1,7 +1,10 @@
 """The NumPy backend: gradients derived by hand."""
 
 from tercet.trainers.backends.numpy.linear import LinearEngine
+from tercet.trainers.backends.numpy.objective import create_objective
 from tercet.trainers.contract import Engine, Job
+
+__all__ = ["create_engine", "create_objective", "devices"]
 
 
 def devices() -> list[str]:

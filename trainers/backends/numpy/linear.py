@@ -47,7 +47,6 @@ class LinearEngine:
         rows, row_weights, rates = map(_by_step, (plan.rows, plan.row_weights, plan.rates))
         active = _by_step(np.arange(n_slots) < plan.n_steps[..., None])  # (E * S, K)
         repeated = self._repeated_features(rows) if len(plan.rows) == 1 else None
-        heading = None if plan.heading is None else self._as_matrices(plan.heading)
         d_row = self._matrix[1] + (self._matrix[0] if repeated is None else 0)
         block = max(1, BLOCK_SIZE // (rows[0].size * d_row + self._weights.size))
         losses = np.empty(rates.shape, self._job.x.dtype)
@@ -61,7 +60,7 @@ class LinearEngine:
                 slots = np.arange(start, start + min(block, len(rates) - start, block if n_slots > 1 else 1)) % n_slots
                 batches, x = slots, [repeated[slot] for slot in slots]
             y = self._job.y[rows[batches]]
-            outputs, visited = self._take_steps(x, y, row_weights[batches], rates[steps], active[steps], heading)
+            outputs, visited = self._take_steps(x, y, row_weights[batches], rates[steps], active[steps])
             losses[steps] = (self._job.loss.values(outputs, y) * row_weights[batches]).sum(axis=-1)
             weights += visited[(-start - 1) % n_slots :: n_slots]
         return Trace(
@@ -80,7 +79,7 @@ class LinearEngine:
         return outputs
 
     def _take_steps(
-        self, x: list[Array], y: Array, row_weights: Array, rates: Array, active: Array, heading: Array | None
+        self, x: list[Array], y: Array, row_weights: Array, rates: Array, active: Array
     ) -> tuple[Array, list[Array]]:
         """Take T steps, going round the batches. Gives outputs (T, K, B, d_out) before and weights after each."""
         job, weights, first, second = self._job, self._weights, self._first, self._second
@@ -107,8 +106,6 @@ class LinearEngine:
                 gradient = np.concatenate([transposed @ slopes, slopes.sum(axis=1, keepdims=True)], axis=1)
             if self._penalty_slope is not None:
                 gradient += self._penalty_slope * weights
-            if heading is not None:
-                gradient = heading * (heading * gradient).sum(axis=(1, 2), keepdims=True)
             if self._clip is not None:
                 gradient *= clip_factor(np.linalg.norm(gradient, axis=(1, 2), keepdims=True), self._clip)
             if self._decay is not None:

@@ -1,10 +1,13 @@
 """The TensorFlow backend: Keras layers and a gradient tape, compiled by XLA."""
 
 from tercet.trainers.backends.tensorflow.engine import TensorFlowEngine
+from tercet.trainers.backends.tensorflow.objective import create_objective
 from tercet.trainers.backends.tensorflow.own import TensorFlowOwnEngine
-from tercet.trainers.backends.tensorflow.startup import tf
+from tercet.trainers.backends.tensorflow.startup import tf, use_device
 from tercet.trainers.contract import Engine, Job
 from tercet.trainers.own.shape import OwnShape
+
+__all__ = ["create_engine", "create_objective", "devices"]
 
 
 def devices() -> list[str]:
@@ -14,8 +17,5 @@ def devices() -> list[str]:
 
 
 def create_engine(job: Job, device: str) -> Engine:
-    if device != "cpu":
-        # By default TensorFlow rounds the factors of float32 products to ten bits.
-        tf.config.experimental.enable_tensor_float_32_execution(False)
-    name = "/CPU:0" if device == "cpu" else device.replace("cuda", "/GPU")
+    name = use_device(device)
     return TensorFlowOwnEngine(job, job.shape, name) if isinstance(job.shape, OwnShape) else TensorFlowEngine(job, name)

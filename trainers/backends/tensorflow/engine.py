@@ -43,7 +43,6 @@ class TensorFlowEngine:
 
     def run(self, plan: Plan) -> Trace:
         n_epochs, n_members, n_slots = plan.rates.shape
-        constants = self._constants._replace(heading=self._by_member(plan.heading))
         rows, row_weights = (np.broadcast_to(a, (n_epochs, *a.shape[1:])) for a in (plan.rows, plan.row_weights))
         tables = [_squeezed(a.swapaxes(1, 2), axis=2) for a in (rows, row_weights, plan.noise_starts.astype(np.int32))]
         tables.append(_squeezed(step_coefficients(self._job, self._rates, self._steps, plan), axis=3))
@@ -55,7 +54,7 @@ class TensorFlowEngine:
                 piece, count = slice(start, start + capacity), min(capacity, n_epochs - start)
                 steps = Steps(*(_padded(table[piece], capacity).reshape(-1, *table.shape[2:]) for table in tables))
                 self._state, piece_losses, piece_weights = self._stack(n_members).train(
-                    constants, self._state, steps, _padded(n_steps[piece], capacity), np.array(count, np.int32)
+                    self._constants, self._state, steps, _padded(n_steps[piece], capacity), np.array(count, np.int32)
                 )
                 losses.append(piece_losses.numpy()[: count * n_slots])
                 weights.append(piece_weights.numpy()[:count])

@@ -24,7 +24,6 @@ class Constants(NamedTuple):
     kept_scale: tf.Tensor  # (..., 1, 1)
     penalty: tf.Tensor | None  # (..., P)
     clip: tf.Tensor | None  # (...)
-    heading: tf.Tensor | None = None  # (..., P)
 
 
 class Steps(NamedTuple):
@@ -117,13 +116,10 @@ class DeviceStack:
         return list(tf.split(masks, self._shape.hidden, axis=-1))
 
     def _adjust(self, constants: Constants, weights: list[tf.Tensor], gradients: list[tf.Tensor]) -> list[tf.Tensor]:
-        """The gradients with the penalty, the heading and the limit on their norm."""
+        """The gradients with the penalty and the limit on their norm."""
         if constants.penalty is not None:
             penalties = split(self._shape, constants.penalty)
             gradients = [g + 2 * penalty * w for g, penalty, w in zip(gradients, penalties, weights, strict=True)]
-        if constants.heading is not None:
-            along = tf.reduce_sum(constants.heading * flatten(gradients, self._members), axis=-1, keepdims=True)
-            gradients = split(self._shape, along * constants.heading)
         if constants.clip is not None:
             norm = tf.norm(flatten(gradients, self._members), axis=-1)
             factor = tf.minimum(constants.clip / (norm + CLIP_EPSILON), 1)

@@ -23,4 +23,13 @@ if keras.backend.backend() != "tensorflow":
         "Set KERAS_BACKEND=tensorflow before importing Keras, or use another backend."
     )
 
-__all__ = ["keras", "tf"]
+__all__ = ["keras", "tf", "use_device"]
+
+
+def use_device(device: str) -> str:
+    """Prepares for work on the device, and gives TensorFlow's name for it."""
+    if device == "cpu":
+        return "/CPU:0"
+    # By default TensorFlow rounds the factors of float32 products to ten bits.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    return device.replace("cuda", "/GPU")

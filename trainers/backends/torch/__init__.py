@@ -4,9 +4,12 @@ import torch
 
 from tercet.errors import ConfigError
 from tercet.trainers.backends.torch.engine import TorchEngine
+from tercet.trainers.backends.torch.objective import create_objective
 from tercet.trainers.backends.torch.own import TorchOwnEngine
 from tercet.trainers.contract import Engine, Job
 from tercet.trainers.own.shape import OwnShape
+
+__all__ = ["create_engine", "create_objective", "devices"]
 
 
 def devices() -> list[str]:

@@ -38,7 +38,7 @@ class TorchEngine:
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()
         self._stack = DeviceStack(self._job, rates, state, self._device, self._replayed)
-        self._prepare_step()
+        self._step: Callable[..., Tensor] = Replayed(self._stack.step) if self._replayed else self._stack.step
 
     def state(self) -> State:
         weights, first, second = (
@@ -55,7 +55,6 @@ class TorchEngine:
 
     def _run(self, plan: Plan) -> Trace:
         stack, (n_epochs, n_members, n_slots) = self._stack, plan.rates.shape
-        self._set_heading(plan.heading)
         rows, row_weights = (
             array.swapaxes(1, 2).reshape(len(array), n_slots, *stack.members, -1)
             for array in (plan.rows, plan.row_weights)
@@ -91,18 +90,6 @@ class TorchEngine:
                 x, _ = self._feed.gather(rows[members, start : start + block])
                 outputs[members, start : start + block] = network(x).numpy(force=True)
         return outputs
-
-    def _prepare_step(self) -> None:
-        step = self._stack.step
-        self._step: Callable[..., Tensor] = Replayed(step) if self._replayed else step
-
-    def _set_heading(self, array: Array | None) -> None:
-        stack = self._stack
-        if array is not None and stack.heading is not None:
-            stack.heading.copy_(stack.by_member(array))  # a captured graph goes on reading the same memory
-        elif array is not None or stack.heading is not None:
-            stack.heading = None if array is None else stack.by_member(array)
-            self._prepare_step()
 
     def _noise_windows(self, starts: Array, batch_shape: torch.Size) -> tuple[Tensor, ...]:
         """The step's noise (..., B, H), or nothing without dropout."""

@@ -26,14 +26,19 @@ def fits(n_bytes: int, device: torch.device) -> bool:
     return True
 
 
+def resident(arrays: list[Array], device: torch.device) -> list[Tensor]:
+    """On the device if they fit there, and else on the host."""
+    home = device if fits(sum(array.nbytes for array in arrays), device) else torch.device("cpu")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # it is only read
+        return [torch.from_numpy(np.ascontiguousarray(array)).to(home) for array in arrays]
+
+
 class Feed:
     def __init__(self, job: Job, device: torch.device) -> None:
         self._device = device
         self.chunk_size = CPU_CHUNK if device.type == "cpu" else GPU_CHUNK
-        home = device if fits(job.x.nbytes + job.y.nbytes, device) else torch.device("cpu")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # it is only read
-            self._x, self._y = (torch.from_numpy(np.ascontiguousarray(array)).to(home) for array in (job.x, job.y))
+        self._x, self._y = resident([job.x, job.y], device)
         self._kept: tuple[Array, list[tuple[Tensor, Tensor]]] | None = None
 
     def gather(self, rows: Array) -> tuple[Tensor, Tensor]:

@@ -23,7 +23,6 @@ class DeviceStack:
         self.weights, self.first, self.second = map(
             self.by_member, (state.weights, state.first_moment, state.second_moment)
         )
-        self.heading: Tensor | None = None
         self._network = network or Network(job.shape, self.weights)
         self._parameters = list(self._network.parameters())
         self._gradient = self.weights.grad = torch.zeros_like(self.weights)
@@ -62,8 +61,6 @@ class DeviceStack:
         )
         if self._penalty is not None:
             gradient.addcmul_(self._penalty, self.weights, value=2)
-        if self.heading is not None:
-            torch.mul(self.heading, (self.heading * gradient).sum(-1, keepdim=True), out=gradient)
         if self._clip is not None:
             norm = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
             gradient.mul_((self._clip / (norm + CLIP_EPSILON)).clamp_(max=1))

@@ -1,0 +1,30 @@
+"""A linear model's loss and gradient on all its rows."""
+
+from functools import partial
+
+import numpy as np
+
+from tercet.data_modules.table import Array
+from tercet.data_modules.threads import in_threads
+from tercet.trainers.contract import Objective, WeightedRows
+from tercet.trainers.losses import Loss
+from tercet.trainers.shape import Shape, linear_gradient, linear_outputs
+
+# A block of so many numbers is still in the cache when the gradient needs it again.
+BLOCK_CELLS = 2**19
+
+
+def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) -> Objective:
+    blocks = rows.blocks(max(256, BLOCK_CELLS // (shape.d_in + shape.d_out)))
+
+    @np.errstate(all="ignore")
+    def evaluate(weights: Array, block: WeightedRows) -> tuple[float, Array]:
+        outputs = linear_outputs(shape, weights, block.x)
+        derivatives = loss.first_derivatives(outputs, block.y) * block.row_weights[:, None]
+        return float(block.row_weights @ loss.values(outputs, block.y)), linear_gradient(shape, block.x, derivatives)
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        losses, gradients = zip(*in_threads(partial(evaluate, weights), blocks), strict=True)
+        return sum(losses), np.sum(gradients, axis=0)
+
+    return objective

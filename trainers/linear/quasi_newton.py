@@ -1,0 +1,164 @@
+"""Minimises a smooth loss by L-BFGS (Liu and Nocedal, 1989), with the backend's loss and gradient.
+
+The preconditioner is the Hessian, as far as it is cheap: that of all rows, which makes this Newton's method, that of
+a sample, or only a diagonal. The exact one is computed anyway when progress is slow enough to pay for it.
+With an L1 penalty, each step minimises the Hessian's quadratic plus that penalty, which is proximal Newton.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tercet.data_modules.table import Array
+from tercet.trainers.linear.lasso import minimise_quadratic
+from tercet.trainers.linear.matrices import pseudo_inverse
+from tercet.trainers.linear.problem import MAX_DENSE_WEIGHTS, Problem
+from tercet.trainers.member import Iterate
+
+MEMORY = 20
+MAX_ITERATIONS = 10_000
+# By dtype, as fractions of the objective: the gain in sight at which to stop, and the objective's rounding error.
+TOLERANCE = {"float64": 1e-16, "float32": 1e-10}
+ROUNDING = {"float64": 1e-14, "float32": 1e-6}
+# Once the gain in sight is below this fraction of the objective, the Hessian hardly changes any more.
+SETTLED = 1e-3
+MAX_STEPS_WITHOUT_GAIN = 20
+SHRINK, MIN_RATE = 0.3, 1e-12
+MAX_COUPLED_WEIGHTS = 600  # with more, the Hessian leaves out how classes interact
+MAX_HESSIAN_CELLS = 2**25
+MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN, MAX_STRIDE, DIAGONAL_ROWS = 20_000, 40, 20, 2000
+
+
+class Preconditioner:
+    """Decides how much of the Hessian to compute and when, and solves with it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, shape, n_rows = problem, problem.shape, len(problem.rows.y)
+        n_columns = shape.d_in + shape.intercept
+        self._coupled = problem.l1.any() or shape.n_weights <= MAX_COUPLED_WEIGHTS
+        size = shape.n_weights if self._coupled else n_columns
+        sample_rows = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * n_columns)
+        self._stride = 1 if problem.l1.any() else int(np.clip(n_rows // sample_rows, 1, MAX_STRIDE))
+
+        def price(n_used: float) -> float:
+            """Of a Hessian, in gradients. The constants are rough times, in multiplications."""
+            gradient = n_rows * (n_columns * (20 + shape.d_out) + 400 * shape.d_out) + 3e7
+            return shape.n_weights * (n_used * (size + 40) + 8 * size**2) / gradient
+
+        fits = size <= MAX_DENSE_WEIGHTS and size * shape.n_weights <= MAX_HESSIAN_CELLS
+        self._exact_price = price(n_rows) if fits else math.inf
+        self._is_cheap = price(n_rows / self._stride) <= 3
+        self._gains: list[float] = []  # since the last update
+        self._solve: Callable[[Array], Array] | None = None
+        self.hessian = np.empty((0, 0))
+
+    @property
+    def is_newton(self) -> bool:
+        return self._is_cheap and self._stride == 1
+
+    def update(self, weights: Array, gain: float, rate: float) -> bool:
+        """Whether it changed. `gain` is what the last step had in sight, as a fraction of the objective."""
+        problem, is_first = self._problem, self._solve is None
+        self._gains.append(gain)
+        misleads = rate < SHRINK**2 and self._exact_price < math.inf
+        if self.is_newton or misleads or self._steps_left() > self._exact_price or (is_first and problem.l1.any()):
+            self._compute(weights, 1)
+        elif self._is_cheap and gain > SETTLED:
+            self._compute(weights, self._stride)
+        elif is_first:
+            sample = problem.rows.select(np.s_[:: len(problem.rows.y) // DIAGONAL_ROWS or 1])
+            diagonal = problem.hessian_diagonal(weights, sample)
+            self._solve = lambda gradient: gradient / diagonal
+        else:
+            return False
+        self._gains.clear()
+        return True
+
+    def __call__(self, gradient: Array) -> Array:
+        assert self._solve
+        d_out = self._problem.shape.d_out
+        return without_common_part(self._solve(without_common_part(gradient, d_out)), d_out)
+
+    def _steps_left(self) -> float:
+        """At the pace of the last four."""
+        if len(self._gains) < 5:
+            return 0.0
+        pace = math.log(self._gains[-5] / self._gains[-1]) / 4
+        return math.log(self._gains[-1] / TOLERANCE[self._problem.rows.x.dtype.name]) / max(pace, 0.01)
+
+    def _compute(self, weights: Array, stride: int) -> None:
+        problem, rows = self._problem, self._problem.rows.select(np.s_[::stride])
+        if self._coupled:
+            self.hessian = problem.hessian(weights, rows, problem.step_curvature)
+        blocks = [self.hessian] if self._coupled else problem.hessian_by_output(weights, rows)
+        # What is flat in a sample may not be so in all rows.
+        floor = math.inf if stride == 1 else 1 / len(rows.y)
+        inverses = np.array([pseudo_inverse(block, rows.x.dtype, floor) for block in blocks])
+        self._solve = lambda gradient: np.einsum("kij,jk->ik", inverses, gradient.reshape(-1, len(inverses))).ravel()
+
+
+def method_name(problem: Problem) -> str:
+    return "proximal Newton" if problem.l1.any() else "Newton" if Preconditioner(problem).is_newton else "L-BFGS"
+
+
+def quasi_newton(problem: Problem, start: Array) -> Iterator[Iterate]:
+    dtype, is_lasso = problem.rows.x.dtype.name, problem.l1.any()
+    weights = start if is_lasso else without_common_part(start, problem.shape.d_out)
+    loss, value, gradient = problem.evaluate(weights)
+    # Enormous outputs have no curvature to follow.
+    if weights.any() and not value <= (at_zero := problem.evaluate(0 * weights))[1]:
+        yield Iterate(weights := 0 * weights, loss, 1.0)
+        loss, value, gradient = at_zero
+    preconditioner, pairs = Preconditioner(problem), deque[tuple[Array, Array]](maxlen=MEMORY)
+    least_unit, gain, rate, n_without_gain = 1e-6 * value or 1.0, 1.0, 1.0, 0
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        if preconditioner.update(weights, gain, rate):
+            pairs.clear()
+        if is_lasso:
+            hessian = preconditioner.hessian
+            step = minimise_quadratic(hessian, hessian @ weights - gradient, problem.l1, weights) - weights
+            descent = step @ hessian @ step
+        else:
+            step = -_two_loops(gradient, pairs, preconditioner)
+            descent = -gradient @ step
+        unit = max(value, least_unit)
+        gain, rounding = descent / unit, ROUNDING[dtype] * unit
+        if gain <= TOLERANCE[dtype]:
+            yield Iterate(weights + step, loss, 1.0, is_last=True)
+            return
+
+        rate = 1.0
+        while not (after := problem.evaluate(weights + rate * step))[1] <= value - 1e-4 * rate * descent + rounding:
+            if (rate := rate * SHRINK) < MIN_RATE:
+                yield Iterate(weights, loss, 0.0, is_last=True)
+                return
+        n_without_gain = n_without_gain + 1 if after[1] > value - rounding else 0
+        is_last = n_without_gain == MAX_STEPS_WITHOUT_GAIN or iteration == MAX_ITERATIONS
+        yield Iterate(weights := weights + rate * step, loss, rate, is_last)
+        if is_last:
+            return
+        if step @ (after[2] - gradient) > 0:
+            pairs.append((rate * step, after[2] - gradient))
+        loss, value, gradient = after
+
+
+def without_common_part(weights: Array, d_out: int) -> Array:
+    """Adding the same to every class's weights changes no probability, and only adds to an L2 penalty."""
+    by_class = weights.reshape(-1, d_out)
+    return (by_class - by_class.mean(axis=1, keepdims=True)).ravel() if d_out > 1 else weights
+
+
+def _two_loops(gradient: Array, pairs: deque[tuple[Array, Array]], preconditioner: Preconditioner) -> Array:
+    """The gradient times the inverse Hessian that the pairs of a step and its change of the gradient imply."""
+    factors = []
+    for step, change in reversed(pairs):
+        factors.append(step @ gradient / (step @ change))
+        gradient = gradient - factors[-1] * change
+    direction = preconditioner(gradient)
+    if pairs and (size := pairs[-1][1] @ preconditioner(pairs[-1][1])) > 0:
+        direction = direction * (pairs[-1][0] @ pairs[-1][1] / size)
+    for (step, change), factor in zip(pairs, reversed(factors), strict=True):
+        direction = direction + (factor - change @ direction / (step @ change)) * step
+    return direction
