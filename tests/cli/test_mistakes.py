@@ -36,7 +36,7 @@ from support import mixed_table
         ("model.init_weights=[1]", "12 values"),
         ("trainer.monitor=auc", "no metric of regression"),
         ("data.class_weight=balanced", "for classes"),
-        ("data.target=CHAS optimizer=exact", "data.task=regression"),
+        ("data.target=CHAS model.loss=mae", "data.task=regression"),
         ("data.target=ZN data.target_transform=log", "row 2"),
         ("device=cuda", "backend=torch"),
         ("device=cuda:7 backend=torch", "not available"),
