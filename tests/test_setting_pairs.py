@@ -19,6 +19,9 @@ from support import mixed_table
 NETWORKS = [f"{model} model.hidden=[4] trainer.epochs=2" for model in ("model=mlp", "model=ensemble model.members=2")]
 SEARCH = "tune tune.trials=2 seed=interval(0,9)"
 CLASSES = ["-t two", "-t three"]
+LOG_LINKS = ["model.loss=poisson data.exposure=w", "model.loss=gamma"]
+LOSSES = ["model.loss=mae", "model.loss=huber", "model.loss=quantile model.quantile=0.8", *LOG_LINKS]
+INTERACTION = "data.interactions=[[kind,a]]"
 # A command takes one choice from each list.
 CHOICES = {
     "command": ["train", "train -m seed=0,1", SEARCH],
@@ -29,10 +32,10 @@ CHOICES = {
     "split": ["", "data.group=site", "data.time=day", "data.group=site data.time=day"],
     "weights": ["", "data.weight=w", "data.class_weight=balanced"],
     "rows": ["", "data.missing=drop", "data.outlier_z=2.5"],
-    "features": ["", "data.scale=quantile", "data.degree=2", "data.features=[kind]"],
+    "features": ["", "data.scale=quantile", "data.degree=2", "data.features=[kind]", INTERACTION],
     "target scale": ["", "data.target_transform=log", "data.scale_target=minmax"],
-    "loss": ["", "model.loss=mae", "model.loss=huber"],
-    "penalty": ["", "model.l2=0.1", "model.l2=auto", "model.intercept=false"],
+    "loss": ["", *LOSSES],
+    "penalty": ["", "model.l2=0.1", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"],
     "optimizer": ["", "optimizer=exact", "optimizer=adam", "trainer.batch_size=16"],
     "stopping": ["", "trainer.early_stop=false", "trainer.patience=1", "trainer.monitor=mae", "trainer.average=0.5"],
     "further fits": ["", "trainer.folds=2", "trainer.refit=true"],
@@ -41,9 +44,10 @@ CHOICES = {
 REFUSED = [
     ([SEARCH], ["data.valid_size=0"]),
     (["-t y"], ["data.class_weight=balanced"]),
-    (CLASSES, ["data.target_transform=log", "model.loss=mae", "model.loss=huber", "trainer.monitor=mae"]),
-    (["optimizer=exact", "model.l2=auto"], [*NETWORKS, *CLASSES, "model.loss=mae", "model.loss=huber"]),
-    (["model.intercept=false"], NETWORKS),
+    (CLASSES, ["data.target_transform=log", *LOSSES, "trainer.monitor=mae"]),
+    (["optimizer=exact", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"], NETWORKS),
+    (["model.l1=auto"], ["optimizer=adam", "trainer.batch_size=16"]),
+    (LOG_LINKS, ["data.target_transform=log"]),
 ]
 REFUSED_PAIRS = [pair for left, right in REFUSED for pair in product(left, right)]
 

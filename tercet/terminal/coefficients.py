@@ -43,9 +43,9 @@ def _cells(name: str, value: float, exact: Result | None) -> dict[str, str]:
     cells = {"coefficient": number(value, 8)}
     if not exact:
         return cells
-    if exact["gap"] > 1e-12:
+    if exact["gap"] > 1e-12 and name not in exact.get("separated_columns", ()):
         optimum = exact["intercept"] if name == "intercept" else exact["coefficients"].get(name, 0.0)
-        cells["exact"] = "" if name in exact.get("separated_columns", ()) else number(optimum, 8)
+        cells["exact"] = number(optimum, 8)
     if name in exact["standard_errors"]:
         cells["std error"] = number(exact["standard_errors"][name], 5)
         cells["t" if "mse" in exact else "z"] = number(exact["t_values"][name], 4)
