@@ -5,7 +5,8 @@ defaults:
 model:
   name: ensemble
   init: uniform
-  hidden: [128, 128]
+  hidden: [64, 64]
+  activation: gelu
   dropout: 0.1
   members: auto
 
@@ -17,6 +18,6 @@ trainer:
 
 tune:
   space:
-    optimizer.lr: tag(log,interval(1e-3,1e-2))
+    optimizer.lr: tag(log,interval(5e-3,6e-2))
     optimizer.weight_decay: tag(log,interval(1e-3,0.3))
     model.dropout: choice(0,0.1,0.2)

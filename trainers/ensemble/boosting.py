@@ -18,9 +18,10 @@ from tercet.trainers.losses import Loss
 FIXED = {"objective": "none", "metric": "none", "verbosity": -1, "num_threads": 1, "deterministic": True}
 FIXED |= {"force_col_wise": True, "use_missing": False}
 BINNING = {"max_bin": 127, "min_data_in_leaf": 5, "bin_construct_sample_cnt": 50_000}
-GROWTH = {"learning_rate": 0.08, "num_leaves": 31, "max_depth": 10, "feature_fraction": 0.4, "lambda_l2": 5.0}
-MAX_ROUNDS, PATIENCE = 600, 25
-MAX_TREES = 3000
+GROWTH = {"num_leaves": 31, "max_depth": 10, "feature_fraction": 0.45, "lambda_l2": 5.0}
+RATE, MAX_ROUNDS, PATIENCE = 0.08, 600, 25
+# Many classes take a tree each in every round. They get fewer rounds, at a rate that adds up to as much as this.
+MAX_TREES, LEAST_PROGRESS, MAX_RATE = 1200, 10, 0.3
 # The cuts and gains come from the first rounds, which no stop prevents.
 N_GUIDING_ROUNDS = 25
 
@@ -39,6 +40,7 @@ class Grown:
     forest: Forest  # of one member
     held_out: Array  # its outputs (rows, d_out) on the rows that it stopped by
     cuts: Cuts
+    early_loss: float  # the least mean loss on those rows in the guiding rounds
 
 
 class Booster:
@@ -64,7 +66,7 @@ class Booster:
             first, second = weight * loss.first_derivatives(outputs, y), weight * loss.curvatures(outputs, y)
             return (first, second) if d_out > 1 else (first[:, 0], second[:, 0])
 
-        held_y, held_weight = self._data.y[held], self._weight[held]
+        held_y, held_weight = self._data.y[held], self._weight[held] / self._weight[held].sum()
         best_outputs = np.tile(start, (len(held), 1))
         best_loss, best_round, n_rounds = held_weight @ loss.values(best_outputs, held_y), 0, 0
 
@@ -75,22 +77,22 @@ class Booster:
                 best_outputs, best_loss, best_round = outputs, value, n_rounds
             return []
 
-        settings = FIXED | BINNING | growth_settings(len(train), len(self._used)) | {"num_class": d_out, "seed": seed}
+        most_rounds = max(min(MAX_ROUNDS, MAX_TREES // d_out), N_GUIDING_ROUNDS)
+        rate = min(max(RATE, LEAST_PROGRESS / most_rounds), MAX_RATE)
+        settings = FIXED | BINNING | GROWTH | {"learning_rate": rate, "num_class": d_out, "seed": seed}
         booster = self._lightgbm.Booster(settings, self._binned.subset(train))
         booster.add_valid(self._binned.subset(held), "held out")
         while n_rounds < N_GUIDING_ROUNDS or (
-            n_rounds < min(best_round + PATIENCE, MAX_ROUNDS, MAX_TREES // d_out) and time.perf_counter() < deadline
+            n_rounds < min(best_round + PATIENCE, most_rounds) and time.perf_counter() < deadline
         ):
             booster.update(fobj=derivatives)
             n_rounds += 1
             booster.eval_valid(validate)
+            if n_rounds <= N_GUIDING_ROUNDS:
+                early_loss = float(best_loss)
         trees = _parse(booster.model_to_string(num_iteration=max(best_round, N_GUIDING_ROUNDS)))
         cuts = _cuts(trees[: N_GUIDING_ROUNDS * d_out], self._used)
-        return Grown(_forest(trees[: best_round * d_out], start, self._used), best_outputs, cuts)
-
-
-def growth_settings(n_rows: int, n_columns: int) -> dict[str, Any]:
-    return GROWTH
+        return Grown(_forest(trees[: best_round * d_out], start, self._used), best_outputs, cuts, early_loss)
 
 
 def _import_lightgbm() -> Any:

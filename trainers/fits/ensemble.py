@@ -22,7 +22,7 @@ from tercet.trainers.ensemble.boosting import Booster, Grown
 from tercet.trainers.ensemble.forest import join_forests
 from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES, Style
 from tercet.trainers.ensemble.views import create_guide, input_widths
-from tercet.trainers.fits.network import RATES, NetworkFit
+from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.losses import Loss
 from tercet.trainers.member import Member, Progress
@@ -33,9 +33,10 @@ from tercet.trainers.shape import Shape, forward
 
 USUAL_FOLDS, MAX_FOLDS = 6, 8
 SOFT_LIMIT = 3.0
-# A member trains for about this many rows times weights, and at least so many steps.
-WORK = 1.6e10
-MIN_STEPS = 1000
+# A member trains for about this many rows times weights, and at least so many steps. A row has an overhead, in weights.
+WORK, OVERHEAD = 1e10, 8000
+MIN_STEPS, MAX_EPOCHS = 800, 70
+RATES = {"adam": 0.03, "sgd": 0.02}
 # Beyond this many numbers in the views of all folds, the first fold's serve all. One fold hardly shapes them then.
 MAX_VIEW_CELLS = 2**22
 TREES_SHARE_OF_TIME = 0.3  # under trainer.max_seconds
@@ -84,7 +85,8 @@ class EnsembleFit(NetworkFit):
         guiding = self._trees if n_folds * len(train) * self.shape.d_in <= MAX_VIEW_CELLS else self._trees[:1]
         guides = [create_guide(grown.cuts, encoder, has_many_values) for grown in guiding]
         penalty = 0 if self.penalty is None else self.penalty
-        penalties = {style: style.penalties(self.shape) + penalty for style in self._styles}
+        noise = 0.5 if self.dataset.target.classes else float(np.mean([grown.early_loss for grown in self._trees]))
+        penalties = {style: style.penalties(self.shape, noise / len(train)) + penalty for style in self._styles}
         seen: dict[bytes, Rows] = {}  # members with equal views share their rows
 
         members, self._views = [], list[View]()
@@ -102,14 +104,11 @@ class EnsembleFit(NetworkFit):
         return members
 
     def usual_epochs(self, n_steps: int) -> int:
-        affordable = WORK / (self.shape.n_weights * len(self.matrix.train))
-        return int(np.clip(max(affordable, MIN_STEPS / n_steps), 3, 200))
+        affordable = WORK / ((self.shape.n_weights + OVERHEAD) * len(self.matrix.train))
+        return int(np.clip(max(min(affordable, MAX_EPOCHS), MIN_STEPS / n_steps), 3, 200))
 
     def usual_patience(self, n_steps: int) -> int:
-        return 20
-
-    def usual_decay(self) -> float:
-        return 0.3
+        return 30
 
     def logged_metrics(self) -> set[str]:
         return {str(self.settings.trainer.monitor)} - {"loss"}

@@ -22,7 +22,9 @@ MIN_CODES = 100  # distinct values, for a number to be tried as a code
 N_BINS = 32
 LEAST_SHARED_WORDS = 0.3  # in the average level of a category, for its words to be tried
 MAX_VOCABULARY_TEXTS = 100_000
-LEVEL_PENALTY, WORD_PENALTY = 10.0, 1.0  # where the tuning starts
+LEVEL_PENALTY, WORD_PENALTY = 10.0, 1.0
+# Words are far from the independent normal effects that tuning assumes, and predict better with larger penalties.
+WORD_CAUTION = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,8 @@ class Candidate:
     rows: Any  # sparse
     spread: Any  # as in `Design`
     groups: Array  # of its coefficients, from 0
-    penalty: float
+    penalty: float  # where the tuning starts
+    caution: float = 1.0  # the tuned penalties are multiplied by it
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +124,11 @@ def word_candidates(name: str, values: Values) -> list[Candidate]:
     rarity = 1 + np.log(np.maximum((1 + len(texts)) / (1 + n_texts), 1))
     spread = (spread * (rarity / rarity.mean())).astype(np.float32).tocsr()
     groups = np.repeat([0, 1, 2], [n_words, len(vocabulary.pairs), len(vocabulary.runs)])
-    return [Candidate(WordTerm(name, name, vocabulary, np.zeros(0)), terms[codes], spread, groups, WORD_PENALTY)]
+    return [
+        Candidate(
+            WordTerm(name, name, vocabulary, np.zeros(0)), terms[codes], spread, groups, WORD_PENALTY, WORD_CAUTION
+        )
+    ]
 
 
 def _has_telling_words(levels: Levels) -> bool:

@@ -74,6 +74,7 @@ def _fit(offer: Offer, targets: Array, weight: Array, folds: Array) -> tuple[Eff
         penalties, _ = tune_penalties(_design(candidates, rows), leading, weight[rows], penalties)
     if not any(candidate.term for candidate in candidates):
         return None
+    penalties *= np.array([candidate.caution for candidate in candidates for _ in range(_n_groups(candidate))])
     coefficients = solve_folds(_design(candidates, slice(None, None, 1)), targets, weight, penalties, folds)
     by_candidate = np.split(coefficients, np.cumsum([candidate.rows.shape[1] for candidate in candidates])[:-1])
 
