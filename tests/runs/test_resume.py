@@ -43,7 +43,7 @@ def test_a_killed_run_ends_as_if_never_stopped(train, cli, kill):
 
 
 def test_an_ensemble_that_is_killed_outright_ends_as_if_never_stopped(train, cli):
-    settings = ["model=ensemble", "model.members=4", "model.hidden=[8]", "trainer.epochs=4"]
+    settings = ["model=ensemble", "model.members=6", "model.hidden=[8]", "trainer.epochs=4"]
     whole, cut = train(text_table(), *settings), Ended(0, "", "", Path("cut"))
     words = ["train", f"{whole.path}.csv", "--target", "y", *settings, "report=false", "out=cut"]
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_CHECKPOINT, *words], check=False).returncode < 0

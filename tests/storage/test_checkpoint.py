@@ -15,7 +15,7 @@ from tercet.trainers.loop import Stack
 
 MLP = ["model=mlp", "model.hidden=[8]", "trainer.epochs=4"]
 LINEAR = ["trainer.batch_size=32", "trainer.epochs=300", "trainer.early_stop=false"]
-ENSEMBLE = ["model=ensemble", "model.members=4", "model.hidden=[8]", "trainer.epochs=4"]
+ENSEMBLE = ["model=ensemble", "model.members=6", "model.hidden=[8]", "trainer.epochs=4"]  # with every style
 
 
 @contextmanager

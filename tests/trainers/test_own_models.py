@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tercet
 from support import ROOT, mixed_table
+from tercet.storage.folder import read_json, write_json
 
 torch = pytest.importorskip("torch")
 
@@ -217,9 +218,9 @@ def test_a_saved_folder_never_chooses_the_code(own, cli):
         tercet.load(run, model_class=net.line)
 
     shutil.copytree(run / "model", "edited")
-    description = json.loads(Path("edited/model.json").read_text())
+    description = read_json(Path("edited/model.json"))
     description["own"]["blueprint"]["arguments"] = {"note": {"_target_": "os.mkdir", "path": "followed"}}
-    Path("edited/model.json").write_text(json.dumps(description))
+    write_json(Path("edited/model.json"), description)  # anyone can make a checksum fit
     notes = []
     tercet.load("edited", lambda d_in, d_out, note: notes.append(note) or net.Net(d_in, d_out))
     assert notes == [{"_target_": "os.mkdir", "path": "followed"}] and not Path("followed").exists()
