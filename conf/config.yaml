@@ -18,6 +18,7 @@ data:
   numeric: []
   text: []
   task: auto
+  positive: auto
   weight: null
   exposure: null
   class_weight: null
@@ -51,6 +52,8 @@ model:
   power: 1.5
   quantile: 0.5
   errors: auto
+  miss_cost: 1
+  threshold: auto
   init: zeros
   init_weights: null
   init_intercept: null

@@ -94,6 +94,11 @@ class Dataset:
     def count(self, part: int) -> int:
         return int(np.count_nonzero(self.part == part))
 
+    @property
+    def judged_part(self) -> int:
+        """The rows that judge a run: the test rows, or else the validation rows, or else the training rows."""
+        return next(part for part in (TEST, VALID, TRAIN) if self.count(part))
+
     def scan(
         self, wanted: Array, function: Callable[[Block], Result], names: Sequence[str], width: int
     ) -> Iterator[Result]:

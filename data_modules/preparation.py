@@ -82,6 +82,8 @@ def prepare_dataset(
     numeric = [name for name in inputs if roles[name] == "numeric"] + ([] if target.classes else [target.column])
     outliers = _outliers(tables, numeric, part, settings.outlier_z)
     drop("outlier", outliers)
+    if target.classes or settings.positive != "auto":
+        target = target.with_positive(settings.positive, y[(part == TRAIN) | (part == VALID)])
 
     dataset = Dataset(
         settings, tables, roles, named, inputs, target, y, weight, splitter, part, dropped, outliers, exposure

@@ -41,6 +41,7 @@ class DataSettings:
     text: tuple[str, ...] = ()
     exposure: str | None = None
     interactions: tuple[tuple[str, ...], ...] = ()
+    positive: str | bool | None = None  # the second class, which is what a config without this key meant
     # Only data=synthetic has these.
     rows: int | None = None
     columns: int | None = None

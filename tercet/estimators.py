@@ -11,6 +11,7 @@ import pandas as pd
 from tercet.config.compose import Request
 from tercet.config.overrides import checked_lines, key_of
 from tercet.config.settings import Config
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import rereadable
 from tercet.data_modules.reading.arrays import as_text
@@ -21,6 +22,7 @@ from tercet.errors import ConfigError, DataError
 from tercet.fitting import fit_trial
 from tercet.model import Model
 from tercet.prediction import Prediction
+from tercet.runs.decisions import choose_threshold
 from tercet.runs.trial import MAIN, REFIT
 from tercet.trainers.metrics import predicted_classes, probabilities
 from tercet.trainers.predictor import Predictor
@@ -51,6 +53,7 @@ _PARAMETERS = {
     ),
 }
 KEYS = {name: section + name for section, names in _PARAMETERS.items() for name in names} | {"random_state": "seed"}
+KEYS |= {"positive": "data.positive", "miss_cost": "model.miss_cost", "threshold": "model.threshold"}
 _SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.target", "data.task", "data.weight")
 
 
@@ -124,6 +127,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         Whether to train on the target's logarithm. Predictions are in the target's own units.
     class_weight : "balanced" or dict
         For `Classifier`, a weight for each label. "balanced" gives each class the same total.
+    positive : label
+        For `Classifier`, the one of two classes that is looked for. By default the one that says yes, or the rarer.
+    miss_cost : float, default=1
+        How many false alarms one missed positive row is worth.
+    threshold : float or "f1"
+        The probability from which `predict` calls a row positive. By default it follows `miss_cost`, and "f1"
+        chooses it on held-out rows.
     random_state : int or RandomState, default=0
         The key `seed`, which sets the starting weights, the order of rows and dropout.
     overrides : sequence of str
@@ -178,6 +188,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         exposure: str | int | None = None,
         target_transform: str | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
+        positive: Any = None,
+        miss_cost: float | None = None,
+        threshold: float | str | None = None,
         random_state: int | np.random.RandomState | None = None,
         overrides: Sequence[str] = (),
     ) -> None:
@@ -209,10 +222,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weight = self._class_weights(by_class)[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
         if weight is not None and not weight.any():
             raise DataError("Every row's weight is zero, so there is nothing to learn from.")
+        config = self._with_class_numbers(config, numbers)
         features = open_table(config.settings.data, table)
         trial = fit_trial(config, features, numbers, weight, guess_ids=hasattr(self, "feature_names_in_"))
         self._columns = list(features.types)
-        self.model_ = self._model(trial.predictor(REFIT if REFIT in trial.fits else MAIN))
+        predictor = trial.predictor(REFIT if REFIT in trial.fits else MAIN)
+        self.model_ = self._model(predictor.with_threshold(choose_threshold(trial)))
         self.history_, self.n_iter_ = trial.history(), trial.n_epochs
         return self
 
@@ -243,6 +258,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _target_numbers(self, y: Array) -> Array:
         return y
+
+    def _with_class_numbers(self, config: Config, numbers: Array) -> Config:
+        return config
 
     def _class_weights(self, by_class: Mapping[Any, float]) -> Array:
         raise ConfigError("class_weight is for tercet.Classifier.")
@@ -330,8 +348,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         ndarray of shape (n_samples,)
             Labels from `classes_`.
         """
-        chosen = predicted_classes(self._outputs(X))
-        labels: Array = self.classes_[chosen]
+        outputs = self._outputs(X)
+        labels: Array = self.classes_[predicted_classes(self.model_.predictor.scorer.target, outputs)]
         return labels
 
     def predict_proba(self, X: Any) -> Array:
@@ -374,6 +392,17 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.classes_: Array = np.asarray(classes, y.dtype)
         return codes
 
+    @property
+    def _class_names(self) -> tuple[str, ...]:
+        return tuple(map(as_text, self.classes_.tolist()))
+
+    def _with_class_numbers(self, config: Config, numbers: Array) -> Config:
+        """With the positive class named by its number, as training will see it."""
+        settings = config.settings
+        target = Target("y", self._class_names).with_positive(settings.data.positive, numbers)
+        data = replace(settings.data, positive=str(target.positive) if target.is_binary else "auto")
+        return replace(config, settings=replace(settings, data=data))
+
     def _class_weights(self, by_class: Mapping[Any, float]) -> Array:
         labels = self.classes_.tolist()
         # A fold may lack a class, so a stray key is a mistake only if some class is left without a weight.
@@ -382,7 +411,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return np.array([by_class.get(label, 1.0) for label in labels], np.float64)
 
     def _model(self, predictor: Predictor) -> Model:
-        target = replace(predictor.scorer.target, classes=tuple(map(as_text, self.classes_.tolist())))
+        target = replace(predictor.scorer.target, classes=self._class_names)
         types = {
             **predictor.types,
             target.column: ColumnType("number" if self.classes_.dtype.kind in "iuf" else "text"),

@@ -1,5 +1,6 @@
 """A trained model, as Python users meet it."""
 
+import copy
 import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
@@ -34,6 +35,8 @@ class Model:
         The columns that a table must have.
     classes : ndarray
         The classes, or an empty array for regression.
+    positive, threshold
+        Of two classes: the one that is looked for, and the probability from which a row is given it.
 
     Examples
     --------
@@ -63,6 +66,37 @@ class Model:
             return numbers.astype(np.int64) if (numbers == numbers.round()).all() else numbers
         return np.array([False, True]) if names == ("False", "True") else np.array(names, dtype=object)
 
+    @property
+    def positive(self) -> Any:
+        """The one of two classes that is looked for, and None for any other target."""
+        target = self.predictor.scorer.target
+        return self.classes.tolist()[target.positive] if target.is_binary else None
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which a row is positive, and None without a positive class."""
+        target = self.predictor.scorer.target
+        return target.threshold if target.is_binary else None
+
+    def with_threshold(self, threshold: float) -> "Model":
+        """Give the same model of two classes with another threshold.
+
+        Parameters
+        ----------
+        threshold : float
+            The probability from which a row is positive, from 0 to 1.
+
+        Returns
+        -------
+        Model
+        """
+        self.predictor.scorer.target.require_two_classes("A threshold")
+        if not 0 <= threshold <= 1:
+            raise ConfigError(f"The threshold must be a probability from 0 to 1, not {threshold:g}.")
+        changed = copy.copy(self)
+        changed.predictor = self.predictor.with_threshold(float(threshold))
+        return changed
+
     def predict(self, table: Any) -> Array:
         """Predict a value or a class for each row.
 
@@ -85,7 +119,7 @@ class Model:
         outputs, target = Prediction(self.predictor, table).outputs(), self.predictor.scorer.target
         if not target.classes:
             return target.backward(outputs[:, 0])
-        labels: Array = self.classes[predicted_classes(outputs)]
+        labels: Array = self.classes[predicted_classes(target, outputs)]
         unusable = np.isnan(outputs[:, 0])
         return np.where(unusable, np.array(None), labels) if unusable.any() else labels
 

@@ -21,6 +21,7 @@ SEARCH = "tune tune.trials=2 seed=interval(0,9)"
 CLASSES = ["-t two", "-t three"]
 LOG_LINKS = ["model.loss=poisson data.exposure=w", "model.loss=gamma"]
 LOSSES = ["model.loss=mae", "model.loss=huber", "model.loss=quantile model.quantile=0.8", *LOG_LINKS]
+DECISIONS = ["data.positive=no model.miss_cost=4", "model.threshold=0.3", "model.threshold=f1"]
 INTERACTION = "data.interactions=[[kind,a]]"
 # A command takes one choice from each list.
 CHOICES = {
@@ -38,6 +39,7 @@ CHOICES = {
     "penalty": ["", "model.l2=0.1", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"],
     "optimizer": ["", "optimizer=exact", "optimizer=adam", "trainer.batch_size=16"],
     "stopping": ["", "trainer.early_stop=false", "trainer.patience=1", "trainer.monitor=mae", "trainer.average=0.5"],
+    "decision": ["", *DECISIONS],
     "further fits": ["", "trainer.folds=2", "trainer.refit=true"],
 }
 # No choice on the left goes with a choice on the right.
@@ -47,6 +49,8 @@ REFUSED = [
     (CLASSES, ["data.target_transform=log", *LOSSES, "trainer.monitor=mae"]),
     (["optimizer=exact", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"], NETWORKS),
     (["model.l1=auto"], ["optimizer=adam", "trainer.batch_size=16"]),
+    (["-t y", "-t three"], DECISIONS),
+    (DECISIONS[:1], ["data.class_weight=balanced"]),
     (LOG_LINKS, ["data.target_transform=log"]),
 ]
 REFUSED_PAIRS = [pair for left, right in REFUSED for pair in product(left, right)]

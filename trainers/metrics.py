@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from tercet.trainers.losses import Loss, SquaredError, softmax
 
 REGRESSION = ("loss", "mse", "rmse", "mae", "r2", "sse")
 CLASSIFICATION = ("loss", "accuracy", "f1", "auc")
-HIGHER_IS_BETTER = ("r2", "accuracy", "f1", "auc")
+TWO_CLASSES = ("average_precision", "precision", "recall")
+HIGHER_IS_BETTER = ("r2", "accuracy", "f1", "auc", *TWO_CLASSES)
 
 Metrics = dict[str, float]  # NaN where the rows do not define one
 Piece = tuple[Array, Array, Array | None]  # outputs (n, d_out), targets, weights
@@ -32,7 +33,12 @@ class Scorer:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return CLASSIFICATION if self.target.classes else (*REGRESSION, *filter(None, [self.loss.metric]))
+        if self.target.classes:
+            return CLASSIFICATION + TWO_CLASSES * self.target.is_binary
+        return (*REGRESSION, *filter(None, [self.loss.metric]))
+
+    def with_threshold(self, threshold: float) -> "Scorer":
+        return replace(self, target=replace(self.target, threshold=threshold))
 
     @property
     def unit(self) -> float:
@@ -70,22 +76,30 @@ class Scorer:
     def _classification(self, pieces: Iterable[Piece], names: Collection[str]) -> Metrics:
         filled = [(outputs, y, np.ones(len(y)) if weight is None else weight) for outputs, y, weight in pieces]
         outputs, y, weight = (np.concatenate(column) for column in zip(*filled, strict=True))
-        matrix = confusion(y, predicted_classes(outputs), weight, len(self.target.classes))
+        target = self.target
+        matrix = confusion(y, predicted_classes(target, outputs), weight, len(target.classes))
         involved = matrix.sum(axis=0) + matrix.sum(axis=1)
-        scored = [1] if len(matrix) == 2 else np.flatnonzero(involved).tolist()
+        scored = [target.positive] if target.is_binary else np.flatnonzero(involved).tolist()
         metrics = {
             "loss": np.average(self.loss.values(outputs, y), weights=weight) if "loss" in names else math.nan,
             "accuracy": np.trace(matrix) / matrix.sum(),
             "f1": np.mean([2 * matrix[index, index] / (involved[index] or 1) for index in scored]),
         }
         if "auc" in names:
-            ranked = outputs if len(matrix) == 2 else probabilities(outputs)
+            ranked = np.hstack([-outputs, outputs]) if target.is_binary else probabilities(outputs)
             areas = [
-                _area_under_roc(ranked[:, min(index, ranked.shape[1] - 1)], y == index, weight)
+                _area_under_roc(ranked[:, index], y == index, weight)
                 for index in scored
                 if matrix[index].any() and np.count_nonzero(matrix.sum(axis=1)) > 1
             ]
             metrics["auc"] = np.mean(areas) if areas else math.nan
+        if target.is_binary:
+            actual, predicted = matrix[target.positive], matrix[:, target.positive]
+            if "average_precision" in names:
+                log_odds = positive_log_odds(target, outputs)
+                metrics["average_precision"] = average_precision(log_odds, y == target.positive, weight)
+            metrics["precision"] = actual[target.positive] / (predicted.sum() or 1)
+            metrics["recall"] = actual[target.positive] / (actual.sum() or math.nan)
         return metrics
 
 
@@ -94,7 +108,18 @@ def probabilities(logits: Array) -> Array:
     return softmax(np.concatenate([np.zeros_like(logits), logits], axis=-1) if logits.shape[-1] == 1 else logits)
 
 
-def predicted_classes(logits: Array) -> Array:
+def positive_log_odds(target: Target, logits: Array) -> Array:
+    return logits[..., 0] if target.positive else -logits[..., 0]
+
+
+def positive_probability(target: Target, logits: Array) -> Array:
+    return probabilities(logits)[:, target.positive]
+
+
+def predicted_classes(target: Target, logits: Array) -> Array:
+    """The most probable class, or the first among equals, unless another threshold than 0.5 decides."""
+    if target.threshold != 0.5:
+        return np.where(positive_probability(target, logits) >= target.threshold, target.positive, 1 - target.positive)
     classes: Array = (logits[:, 0] > 0).astype(np.intp) if logits.shape[1] == 1 else logits.argmax(axis=1)
     return classes
 
@@ -105,12 +130,40 @@ def confusion(actual: Array, predicted: Array, weight: Array | None, n_classes: 
     return np.bincount(cells, weight, n_classes**2).reshape(n_classes, n_classes)
 
 
-def roc_curve(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array]:
-    """False and true positive rates, from (0, 0), at each distinct score."""
+def counts_by_threshold(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """Each distinct score, from the highest, with the weights of the false and true positives that reach it."""
     order = np.argsort(-scores)
     ends = np.append(np.diff(scores[order]) != 0, True)
-    false, true = (np.append(0, np.cumsum((weight * side)[order])[ends]) for side in (~positive, positive))
-    return false / false[-1], true / true[-1]
+    false, true = (np.cumsum((weight * side)[order])[ends] for side in (~positive, positive))
+    return scores[order][ends], false, true
+
+
+def roc_curve(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array]:
+    """False and true positive rates, from (0, 0), at each distinct score."""
+    _, false, true = counts_by_threshold(scores, positive, weight)
+    return np.append(0, false / false[-1]), np.append(0, true / true[-1])
+
+
+def precision_recall_curve(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array]:
+    _, false, true = counts_by_threshold(scores, positive, weight)
+    return true / (true + false), true / true[-1]
+
+
+def average_precision(scores: Array, positive: Array, weight: Array) -> float:
+    if not positive.any():
+        return math.nan
+    precision, recall = precision_recall_curve(scores, positive, weight)
+    return float(precision @ np.diff(recall, prepend=0))
+
+
+def best_f1_threshold(target: Target, logits: Array, y: Array, weight: Array | None) -> float:
+    """Midway between two rows' probabilities, so that rounding moves neither. With no positive row, the target's."""
+    weight = np.ones(len(y)) if weight is None else weight
+    if not (positive := y == target.positive).any():
+        return target.threshold
+    thresholds, false, true = counts_by_threshold(positive_probability(target, logits), positive, weight)
+    best = np.argmax(true / (true + false + true[-1]))
+    return float(np.append(thresholds, 0)[best : best + 2].mean())
 
 
 def _area_under_roc(scores: Array, positive: Array, weight: Array) -> float:

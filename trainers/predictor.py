@@ -1,7 +1,7 @@
 """A trained model: all that prediction needs, in NumPy and float64, whatever backend trained it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -102,6 +102,9 @@ class Predictor:
     target_scaling: Scaling | None = None  # undone on each member's outputs
     blend: Array | None = None  # each member's weight; they add up to 1, and are equal by default
     interval: Interval | None = None
+
+    def with_threshold(self, threshold: float) -> "Predictor":
+        return replace(self, scorer=self.scorer.with_threshold(threshold))
 
     @property
     def d_out(self) -> int:

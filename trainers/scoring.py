@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,16 @@ class Scores:
     metrics: dict[str, Metrics]  # by part
     n_duplicates: int | None  # test rows with the features and target of a training row
     sample: Sample | None
+
+
+class HeldOut(NamedTuple):
+    """Rows of the table, and the outputs for them of models that were not trained on them."""
+
+    rows: Array
+    outputs: Array
+
+    def piece(self, dataset: Dataset) -> Piece:
+        return self.outputs, dataset.y[self.rows], None if dataset.weight is None else dataset.weight[self.rows]
 
 
 def score(predictor: Predictor, dataset: Dataset, wanted: Array | None = None, sample: Array | None = None) -> Scores:
@@ -68,7 +79,7 @@ def score(predictor: Predictor, dataset: Dataset, wanted: Array | None = None, s
 def score_rows(scorer: Scorer, dataset: Dataset, outputs: Array, wanted: Array) -> Metrics:
     def pieces() -> Iterator[Piece]:
         for rows in pieces_of(wanted):
-            yield outputs[rows], dataset.y[rows], None if dataset.weight is None else dataset.weight[rows]
+            yield HeldOut(rows, outputs[rows]).piece(dataset)
 
     with np.errstate(all="ignore"):
         return scorer.score(pieces()) if wanted.any() else {}

@@ -28,6 +28,13 @@ class ModelSettings:
     power: float = 1.5
     quantile: float = 0.5
     errors: Literal["classical", "robust", "clustered"] | Auto = "auto"
+    miss_cost: float = 1.0
+    threshold: float | Literal["f1"] | Auto = "auto"
+
+    @property
+    def fixed_threshold(self) -> float:
+        """The one that is set, or else the one with the least expected cost. `f1` is chosen only after training."""
+        return 1 / (1 + self.miss_cost) if isinstance(self.threshold, str) else self.threshold
 
     @property
     def regression_loss(self) -> Loss:
@@ -73,7 +80,10 @@ class TrainerSettings:
     batch_size: int | Auto | None
     early_stop: bool
     patience: int | Auto | None
-    monitor: Literal["loss", "mse", "rmse", "mae", "r2", "deviance", "pinball", "accuracy", "f1", "auc"]
+    monitor: Literal[
+        "loss", "mse", "rmse", "mae", "r2", "deviance", "pinball",
+        "accuracy", "f1", "auc", "average_precision", "precision", "recall",
+    ]  # fmt: skip
     average: float | Auto
     refit: bool
     dtype: Literal["float32", "float64"] | Auto

@@ -1,6 +1,6 @@
 """The column to predict, and the way between its values and the numbers that a model is trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,16 +8,18 @@ from tercet.data_modules.columns.levels import (
     as_labels,
     count_spellings,
     in_order,
+    level_key,
     locate,
     merge_spellings,
     positions_of,
 )
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.table import Array, Labels, Values, is_missing
-from tercet.errors import DataError
+from tercet.errors import ConfigError, DataError
 
 FEW_CLASSES, MAX_CLASSES = 20, 1000
 UNSEEN_CLASS = -1
+YES = ("1", "true", "yes")
 LARGEST_LOG = 700.0  # its exponential is still finite
 
 
@@ -28,6 +30,40 @@ class Target:
     transform: str | None = None
     # With one, the link is a logarithm, and the target's variance is proportional to its mean to this power.
     variance_power: float | None = None
+    # Of two classes: the number of the one that is looked for, and the probability from which a row is given it.
+    # The one output is the log odds of the second class, whichever is positive.
+    positive: int = 1
+    threshold: float = 0.5
+
+    @property
+    def is_binary(self) -> bool:
+        return len(self.classes) == 2
+
+    def require_two_classes(self, setting: str) -> None:
+        if not self.is_binary:
+            has = f"has {len(self.classes):,}: {self._listed_classes}" if self.classes else "is a number"
+            raise ConfigError(f"{setting} needs a target of two classes, and {self.column!r} {has}.")
+
+    def with_positive(self, setting: str | bool | None, y: Array) -> "Target":
+        """By `data.positive`. Auto is the class that says yes, or else the rarer one among the class numbers `y`."""
+        if setting is None:
+            return self
+        if setting != "auto":
+            self.require_two_classes("data.positive")
+            # YAML reads an unquoted yes or no as a boolean.
+            names = [str(setting), *([] if isinstance(setting, str) else ["yes" if setting else "no"])]
+        elif self.is_binary:
+            names = [*YES, self.classes[int(2 * y.sum() <= len(y))]]
+        else:
+            return self
+        positions = positions_of(self.classes)
+        if not (found := [positions[key] for key in map(level_key, names) if key in positions]):
+            raise ConfigError(f"data.positive: {self.column!r} has no class {setting!r}, only {self._listed_classes}.")
+        return replace(self, positive=found[0])
+
+    @property
+    def _listed_classes(self) -> str:
+        return ", ".join(map(repr, self.classes[:FEW_CLASSES])) + ", ..." * (len(self.classes) > FEW_CLASSES)
 
     @property
     def has_log_link(self) -> bool:

@@ -86,6 +86,9 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     add_words(evaluate, "FILE", "a table; then, if needed, data.separator=... and the other reading keys")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
     for command in (predict, evaluate):
+        command.add_argument(
+            "--threshold", type=float, metavar="P", help="the probability from which a row is positive"
+        )
         command.add_argument("--model-class", metavar="MODULE.CLASS", help="for a model of your own")
         command.add_argument(
             "--config-dir", "-cd", action="append", default=[], metavar="DIR", help="where it is found"

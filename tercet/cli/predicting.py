@@ -84,7 +84,8 @@ def _note_doubts(prediction: Prediction, where: str) -> None:
 
 def _load(arguments: Namespace) -> Model:
     name = arguments.model_class
-    return load(arguments.run, import_class(name, arguments.config_dir) if name else None)
+    model = load(arguments.run, import_class(name, arguments.config_dir) if name else None)
+    return model if arguments.threshold is None else model.with_threshold(arguments.threshold)
 
 
 def _file(words: list[str]) -> tuple[str, ReadOptions | None]:

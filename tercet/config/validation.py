@@ -33,6 +33,8 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["seed", "data.seed", "data.split_seed"], _between(0, 2**32 - 1)),
     "model.power": (lambda value: 1 < value < 2, "above 1 (model.loss=poisson) and below 2 (gamma)"),
     "model.quantile": (lambda value: 0 < value < 1, "above 0 and below 1"),
+    "model.miss_cost": ABOVE_ZERO,
+    "model.threshold": (lambda value: 0 <= value <= 1, "auto, f1 or a probability from 0 to 1"),
     "data.degree": _between(1, 30),
     "model.hidden": _between(1, 65_536),
     "model.members": _between(1, 1024),
@@ -181,6 +183,12 @@ def _check_combinations(settings: Settings) -> None:
         and model.variance_power,
         "data.interactions is a list of pairs of columns, such as [[day,size]].": any(
             len(pair) != 2 for pair in data.interactions
+        ),
+        "data.class_weight shifts the probabilities, so model.miss_cost would count twice. Leave out the former.": (
+            data.class_weight and model.miss_cost != 1 and model.threshold == "auto"
+        ),
+        "model.threshold=f1 is chosen on held-out training rows. Set data.valid_size=0.2 or trainer.folds=5.": (
+            model.threshold == "f1" and data.valid_size == 0 and not settings.trainer.folds and model.name != "ensemble"
         ),
         "data.features is empty. Name some columns, or use null for all.": settings.data.features == (),
     }

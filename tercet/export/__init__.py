@@ -27,4 +27,6 @@ def export_onnx(predictor: Predictor, path: Path) -> None:
     x, usable = encode(graph, predictor)
     add_results(graph, target, outputs_of(graph, predictor, x), usable)
     facts = {"target": target.column, "classes": json.dumps(target.classes, ensure_ascii=False)}
+    if target.is_binary:
+        facts |= {"positive": target.classes[target.positive], "threshold": repr(target.threshold)}
     write_file(path, graph.serialized(__version__, facts))

@@ -64,7 +64,7 @@ def score_events(result: Mapping[str, Any], trial: Trial, is_trial: bool) -> byt
 
 
 def precision_recall_events(result: Mapping[str, Any], dataset: Dataset, outputs: Array) -> bytes:
-    """A curve for each class against the rest, on the rows that judge the run."""
+    """A curve for the positive class, or else for each class against the rest, on the rows that judge the run."""
     if not (classes := dataset.target.classes):
         return b""
     part = result["baseline"]["part"]
@@ -72,6 +72,8 @@ def precision_recall_events(result: Mapping[str, Any], dataset: Dataset, outputs
     actual, predicted = dataset.y[rows].astype(np.intp), probabilities(outputs[rows])
     weight = None if dataset.weight is None else dataset.weight[rows]
     present, counts = np.unique(actual, return_counts=True)
+    if dataset.target.is_binary:
+        present, counts = np.array([dataset.target.positive]), np.ones(1)
     note = f"This class against the rest, on the {part} rows."
     if len(present) > MAX_CURVE_CLASSES:
         note += f" Only the {MAX_CURVE_CLASSES} most common classes have a curve."

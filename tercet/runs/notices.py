@@ -12,11 +12,11 @@ from tercet.data_modules.table import Array, unreadable_notes
 from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
 from tercet.storage.checkpoint import BEFORE_RESUME
-from tercet.trainers.metrics import predicted_classes
 
 NEAR_PERFECT = 0.999
 ENOUGH_ROWS = 10
 LARGE_COUNT = 100
+SELDOM = 0.2  # as a share of the rows of the rarer class
 
 
 def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[str]:
@@ -41,13 +41,17 @@ def _about_retraining(fits: list[str], settings: Settings) -> Iterator[str]:
 
 
 def _about_classes(result: dict[str, Any], settings: Settings, y: Array, outputs: Array) -> Iterator[str]:
-    if len(result["classes"]) != 2 or settings.data.class_weight:
+    model = settings.model
+    if len(result["classes"]) != 2 or settings.data.class_weight or model.threshold != "auto" or model.miss_cost != 1:
         return
     rare = int(y.mean() < 0.5)
-    if (rows := y == rare).sum() >= ENOUGH_ROWS and (found := np.mean(predicted_classes(outputs[rows]) == rare)) < 0.1:
+    if (rows := y == rare).sum() >= ENOUGH_ROWS and (found := np.mean((outputs[rows] > 0) == rare)) < SELDOM:
+        name = result["classes"][rare]
+        first = "" if name == result["positive"] else "make it data.positive, and "
         yield (
-            f"The model finds {found:.0%} of the rows of {result['classes'][rare]!r}, whatever its accuracy. "
-            "Judge it by auc and rank rows by their probability, or set data.class_weight=balanced."
+            f"The model finds {found:.0%} of the rows of {name!r}, whatever its accuracy. To find more, {first}lower "
+            "the threshold: model.miss_cost=10 says that a miss is worth 10 false alarms, and model.threshold=f1 "
+            "chooses the best for F1."
         )
 
 

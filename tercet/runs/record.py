@@ -97,7 +97,8 @@ class Record:
             self.fail(error)
             return
         save_model(outcome.predictor, self.folder / MODEL)
-        written = save_predictions(self.folder, trial.dataset, outcome.scores.outputs)
+        target = outcome.predictor.scorer.target
+        written = save_predictions(self.folder, trial.dataset, target, outcome.scores.outputs, outcome.out_of_fold)
         if outcome.scores.sample:
             save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset)
         self._logbook.end_curves(curve_ends(outcome.result))

@@ -13,12 +13,13 @@ from tercet.data_modules.encoding.features import LevelCount
 from tercet.data_modules.encoding.matrix import Encoding
 from tercet.data_modules.sample import sample_mask
 from tercet.runs.data_notices import data_notices
+from tercet.runs.decisions import choose_threshold, describe_decision, fold_predictions, out_of_fold
 from tercet.runs.notices import notices
 from tercet.runs.trial import LATEST, MAIN, REFIT, Trial
 from tercet.storage.folder import FORMAT
 from tercet.trainers.metrics import Metrics, Scorer, mean_and_spread
 from tercet.trainers.predictor import Predictor
-from tercet.trainers.scoring import Scores, score, score_rows
+from tercet.trainers.scoring import HeldOut, Scores, score, score_rows
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Outcome:
     result: dict[str, Any]
     scores: Scores  # of the main fit
     predictor: Predictor  # to save: the refit, if there is one
+    out_of_fold: HeldOut | None
 
 
 def describe(trial: Trial, status: str) -> dict[str, Any]:
@@ -40,6 +42,7 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
         "task": dataset.target.task,
         "target": dataset.target.column,
         "classes": dataset.target.classes,
+        **({"positive": dataset.target.classes[dataset.target.positive]} if dataset.target.is_binary else {}),
         "model": settings.model.name,
         "method": fit.method,
         **({"variance_power": dataset.target.variance_power} if dataset.target.has_log_link else {}),
@@ -58,23 +61,31 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
 def conclude(trial: Trial, status: str) -> Outcome:
     """Scores a trial that has trained."""
     dataset, fit, progress = trial.dataset, trial.fits[MAIN], trial.progress[MAIN]
-    predictor = trial.predictor(MAIN)
+    folds = fold_predictions(trial)
+    threshold = choose_threshold(trial, folds)
+    predictor = trial.predictor(MAIN).with_threshold(threshold)
     scores = score(predictor, dataset, sample=sample_mask(dataset))
     result = describe(trial, status) | {"metrics": scores.metrics, "baseline": _baseline(dataset, fit.scorer)}
+    if dataset.target.is_binary:
+        rows = dataset.rows(dataset.judged_part)
+        judged = HeldOut(rows, scores.outputs[rows]).piece(dataset)
+        result["decision"] = describe_decision(predictor.scorer.target, fit.settings.model.miss_cost, judged)
     if progress:
         longest = max(progress, key=lambda state: state.epoch)
         result |= {"stopped_by": longest.ending, "best_epoch": max(state.best_epoch for state in progress)}
     result |= fit.findings(predictor, scores, progress)
-    if trial.fold_names:
-        result["cross_validation"] = mean_and_spread([_test_metrics(trial, name) for name in trial.fold_names])
+    if folds:
+        scorers = {name: trial.fits[name].scorer.with_threshold(threshold) for name in folds}
+        result["cross_validation"] = mean_and_spread([scorers[n].score([folds[n].piece(dataset)]) for n in folds])
     if LATEST in trial.fits:
         n_latest = trial.fits[LATEST].dataset.count(TEST)
-        result["latest"] = {"column": trial.date_column, "rows": n_latest, "metrics": _test_metrics(trial, LATEST)}
+        metrics = _test_metrics(trial, LATEST, threshold)
+        result["latest"] = {"column": trial.date_column, "rows": n_latest, "metrics": metrics}
     if scores.n_duplicates is not None:
         result["duplicate_test_rows"] = scores.n_duplicates
     interval = fit.interval(predictor, scores, progress)
     if REFIT in trial.fits:
-        refit, predictor = trial.fits[REFIT], trial.predictor(REFIT)
+        refit, predictor = trial.fits[REFIT], trial.predictor(REFIT).with_threshold(threshold)
         refit_scores = score(predictor, refit.dataset)
         findings = refit.findings(predictor, refit_scores, trial.progress[REFIT])
         result |= {key: findings[key] for key in ("linear", "leading_coefficients", "exact") if key in findings}
@@ -83,12 +94,12 @@ def conclude(trial: Trial, status: str) -> Outcome:
     assert scores.sample
     about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
     result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
-    return Outcome(result, scores, replace(predictor, interval=interval))
+    return Outcome(result, scores, replace(predictor, interval=interval), out_of_fold(trial, folds))
 
 
-def _test_metrics(trial: Trial, name: str) -> Metrics:
+def _test_metrics(trial: Trial, name: str, threshold: float) -> Metrics:
     dataset = trial.fits[name].dataset
-    return score(trial.predictor(name), dataset, dataset.part == TEST).metrics["test"]
+    return score(trial.predictor(name).with_threshold(threshold), dataset, dataset.part == TEST).metrics["test"]
 
 
 @per_dataset
@@ -134,9 +145,9 @@ def _baseline(dataset: Dataset, scorer: Scorer) -> dict[str, Any]:
         output = target.forward(np.mean(dataset.y, where=train, keepdims=True))
     else:
         output = target.forward(np.average(dataset.y[train], weights=dataset.weight[train], keepdims=True))
-    name, part = next((name, part) for name, part in reversed(PARTS.items()) if dataset.count(part))
+    name, part = next((name, part) for name, part in PARTS.items() if part == dataset.judged_part)
     outputs = dataset.with_exposure(np.broadcast_to(output, (len(train), len(output))), slice(None))
-    return {"part": name, "metrics": score_rows(scorer, dataset, outputs, dataset.part == part)}
+    return {"part": name, "metrics": score_rows(scorer.with_threshold(0.5), dataset, outputs, dataset.part == part)}
 
 
 @cache

@@ -10,15 +10,18 @@ def with_valid_size(settings: Settings, n_rows: int) -> DataSettings:
     """The data's settings, with a number in place of `valid_size: auto`."""
     if settings.data.valid_size != "auto":
         return settings.data
-    return replace(settings.data, valid_size=usual_valid_size(n_rows) if stops_early(settings) else 0.0)
+    needed = stops_early(settings) or (settings.model.threshold == "f1" and not _has_folds(settings))
+    return replace(settings.data, valid_size=usual_valid_size(n_rows) if needed else 0.0)
 
 
 def stops_early(settings: Settings) -> bool:
     """Whether a run needs validation rows. An ensemble and cross-validation bring their own."""
     trainer = settings.trainer
-    return (
-        trainer.early_stop and trainer.patience is not None and settings.model.name != "ensemble" and not trainer.folds
-    )
+    return trainer.early_stop and trainer.patience is not None and not _has_folds(settings)
+
+
+def _has_folds(settings: Settings) -> bool:
+    return settings.model.name == "ensemble" or bool(settings.trainer.folds)
 
 
 def usual_valid_size(n_rows: int) -> float:

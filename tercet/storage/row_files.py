@@ -15,6 +15,7 @@ from tercet.data_modules.table import Array, Labels, Values
 from tercet.data_modules.writing import arrow_column, write_table
 from tercet.storage.folder import PREDICTIONS, reading, write_file
 from tercet.trainers.metrics import predicted_classes, probabilities
+from tercet.trainers.scoring import HeldOut
 
 MAX_PREDICTIONS = 100_000
 N_SCALED_ROWS = 5
@@ -25,7 +26,8 @@ def prediction_columns(target: Target, outputs: Array) -> dict[str, Values]:
     if not target.classes:
         return {"prediction": target.backward(outputs[:, 0])}
     shares = probabilities(outputs).T
-    columns: dict[str, Values] = {"prediction": Labels(predicted_classes(outputs).astype(np.int32), target.classes)}
+    chosen = predicted_classes(target, outputs).astype(np.int32)
+    columns: dict[str, Values] = {"prediction": Labels(chosen, target.classes)}
     return columns | {f"probability_{name}": share for name, share in zip(target.classes, shares, strict=True)}
 
 
@@ -33,18 +35,27 @@ def as_arrow(columns: dict[str, Values]) -> pa.Table:
     return pa.Table.from_arrays(list(map(arrow_column, columns.values())), names=list(columns))
 
 
-def save_predictions(folder: Path, dataset: Dataset, outputs: Array) -> dict[str, int]:
-    """Gives how many rows were held out, and how many of them were written."""
+def save_predictions(
+    folder: Path, dataset: Dataset, target: Target, outputs: Array, out_of_fold: HeldOut | None
+) -> dict[str, int]:
+    """Gives how many rows were held out, and how many of them were written. `target` has the model's threshold."""
     held = (dataset.part == VALID) | (dataset.part == TEST)
-    rows, target, n_main = spread_rows(held, MAX_PREDICTIONS), dataset.target, dataset.tables.main.n_rows
+    rows, n_held, n_main = spread_rows(held, MAX_PREDICTIONS), np.count_nonzero(held), dataset.tables.main.n_rows
+    outputs = outputs[rows]
+    if out_of_fold:
+        shown = spread_rows(np.ones(len(out_of_fold.rows), dtype=bool), MAX_PREDICTIONS)
+        shown = shown[np.argsort(out_of_fold.rows[shown])]
+        rows, outputs = np.append(rows, out_of_fold.rows[shown]), np.vstack([outputs, out_of_fold.outputs[shown]])
+        n_held += len(out_of_fold.rows)
+    splits = np.select([dataset.part[rows] == VALID, dataset.part[rows] == TEST], [0, 1], 2).astype(np.int32)
     columns: dict[str, Values] = {
         "row": np.where(rows < n_main, rows, rows - n_main) + 1,
-        "split": Labels((dataset.part[rows] == TEST).astype(np.int32), ("valid", "test")),
+        "split": Labels(splits, ("valid", "test", "out_of_fold")),
         "actual": Labels(dataset.y[rows].astype(np.int32), target.classes) if target.classes else dataset.y[rows],
-        **prediction_columns(target, outputs[rows]),
+        **prediction_columns(target, outputs),
     }
     write_table([as_arrow(columns)], folder / PREDICTIONS)
-    return {"held_out": int(np.count_nonzero(held)), "written": len(rows)}
+    return {"held_out": int(n_held), "written": len(rows)}
 
 
 def save_sample(folder: Path, sample: Sample, encoding: Encoding, dataset: Dataset) -> None:

@@ -84,7 +84,7 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
             f"{others[0]} cannot change in a resume; only {', '.join(allowed)} can. "
             f"For a new run from this config: tercet train --from {folder}"
         )
-    request.earlier = saved_config(folder)
+    request.earlier = {"data.positive": None} | saved_config(folder)  # a run of format 1 keeps its positive class
     config = request.config()
     if kind == "run":
         cache.read_as_before(folder)

@@ -35,7 +35,7 @@ def data_facts(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     dropped = "".join(f"; {count:,} dropped ({reason})" for reason, count in rows["dropped"].items())
     parts = ", ".join(f"{rows[part]:,} {part}" for part in ("train", "valid", "test") if rows[part])
     task = f"{len(classes)} classes: {_listed(classes)}" if classes else "regression"
-    task += f"; f1 is that of {classes[1]}" if len(classes) == 2 else ""
+    task += f"; the positive one is {result.get('positive', classes[1])}" if len(classes) == 2 else ""
     yield from _reading(result["reading"], rows["skipped_lines"])
     yield "Rows", f"{rows['read']:,} read{dropped}; {parts}"
     yield "Target", f"{result['target']} ({task})"

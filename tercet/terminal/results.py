@@ -16,6 +16,7 @@ from tercet.terminal.coefficients import (
 )
 from tercet.terminal.text import command, counted, labelled, number, table, visible
 from tercet.trainers.backends import NAMES
+from tercet.trainers.metrics import TWO_CLASSES
 
 MAX_TRIALS = 15
 ENDINGS = {
@@ -43,7 +44,9 @@ def _where(folder: Path) -> str:
 
 def _run(result: Result, folder: Path) -> Iterator[str]:
     yield labelled("Model", model_summary(result))
-    yield table(*score_table(result), digits=7)
+    yield table(*score_table(result), digits=5 if "decision" in result else 7)  # for the width of a line
+    if "decision" in result:
+        yield labelled("Decision", decision_summary(result))
     if "linear" in result:
         header, rows = coefficient_table(result, MAX_COEFFICIENTS)
         n_more = count_coefficients(result) - len(rows)
@@ -67,9 +70,21 @@ def model_summary(result: Result) -> str:
     return f"{result['model']} on {result['backend']} ({result['device']}), {how}"
 
 
+def decision_summary(result: Result) -> str:
+    decision, part = result["decision"], result["baseline"]["part"]
+    chosen = next(row for row in decision["thresholds"] if row["threshold"] == decision["threshold"])
+    cost = f" At {number(decision['miss_cost'])} false alarms for a miss, that costs {number(float(chosen['cost']))}."
+    return (
+        f"{result['positive']} from a probability of {number(decision['threshold'], 4)}. In the {part} rows, this "
+        f"catches {chosen['caught']:,} of {chosen['caught'] + chosen['missed']:,}, with "
+        f"{counted(chosen['false_alarms'], 'false alarm')}.{cost * (decision['miss_cost'] != 1)}"
+    )
+
+
 def score_table(result: Result) -> Rows:
     names = ["loss", "accuracy", "f1", "auc"] if result["classes"] else ["mse", "rmse", "mae", "r2", "sse"]
     counts, baseline, train = result["rows"], result["baseline"], result["metrics"]["train"]
+    names += [name for name in TWO_CLASSES if name in train]
     if "loss" not in names and train["loss"] != train["mse"]:
         names.insert(0, next(name for name in ("deviance", "pinball", "loss") if name in train))
     rows = [(part, counts[part], metrics) for part, metrics in result["metrics"].items() if metrics]

@@ -108,13 +108,20 @@ def test_classification_metrics_are_scikit_learns(train, n_classes):
     rows = run.csv("predictions.csv")
     shares, weights = rows.filter(like="probability_").to_numpy(), {"sample_weight": table.w[rows.row - 1]}
     averaged = {"pos_label": "q"} if n_classes == 2 else {"average": "macro"}
-    ranked = shares[:, 1] if n_classes == 2 else shares
+    ranked, of_two = shares[:, 1] if n_classes == 2 else shares, {}
+    if n_classes == 2:
+        of_two = {
+            "average_precision": metrics.average_precision_score(rows.actual, ranked, **averaged, **weights),
+            "precision": metrics.precision_score(rows.actual, rows.prediction, **averaged, **weights),
+            "recall": metrics.recall_score(rows.actual, rows.prediction, **averaged, **weights),
+        }
     assert run.result["metrics"]["test"] == approx(
         {
             "loss": metrics.log_loss(rows.actual, shares, **weights),
             "accuracy": metrics.accuracy_score(rows.actual, rows.prediction, **weights),
             "f1": metrics.f1_score(rows.actual, rows.prediction, **averaged, **weights),
             "auc": metrics.roc_auc_score(rows.actual, ranked, multi_class="ovr", **weights),
+            **of_two,
         }
     )
 

@@ -18,10 +18,10 @@ from tercet.errors import ConfigError
 from tercet.trainers.backends import choose_device
 from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.member import Member, Progress, StackKind
-from tercet.trainers.metrics import Metrics, Scorer
+from tercet.trainers.metrics import Metrics, Scorer, best_f1_threshold
 from tercet.trainers.plans import count_steps
 from tercet.trainers.predictor import ModelPart, Predictor
-from tercet.trainers.scoring import Scores
+from tercet.trainers.scoring import HeldOut, Scores
 from tercet.trainers.settings import TrainSettings, unless_auto
 from tercet.trainers.shape import Shape
 
@@ -43,7 +43,9 @@ class Fit(ABC):
     def __init__(self, dataset: Dataset, settings: TrainSettings, encoding: Encoding) -> None:
         self.dataset, self.settings, self.encoding = dataset, settings, encoding
         self.chosen: dict[str, Any] = {"trainer.dtype": settings.dtype}  # what `auto` became, by config key
-        target = dataset.target
+        target = replace(dataset.target, threshold=settings.model.fixed_threshold)
+        if settings.model.threshold != "auto" or settings.model.miss_cost != 1:
+            target.require_two_classes("model.miss_cost" if settings.model.threshold == "auto" else "model.threshold")
         self.scorer = Scorer(target, settings.model.loss_for(target), float(encoding.of_target.scale[0]))
         if settings.trainer.monitor not in self.scorer.names:
             choices = ", ".join(name for name in self.scorer.names if name != "sse")
@@ -61,6 +63,10 @@ class Fit(ABC):
     @abstractmethod
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         """The model that the members' progress amounts to."""
+
+    def out_of_fold(self, progress: Sequence[Progress]) -> HeldOut | None:
+        """For the training rows, if the members hold out folds of them."""
+        return None
 
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         """Further sections of the result."""
@@ -200,4 +206,11 @@ class Fit(ABC):
             return None
         rows = matrix.source[matrix.valid]
         y, weight = self.dataset.y[rows], None if self.dataset.weight is None else self.dataset.weight[rows]
-        return lambda outputs: self.scorer.score([(self.table_outputs(outputs, rows), y, weight)], names)
+
+        def metrics(outputs: Array) -> Metrics:
+            scorer, piece = self.scorer, (self.table_outputs(outputs, rows), y, weight)
+            if self.settings.model.threshold == "f1":
+                scorer = scorer.with_threshold(best_f1_threshold(scorer.target, *piece))
+            return scorer.score([piece], names)
+
+        return metrics

@@ -27,7 +27,7 @@ from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.losses import Loss
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
-from tercet.trainers.scoring import Scores, score_rows
+from tercet.trainers.scoring import HeldOut, Scores, score_rows
 from tercet.trainers.settings import TrainSettings, unless_auto
 from tercet.trainers.shape import Shape, forward
 
@@ -127,12 +127,15 @@ class EnsembleFit(NetworkFit):
         plain = self.assemble(self.encoding.of_features, parts)
         return replace(plain, target_scaling=target_scaling, blend=weights / weights.sum())
 
+    def out_of_fold(self, progress: Sequence[Progress]) -> HeldOut:
+        return HeldOut(self._table_rows, self.table_outputs(self._blend(progress).out_of_fold, self._table_rows))
+
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         found, outputs = self._blend(progress), scores.outputs.copy()
-        outputs[self._table_rows] = self.table_outputs(found.out_of_fold, self._table_rows)
+        outputs[self._table_rows] = self.out_of_fold(progress).outputs
         names = [*(style.name for style in self._styles), "trees"]
         return super().findings(predictor, scores, progress) | {
-            "out_of_fold": score_rows(self.scorer, self.dataset, outputs, self.dataset.part == TRAIN),
+            "out_of_fold": score_rows(predictor.scorer, self.dataset, outputs, self.dataset.part == TRAIN),
             "styles": dict(zip(names, found.weights.tolist(), strict=True)),
         }
 
