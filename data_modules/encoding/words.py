@@ -37,7 +37,8 @@ class Words:
 def split_words(texts: Sequence[str]) -> Words:
     lowered = pc.utf8_lower(pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFC"))
     spaced = pc.replace_substring_regex(lowered, f"({STANDS_ALONE})", r" \1 ")
-    lists = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(spaced))
+    trimmed = pc.utf8_trim_whitespace(spaced)
+    lists = pc.utf8_split_whitespace(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
     words = pc.list_flatten(lists).dictionary_encode()
     return Words(words.dictionary, words.indices.to_numpy(), pc.list_parent_indices(lists).to_numpy())
 
@@ -77,21 +78,27 @@ class Vocabulary:
         return " ".join(self.words[word] for word in divmod(int(self.pairs[term - len(self.words)]), len(self.words)))
 
     def runs_of(self, words: Any) -> Any:
-        """A sparse (words, terms) matrix of each word's known runs."""
+        """A sparse (words, terms) matrix of each word's known runs, in rows of length 1."""
         runs = letter_runs(words)
         known = _places(runs.distinct, self._arrow[1])[runs.codes]
         first = self.n_terms - len(self.runs)
-        return _unit_rows(runs.texts[known >= 0], first + known[known >= 0], (len(words), self.n_terms))
+        present = _marked(runs.texts[known >= 0], first + known[known >= 0], (len(words), self.n_terms))
+        return _divided(present, np.diff(present.indptr))
 
     def runs_of_known_words(self) -> Any:
         return self.runs_of(self._arrow[0])
 
-    def terms_of(self, texts: Sequence[str]) -> Any:
-        """A sparse (texts, terms) matrix. A known word counts as itself, and any other as its runs."""
+    def terms_of(self, texts: Sequence[str], dtype: type = np.float64) -> Any:
+        """A sparse (texts, terms) matrix. In a text of n distinct words, each word and pair counts 1/√n.
+
+        A known word counts as itself, and any other as its runs.
+        """
         from scipy import sparse
 
         starts = range(0, max(len(texts), 1), TEXTS_AT_ONCE)
-        return sparse.vstack([self._terms_of(texts[start : start + TEXTS_AT_ONCE]) for start in starts], "csr")
+        return sparse.vstack(
+            [self._terms_of(texts[start : start + TEXTS_AT_ONCE]).astype(dtype) for start in starts], "csr"
+        )
 
     def _terms_of(self, texts: Sequence[str]) -> Any:
         from scipy import sparse
@@ -105,9 +112,10 @@ class Vocabulary:
         known[unknown] = self.n_terms + np.arange(len(unknown))
         rows = np.concatenate([found.texts, pair_texts[pairs >= 0]])
         columns = np.concatenate([known[found.codes], len(self.words) + pairs[pairs >= 0]])
-        present = _unit_rows(rows, columns, (len(texts), self.n_terms + len(unknown)))
+        present = _marked(rows, columns, (len(texts), self.n_terms + len(unknown)))
+        present = _divided(present, np.diff(_marked(found.texts, found.codes, (len(texts), len(known))).indptr))
         runs = self.runs_of(found.distinct.take(unknown))
-        return present @ sparse.vstack([sparse.eye_array(self.n_terms, dtype=np.float32), runs], "csr")
+        return present @ sparse.vstack([sparse.eye_array(self.n_terms), runs], "csr")
 
 
 def fit_vocabulary(texts: Sequence[str]) -> Vocabulary:
@@ -126,7 +134,7 @@ def common_words(texts: Sequence[str], limit: int) -> tuple[str, ...]:
     """The words of letters that stand in the most texts, but not in all."""
     found = split_words(texts)
     n_texts = found.n_texts_by_word
-    telling = pc.utf8_is_alpha(found.distinct).to_numpy(zero_copy_only=False) & (n_texts < len(texts))
+    telling = np.asarray(pc.match_substring_regex(found.distinct, r"\pL")) & (n_texts < len(texts))
     return tuple(sorted(found.distinct.take(_most_common(n_texts * telling, limit)).to_pylist()))
 
 
@@ -158,7 +166,7 @@ def _pair_keys(words: Array, texts: Array, n_words: int) -> tuple[Array, Array]:
 
 
 def _count_texts(codes: Array, texts: Array, n_codes: int) -> Array:
-    present = _unit_rows(texts, codes, (texts.max(initial=0) + 1, n_codes))
+    present = _marked(texts, codes, (texts.max(initial=0) + 1, n_codes))
     return np.bincount(present.indices, minlength=n_codes)
 
 
@@ -167,12 +175,14 @@ def _most_common(counts: Array, limit: int) -> Array:
     return np.sort(order[counts[order] >= MIN_TEXTS])
 
 
-def _unit_rows(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
-    """A sparse matrix that marks these cells, each once, with rows of length 1."""
+def _marked(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
+    """A sparse matrix that marks these cells, each once."""
     from scipy import sparse
 
-    places = rows.astype(np.int32), columns.astype(np.int32)
-    matrix = sparse.csr_array((np.ones(len(rows), np.float32), places), shape)
-    sizes = np.diff(matrix.indptr)
-    matrix.data[:] = np.repeat(1 / np.sqrt(np.maximum(sizes, 1)), sizes)
-    return matrix
+    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows.astype(np.int32), columns.astype(np.int32))), shape)
+
+
+def _divided(marked: Any, counts: Array) -> Any:
+    """Each row by the root of its count."""
+    marked.data = np.repeat(1 / np.sqrt(np.maximum(counts, 1)), np.diff(marked.indptr))
+    return marked

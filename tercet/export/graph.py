@@ -89,6 +89,7 @@ class Graph:
         self._constants: dict[tuple[Any, ...], TensorProto] = {}
         self._inputs: list[ValueInfoProto] = []
         self._outputs: list[ValueInfoProto] = []
+        self._declared: list[ValueInfoProto] = []
 
     def input(self, column: str, kind: int, description: str) -> Tensor:
         name = self._new_name(column) if column in (PREDICTION, PROBABILITIES) else column
@@ -109,10 +110,21 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, results, **attributes))
         return [Tensor(self, result) for result in results]
 
+    def declare(self, tensor: Tensor, kind: int, n_axes: int) -> None:
+        """ONNX cannot infer the result of an operator that only its runtime knows."""
+        self._declared.append(helper.make_tensor_value_info(tensor.name, kind, [None] * n_axes))
+
     def serialized(self, version: str, facts: Mapping[str, str]) -> bytes:
         domains = {node.domain for node in self._nodes}
         model = helper.make_model(
-            helper.make_graph(self._nodes, "tercet", self._inputs, self._outputs, list(self._constants.values())),
+            helper.make_graph(
+                self._nodes,
+                "tercet",
+                self._inputs,
+                self._outputs,
+                list(self._constants.values()),
+                value_info=self._declared,
+            ),
             opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in domains],
             ir_version=IR_VERSION,
             producer_name="tercet",

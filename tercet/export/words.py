@@ -6,7 +6,7 @@ import numpy as np
 
 from tercet.data_modules.encoding.effects.terms import WordTerm
 from tercet.data_modules.encoding.words import IDEOGRAPHS, MAX_WORD_LENGTH, RUN_LENGTHS, Vocabulary
-from tercet.export.graph import RUNTIME, Tensor
+from tercet.export.graph import RUNTIME, STRING, Tensor
 
 # Any one character that is no space, or a longer run of letters. The Tokenizer takes the longest match.
 WORD = rf"(?:[^\PL{IDEOGRAPHS}]|[^\PN{IDEOGRAPHS}]|[\pM'’])+|[^\pZ\t-\r\x1c-\x1f\x85]"
@@ -29,7 +29,8 @@ def word_effect(texts: Tensor, term: WordTerm) -> Tensor:
     is_known = known.op("GreaterOrEqual", 0)
 
     runs = texts.graph.op("Concat", *_run_terms(distinct, vocabulary), axis=1)
-    by_runs = _normalised(runs.pick(coefficients).as_double(), _once_each(runs))
+    run_weights = _once_each(runs)
+    by_runs = _weighted_sum(runs.pick(coefficients).as_double(), run_weights) / _root_of_count(run_weights)
     word_values = is_known.with_axis().where(known.pick(coefficients).as_double(), inverse.pick(by_runs))
     is_word = words.look_up([""], [0], 1).op("Equal", 1)
     word_weights = _once_each(is_word.where(is_known.where(known, inverse + FAR // 2), -1))
@@ -37,13 +38,14 @@ def word_effect(texts: Tensor, term: WordTerm) -> Tensor:
     first, second = known.columns(0, -1), known.columns(1, FAR)
     keys = first.op("Min", second).op("Less", 0).where(-1, first * n_words + second)
     pairs = keys.look_up(vocabulary.pairs.tolist(), range(n_words, n_words + len(vocabulary.pairs)), -1)
-    values = word_values.op("Concat", pairs.pick(coefficients).as_double(), axis=1)
-    return _normalised(values, word_weights.op("Concat", _once_each(pairs), axis=1))
+    by_pairs = _weighted_sum(pairs.pick(coefficients).as_double(), _once_each(pairs))
+    return (_weighted_sum(word_values, word_weights) + by_pairs) / _root_of_count(word_weights)
 
 
 def _tokens(texts: Tensor, pattern: str) -> Tensor:
     """(texts, most tokens + 2), filled up with empty strings."""
     tokens = texts.op("Tokenizer", domain=RUNTIME, tokenexp=pattern, mark=0, mincharnum=1, pad_value="")
+    texts.graph.declare(tokens, STRING, 2)
     return tokens.op("Concat", texts.repeated(np.array(["", ""], object)), axis=1)
 
 
@@ -89,7 +91,10 @@ def _once_each(terms: Tensor) -> Tensor:
     return terms.op("GreaterOrEqual", 0).as_double() / counts
 
 
-def _normalised(values: Tensor, weights: Tensor) -> Tensor:
-    """The weighted sum of values (rows, places, outputs), over the root of the number of terms."""
-    total = (values * weights.with_axis()).op("ReduceSum", [1], keepdims=0)
-    return total / weights.op("ReduceSum", [1]).op("Max", 1.0).op("Sqrt")
+def _weighted_sum(values: Tensor, weights: Tensor) -> Tensor:
+    """Of values (rows, places, outputs), over their places."""
+    return (values * weights.with_axis()).op("ReduceSum", [1], keepdims=0)
+
+
+def _root_of_count(weights: Tensor) -> Tensor:
+    return weights.op("ReduceSum", [1]).op("Max", 1.0).op("Sqrt")

@@ -13,6 +13,7 @@ from tercet.data_modules.table import Values
 from tercet.inspection import describe_column
 from tercet.report import classification_sections, regression_sections
 from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
+from tercet.report.effects_section import effect_tables
 from tercet.report.loss_curves import Curve, read_curves
 from tercet.report.numbers import readable, without_rounding_error
 from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, PageTable, Picture
@@ -59,6 +60,7 @@ def run_page(folder: Path, result: Result) -> Page:
         ],
         "Errors": [Gallery(fit[-2:]), *task.error_tables(run)],
         "Coefficients": list(_coefficients(run)),
+        "Words and levels": list(effect_tables(run.predictor) if run.predictor else ()),
         "Features": task.feature_galleries(run),
         "Data": list(_data(run)),
     }

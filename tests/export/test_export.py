@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import tercet
+from rich_tables import LANGUAGES, SMALL_ENSEMBLE, SMALL_MLP, jobs, reviews, shops
 from support import REAL_DATA, needs_real_data
 
 onnx = pytest.importorskip("onnx")
@@ -162,3 +163,28 @@ def test_real_tables(data, name):
     train, test = (pd.read_csv(REAL_DATA / f"bench/{data}.{part}.csv.gz") for part in ("train", "test"))
     model = trained(train[:4000], target, *MODELS[name])
     assert_same(model, pd.concat([test, with_gaps(test, model.features)]))
+
+
+@pytest.mark.parametrize("model", [[], SMALL_MLP, SMALL_ENSEMBLE])
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_text_with_words_that_training_never_saw(model, language):
+    odd = ["", "N/A", "!!", "Superbly AWFULL, awful\tawful", "Été 很 好，ดีมากๆ", "x" * 300, " a \u00a0 the\nbox 😀"]
+    rows = pd.DataFrame({"review": [*reviews(40, 1, language).review, *odd]})
+    table = reviews(400, 0, language)
+    table.loc[:40, "review"] += " " + LANGUAGES[language][1]
+    assert_same(trained(table, "y", *model), rows)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_effects_of_titles_levels_days_and_pairs(n_classes):
+    def table(n_rows, seed):
+        rows = shops(n_rows, 150 + 10 * seed, seed).assign(title=jobs(n_rows, seed).title, size=np.arange(n_rows) % 4)
+        pair = np.sin(rows.day.dt.day_of_year // 7 * (1 + rows["size"]))
+        y = rows.y + jobs(n_rows, seed).y / 10 + 2 * pair
+        return rows.assign(y=pd.qcut(y, n_classes, labels=list("abc")) if n_classes else y)
+
+    model = trained(table(3000, 0), "y", *SMALL_ENSEMBLE)
+    assert (
+        any("×" in name for name in model.predictor.encoder.names) and "title" in model.predictor.encoder.read_by_words
+    )
+    assert_same(model, with_gaps(table(300, 1), model.features))

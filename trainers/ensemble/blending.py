@@ -10,8 +10,8 @@ MAX_CELLS = 2**17
 LEAST_WEIGHT = 0.04
 # Each member kept its best epoch on these very rows. On pure noise, that gains about this much χ² in each fold.
 CHANCE_PER_FOLD = 3.0
-# A few rows that happen to be separable must not make the model sure of itself.
-CAUTION, MOST_WEIGHT = 2.0, 1.1
+# A few rows that happen to be separable must not make the model sure of itself. It takes many to double its logits.
+CAUTION, ROWS_TO_DOUBLE = 2.0, 10_000
 
 
 def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> tuple[Array, Array]:
@@ -23,18 +23,18 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> 
     from scipy.optimize import minimize
 
     classes = loss.for_classes
-    centre = _log_shares(y, weight, outputs.shape[-1]) if classes else loss.best_constant(y, weight)
+    centre = _smoothed_logits(y, weight, outputs.shape[-1]) if classes else loss.best_constant(y, weight)
     step = -(-outputs[0].size // MAX_CELLS)
-    spreads, y, shares = outputs[:, ::step] - centre, y[::step], weight[::step] / weight[::step].sum()
+    spreads, y, row_weights = outputs[:, ::step] - centre, y[::step], weight[::step] / weight[::step].sum()
     # In these units, a change of the loss is one of χ².
-    noise = 0.5 if classes else shares @ loss.values(centre + spreads.mean(axis=0), y) or 1.0
-    shares = shares * len(y) / noise
+    noise = 0.5 if classes else (loss.values(centre + spreads, y) @ row_weights).min() or 1.0
+    row_weights = row_weights * len(y) / noise
 
     def objective(weights: Array) -> tuple[float, Array]:
         blended = centre + np.tensordot(weights, spreads, 1)
-        slopes = np.tensordot(spreads, shares[:, None] * loss.first_derivatives(blended, y), 2)
-        value = shares @ loss.values(blended, y) + CAUTION * weights.sum() ** 2
-        return value, slopes + 2 * CAUTION * weights.sum()
+        gradient = np.tensordot(spreads, row_weights[:, None] * loss.first_derivatives(blended, y), 2)
+        value = row_weights @ loss.values(blended, y) + CAUTION * weights.sum() ** 2
+        return value, gradient + 2 * CAUTION * weights.sum()
 
     even = np.full(len(outputs), 1 / len(outputs))
     weights = minimize(objective, even, jac=True, bounds=[(0, None)] * len(even), tol=1e-12).x
@@ -43,11 +43,11 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> 
     if gain <= chance:
         return centre, 0 * weights
     kept = np.where(weights >= min(LEAST_WEIGHT, weights.max()), weights, 0)
-    total = min(weights.sum() * (1 - (chance / gain) ** 2), MOST_WEIGHT)
+    total = min(weights.sum() * (1 - (chance / gain) ** 2), 1.1 + min(len(y) / ROWS_TO_DOUBLE, 0.9))
     # Rounded, the weights are the same on every backend.
     return centre, (kept * total / kept.sum()).round(3)
 
 
-def _log_shares(y: Array, weight: Array, d_out: int) -> Array:
+def _smoothed_logits(y: Array, weight: Array, d_out: int) -> Array:
     logs: Array = np.log(np.bincount(y.astype(np.intp), weight, max(d_out, 2)) / weight.mean() + 0.5)
     return np.asarray(logs - logs.mean() if d_out > 1 else logs[1:] - logs[0])

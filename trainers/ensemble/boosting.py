@@ -18,12 +18,12 @@ from tercet.trainers.losses import Loss
 FIXED = {"objective": "none", "metric": "none", "verbosity": -1, "num_threads": 1, "deterministic": True}
 FIXED |= {"force_col_wise": True, "use_missing": False}
 BINNING = {"max_bin": 127, "min_data_in_leaf": 5, "bin_construct_sample_cnt": 50_000}
-GROWTH = {"num_leaves": 31, "max_depth": 10, "feature_fraction": 0.45, "lambda_l2": 5.0}
-RATE, MAX_ROUNDS, PATIENCE = 0.08, 600, 25
-# Many classes take a tree each in every round. They get fewer rounds, at a rate that adds up to as much as this.
-MAX_TREES, LEAST_PROGRESS, MAX_RATE = 1200, 10, 0.3
-# The cuts and gains come from the first rounds, which no stop prevents.
-N_GUIDING_ROUNDS = 25
+GROWTH = {"num_leaves": 31, "max_depth": 12, "lambda_l2": 3.0}
+COLUMN_SHARE, LEAST_COLUMNS = 0.45, 5  # that each tree sees
+RATE, MAX_ROUNDS, PATIENCE = 0.08, 700, 35
+# Many classes take a tree each in every round. They get fewer rounds, at a rate that adds up to LEAST_PROGRESS.
+MAX_TREES, LEAST_PROGRESS, MAX_RATE = 1400, 10, 0.3
+MAX_LOG_STEP = 4.0  # of a leaf, where outputs are logarithms
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Cuts:
 
 @dataclass(frozen=True)
 class Grown:
-    forest: Forest  # of one member
+    forest: Forest  # of one member, up to its best round
     held_out: Array  # its outputs (rows, d_out) on the rows that it stopped by
+    loss: float  # on those rows
     cuts: Cuts
-    early_loss: float  # the least mean loss on those rows in the guiding rounds
 
 
 class Booster:
@@ -52,18 +52,21 @@ class Booster:
         self._weight = np.ones(len(data.y)) if data.weight is None else data.weight / data.weight.mean()
         x = data.x.take(used, axis=1).astype(np.float32, copy=False)
         self._binned = self._lightgbm.Dataset(x, np.zeros(len(x)), params=FIXED | BINNING).construct()
+        self._can_cut = any(self._binned.feature_num_bin(column) > 1 for column in range(len(used)))
 
-    def grow(self, train: Array, held: Array, seed: int, deadline: float = math.inf) -> Grown:
-        """Up to the round with the least loss on the `held` rows."""
-        loss, d_out = self._loss, self._d_out
+    def grow(
+        self, train: Array, held: Array, seed: int, max_trees: int = MAX_TREES, seconds: float = math.inf
+    ) -> Grown:
+        """Until the loss on the `held` rows stops falling."""
+        loss, d_out, deadline = self._loss, self._d_out, time.perf_counter() + seconds
         y, weight = self._data.y[train].astype(np.float64), self._weight[train, None]
         start = loss.best_constant(y, weight[:, 0], d_out)
         # With the mean curvature at 1, the penalty on leaves counts in rows, whatever the loss.
-        weight = weight / np.mean(loss.curvatures(np.tile(start, (len(y), 1)), y))
+        weight = weight / np.mean(_curvatures(loss, np.tile(start, (len(y), 1)), y))
 
         def derivatives(sums: Array, _: Any) -> tuple[Array, Array]:
             outputs = start + sums.reshape(-1, d_out)
-            first, second = weight * loss.first_derivatives(outputs, y), weight * loss.curvatures(outputs, y)
+            first, second = weight * loss.first_derivatives(outputs, y), weight * _curvatures(loss, outputs, y)
             return (first, second) if d_out > 1 else (first[:, 0], second[:, 0])
 
         held_y, held_weight = self._data.y[held], self._weight[held] / self._weight[held].sum()
@@ -77,22 +80,28 @@ class Booster:
                 best_outputs, best_loss, best_round = outputs, value, n_rounds
             return []
 
-        most_rounds = max(min(MAX_ROUNDS, MAX_TREES // d_out), N_GUIDING_ROUNDS)
-        rate = min(max(RATE, LEAST_PROGRESS / most_rounds), MAX_RATE)
-        settings = FIXED | BINNING | GROWTH | {"learning_rate": rate, "num_class": d_out, "seed": seed}
+        if not self._can_cut:
+            return Grown(_forest([], start, self._used), best_outputs, float(best_loss), _cuts([], self._used))
+        most_rounds = min(MAX_ROUNDS, max(max_trees // d_out, 1))
+        settings = FIXED | BINNING | GROWTH | {"num_class": d_out, "seed": seed}
+        settings["learning_rate"] = min(max(RATE, LEAST_PROGRESS / most_rounds), MAX_RATE)
+        settings["feature_fraction"] = min(max(COLUMN_SHARE, LEAST_COLUMNS / len(self._used)), 1)
+        settings["max_delta_step"] = 0 if loss.link == "identity" else MAX_LOG_STEP
         booster = self._lightgbm.Booster(settings, self._binned.subset(train))
         booster.add_valid(self._binned.subset(held), "held out")
-        while n_rounds < N_GUIDING_ROUNDS or (
-            n_rounds < min(best_round + PATIENCE, most_rounds) and time.perf_counter() < deadline
-        ):
+        while n_rounds < min(best_round + PATIENCE, most_rounds) and time.perf_counter() < deadline:
             booster.update(fobj=derivatives)
             n_rounds += 1
             booster.eval_valid(validate)
-            if n_rounds <= N_GUIDING_ROUNDS:
-                early_loss = float(best_loss)
-        trees = _parse(booster.model_to_string(num_iteration=max(best_round, N_GUIDING_ROUNDS)))
-        cuts = _cuts(trees[: N_GUIDING_ROUNDS * d_out], self._used)
-        return Grown(_forest(trees[: best_round * d_out], start, self._used), best_outputs, cuts, early_loss)
+        trees = _parse(booster.model_to_string(num_iteration=best_round)) if best_round else []
+        return Grown(_forest(trees, start, self._used), best_outputs, float(best_loss), _cuts(trees, self._used))
+
+
+def _curvatures(loss: Loss, outputs: Array, y: Array) -> Array:
+    """A loss with a corner has none of its own, and takes steps of about the mean error."""
+    if loss.smooth:
+        return loss.curvatures(outputs, y)
+    return np.full_like(outputs, 1 / (np.mean(np.abs(outputs[:, 0] - y)) or 1))
 
 
 def _import_lightgbm() -> Any:

@@ -1,30 +1,27 @@
 """Networks of several styles and boosted trees, each validated on its own fold, and weighed by those folds."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
+from tercet.data_modules.dataset import TRAIN, Dataset
 from tercet.data_modules.encoding.choosing import EncodingOptions
-from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.features import Rank
-from tercet.data_modules.encoding.matrix import Matrix, Rows
+from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
 from tercet.trainers.ensemble.blending import blend
-from tercet.trainers.ensemble.boosting import Booster, Grown
+from tercet.trainers.ensemble.boosting import Grown
 from tercet.trainers.ensemble.forest import join_forests
 from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES, Style
+from tercet.trainers.ensemble.trees import grow_trees, scout
 from tercet.trainers.ensemble.views import create_guide, input_widths
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.intervals import ConformalInterval, Interval
-from tercet.trainers.losses import Loss
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
 from tercet.trainers.scoring import HeldOut, Scores, score_rows
@@ -77,15 +74,14 @@ class EnsembleFit(NetworkFit):
             raise DataError("model=ensemble needs at least two members, and two groups or times in the training rows.")
         self._row_folds = self.dataset.splitter.blocks(self._table_rows, n_folds)
         self._member_folds = np.arange(n_members) // len(self._styles) % n_folds
-        seconds = TREES_SHARE_OF_TIME * (settings.trainer.max_seconds or math.inf)
-        self._trees = _grow_trees(self.dataset, self.matrix, encoder, self.scorer.loss, n_folds, settings.seed, seconds)
+        n_looks = n_folds if n_folds * len(train) * self.shape.d_in <= MAX_VIEW_CELLS else 1
+        looks = scout(self.dataset, self.matrix, encoder, self.scorer.loss, n_folds, settings.seed, n_looks)
 
         leading = data.x[:10_000]
         has_many_values = ((leading > leading.min(axis=0)) & (leading < leading.max(axis=0))).any(axis=0)
-        guiding = self._trees if n_folds * len(train) * self.shape.d_in <= MAX_VIEW_CELLS else self._trees[:1]
-        guides = [create_guide(grown.cuts, encoder, has_many_values) for grown in guiding]
+        guides = [create_guide(look.cuts, encoder, has_many_values) for look in looks]
         penalty = 0 if self.penalty is None else self.penalty
-        noise = 0.5 if self.dataset.target.classes else float(np.mean([grown.early_loss for grown in self._trees]))
+        noise = 0.5 if self.dataset.target.classes else float(np.mean([look.loss for look in looks]))
         penalties = {style: style.penalties(self.shape, noise / len(train)) + penalty for style in self._styles}
         seen: dict[bytes, Rows] = {}  # members with equal views share their rows
 
@@ -150,6 +146,13 @@ class EnsembleFit(NetworkFit):
         return ConformalInterval.of(weights / weights.sum(axis=1, keepdims=True), errors, self._row_folds)
 
     @property
+    def _trees(self) -> list[Grown]:
+        """Grown when first needed, which is after the networks have trained."""
+        seconds = TREES_SHARE_OF_TIME * (self.settings.trainer.max_seconds or math.inf)
+        encoder, n_folds = self.encoding.encoder, int(self._row_folds.max()) + 1
+        return grow_trees(self.dataset, self.matrix, encoder, self.scorer.loss, n_folds, self.settings.seed, seconds)
+
+    @property
     def _table_rows(self) -> Array:
         rows: Array = self.matrix.source[self.matrix.train]
         return rows
@@ -200,23 +203,3 @@ def _members_and_styles(settings: TrainSettings) -> tuple[int, Sequence[Style]]:
     n_members: int = unless_auto(settings.model.members, USUAL_FOLDS * len(STYLES))
     n_styles = next(n for n in range(len(STYLES), 0, -1) if n == 1 or (n_members % n == 0 and n_members >= 2 * n))
     return n_members, STYLES[:n_styles]
-
-
-@per_dataset
-def _grow_trees(
-    dataset: Dataset, matrix: Matrix, encoder: Encoder, loss: Loss, n_folds: int, seed: int, seconds: float
-) -> list[Grown]:
-    """For each fold, on the rows outside it."""
-    # A number's quantile is cut where the number is.
-    repeats = [span.start for feature, span in encoder.spans if isinstance(feature, Rank)]
-    used = np.setdiff1d(
-        np.arange(len(encoder.names)), [n for n in repeats if n >= len(encoder.names) - encoder.n_embedded]
-    )
-    booster, train = Booster(matrix.rows, used, loss, dataset.target.d_out), matrix.train
-    folds = dataset.splitter.blocks(matrix.source[train], n_folds)
-
-    def grow(fold: int) -> Grown:
-        deadline = time.perf_counter() + seconds / n_folds
-        return booster.grow(train[folds != fold], train[folds == fold], (seed * n_folds + fold) % 2**31, deadline)
-
-    return list(in_threads(grow, range(n_folds)))

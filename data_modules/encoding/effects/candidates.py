@@ -77,8 +77,8 @@ def offer_of(
             factors = _number_factors(name, values, [None])
             if not factors or factors[0].factor.n_codes > MANY_LEVELS:
                 offer.candidates.append(_one_hot(bins_of(values))[1])
-                if factors and factors[0].factor.n_codes > MIN_CODES and not np.nansum(values % 1):
-                    offer.possible_codes.extend(factors)
+                if factors and not np.nansum(values % 1):
+                    (offer.possible_codes if factors[0].factor.n_codes > MIN_CODES else offer.factors).extend(factors)
                 continue
         offer.candidates.extend(map(level_candidate, factors))
         offer.factors.extend(factors)
@@ -112,12 +112,12 @@ def bins_of(values: Array) -> Array:
 
 
 def word_candidates(name: str, values: Values) -> list[Candidate]:
-    """One, or none if no word repeats. Each term is weighted by its inverse document frequency."""
+    """One, or none if no term repeats. Each term is weighted by its inverse document frequency."""
     texts, codes = distinct_texts(as_labels(values))
     vocabulary = fit_vocabulary(texts[:: -(-len(texts) // MAX_VOCABULARY_TEXTS) or 1])
-    if not vocabulary.words:
+    if not vocabulary.n_terms:
         return []
-    terms, n_words, n_terms = vocabulary.terms_of([*texts, ""]), len(vocabulary.words), vocabulary.n_terms
+    terms, n_words, n_terms = vocabulary.terms_of([*texts, ""], np.float32), len(vocabulary.words), vocabulary.n_terms
     runs = vocabulary.runs_of_known_words()
     spread = sparse.eye_array(n_terms) + sparse.vstack([runs, sparse.csr_array((n_terms - n_words, n_terms))])
     n_texts = (spread != 0).T @ np.bincount(terms.indices, minlength=n_terms)

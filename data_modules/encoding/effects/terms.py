@@ -69,7 +69,7 @@ class WordTerm:
 
     def effect(self, columns: Mapping[str, Values]) -> Array:
         texts, codes = distinct_texts(as_labels(columns[self.column]))
-        effects: Array = self.vocabulary.terms_of(texts).astype(np.float64) @ self.coefficients
+        effects: Array = self.vocabulary.terms_of(texts) @ self.coefficients
         return np.concatenate([effects, np.zeros((1, effects.shape[1]))])[codes]
 
 

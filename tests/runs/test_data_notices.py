@@ -1,0 +1,24 @@
+import numpy as np
+import pandas as pd
+
+
+def test_only_rows_equal_in_every_cell_are_duplicates(train):
+    table = pd.DataFrame({"town": [f"town {n}" for n in np.arange(3000) // 5], "y": np.arange(3000) % 5 * 1.5})
+    assert train(table).result["duplicate_test_rows"] == 0
+    doubled = pd.concat([table, table.assign(town=table.town.str.upper())], ignore_index=True)
+    run = train(doubled)
+    tested = run.csv("predictions.csv").query("split == 'test'").row - 1
+    assert run.result["duplicate_test_rows"] == np.count_nonzero(~np.isin((tested + 3000) % 6000, tested))
+
+
+def test_a_class_that_the_test_rows_lack_is_named_and_raises_no_alarm(train):
+    y = np.where(np.arange(300) < 2, "fraud", "fine")
+    notices = train(pd.DataFrame({"x": np.random.default_rng(0).normal(size=300), "y": y})).result["notices"]
+    assert any("test rows have no 'fraud'" in note for note in notices)
+    assert not any("near perfect" in note for note in notices)
+
+
+def test_a_class_with_few_test_rows_is_named(train):
+    y = np.where(np.arange(300) < 10, "fraud", "fine")
+    notices = train(pd.DataFrame({"x": np.random.default_rng(0).normal(size=300), "y": y})).result["notices"]
+    assert any("fewer than 5 of 'fraud'" in note for note in notices)

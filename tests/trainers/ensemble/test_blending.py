@@ -1,0 +1,31 @@
+import numpy as np
+from pytest import approx
+from scipy.optimize import nnls
+
+from tercet.trainers.ensemble.blending import blend
+from tercet.trainers.losses import create_loss
+
+
+def noisy_styles(n_rows, deviations, seed=0):
+    random = np.random.default_rng(seed)
+    signal = random.normal(size=n_rows)
+    outputs = np.array([signal + random.normal(0, deviation, n_rows) for deviation in deviations])
+    return outputs[..., None], signal + random.normal(0, 0.3, n_rows)
+
+
+def test_weights_are_those_of_non_negative_least_squares():
+    outputs, y = noisy_styles(5000, [0.3, 0.5, 30])
+    centre, weights = blend(create_loss("mse"), outputs, y, np.ones(5000), 6)
+    assert centre == approx(y.mean()) and weights[2] == 0
+    assert weights == approx(nnls(outputs[..., 0].T - centre, y - centre)[0], abs=0.005)
+
+
+def test_styles_that_know_nothing_get_no_weight():
+    for seed in range(10):
+        outputs, y = noisy_styles(300, [1, 1, 1], seed)
+        assert not blend(create_loss("mse"), outputs, y[::-1], np.ones(300), 6)[1].any()
+
+
+def test_a_few_separable_rows_do_not_make_the_model_sure():
+    y = np.arange(60) % 2.0
+    assert blend(create_loss("logistic"), (2 * y - 1)[None, :, None], y, np.ones(60), 2)[1].sum() < 1.11
