@@ -10,7 +10,7 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 
 from tercet.data_modules.columns.target import Target
-from tercet.data_modules.scanning import Block, Result, scan
+from tercet.data_modules.scanning import Block, Result, scan, scan_array
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, find_column
@@ -27,11 +27,20 @@ class Tables:
 
     main: Table
     test: Table | None = None
+    # The first columns of the main table, if the caller holds them as one float64 array.
+    numbers: Array | None = field(default=None, kw_only=True)
     _begun: dict[tuple[str, ...], Iterator[Chunk]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_rows(self) -> int:
         return self.main.n_rows + (self.test.n_rows if self.test else 0)
+
+    def places_in_numbers(self, names: Sequence[str]) -> dict[str, int] | None:
+        """None unless `numbers` has all these columns."""
+        if self.numbers is None:
+            return None
+        places = dict(zip(self.main.types, range(self.numbers.shape[1]), strict=False))
+        return {name: places[name] for name in names} if places.keys() >= set(names) else None
 
     def peek(self, names: Sequence[str]) -> Chunk:
         """The first chunk. The next pass over these columns goes on from it, because starting one is slow."""
@@ -103,6 +112,9 @@ class Dataset:
         self, wanted: Array, function: Callable[[Block], Result], names: Sequence[str], width: int
     ) -> Iterator[Result]:
         """`function` of each block of the wanted rows. `width` is how many numbers it makes of a row."""
+        numbers = self.tables.numbers
+        if numbers is not None and (places := self.tables.places_in_numbers(names)) and wanted.any():
+            return scan_array(numbers, places, wanted, width or len(names) // 8, function)  # a view costs no memory
         return scan(self.tables.chunks(names), wanted, max(width, len(names)), function)
 
     def gather(self, rows: Array, names: Sequence[str]) -> dict[str, Values]:

@@ -1,6 +1,6 @@
 """One pass over a table's chunks, spread over the cores, with results in order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -25,6 +25,7 @@ class Block:
 
     rows: Array
     columns: dict[str, Values]
+    numbers: Array | None = None  # (rows, columns): the same cells, if the table is one array of numbers
 
 
 def block_rows(width: int) -> int:
@@ -43,11 +44,31 @@ def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[
 
     def apply(piece: tuple[Chunk, Array]) -> Result:
         chunk, rows = piece
-        taken = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
+        taken = _as_slice(rows)
         return function(Block(rows + chunk.start, {name: values[taken] for name, values in chunk.columns.items()}))
 
     results = in_threads(apply, pieces()) if width <= MAX_THREADED_WIDTH else map(apply, pieces())
     return _with_bar(results, int(np.count_nonzero(wanted)), width)
+
+
+def scan_array(
+    numbers: Array, places: Mapping[str, int], wanted: Array, width: int, function: Callable[[Block], Result]
+) -> Iterator[Result]:
+    """Like `scan`, for the columns at these places of an array. They are not taken apart, which would copy them."""
+    rows, chosen = np.flatnonzero(wanted), list(places.values())
+    is_whole = chosen == list(range(numbers.shape[1]))
+
+    def apply(piece: Array) -> Result:
+        block = numbers[_as_slice(piece)]
+        block = block if is_whole else block.take(chosen, axis=1)
+        return function(Block(piece, dict(zip(places, block.T, strict=True)), block))
+
+    return in_threads(apply, np.array_split(rows, -(-len(rows) // block_rows(width))))
+
+
+def _as_slice(rows: Array) -> Array | slice:
+    """If the rising row numbers have no gap."""
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
 
 
 def _with_bar(results: Iterator[Result], n_rows: int, width: int) -> Iterator[Result]:

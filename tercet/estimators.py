@@ -224,7 +224,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise DataError("Every row's weight is zero, so there is nothing to learn from.")
         config = self._with_class_numbers(config, numbers)
         features = open_table(config.settings.data, table)
-        trial = fit_trial(config, features, numbers, weight, guess_ids=hasattr(self, "feature_names_in_"))
+        trial = fit_trial(config, features, numbers, weight, hasattr(self, "feature_names_in_"), _as_floats(table))
         self._columns = list(features.types)
         predictor = trial.predictor(REFIT if REFIT in trial.fits else MAIN)
         self.model_ = self._model(predictor.with_threshold(choose_threshold(trial)))
@@ -425,6 +425,11 @@ def _as_table(X: Any) -> Any:
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return X
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _as_floats(table: Any) -> Array | None:
+    dtypes = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype]
+    return np.asarray(table) if all(dtype == np.float64 for dtype in dtypes) else None
 
 
 def _per_row(name: str, values: Any, n_rows: int) -> Array:

@@ -38,8 +38,10 @@ class Widened:
 
 
 @noting_bugs()
-def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, guess_ids: bool) -> Trial:
-    """A finished trial. `y` holds values or class numbers."""
+def fit_trial(
+    config: Config, table: Table, y: Array, weight: Array | None, guess_ids: bool, cells: Array | None
+) -> Trial:
+    """A finished trial. `y` holds values or class numbers. `cells` is the table as a float64 array, if it is one."""
     data = with_valid_size(config.settings, table.n_rows)
     if data.features is None and not guess_ids:
         left_out = {find_column(name, table, "data.drop") for name in data.drop} | {data.group}
@@ -48,10 +50,11 @@ def fit_trial(config: Config, table: Table, y: Array, weight: Array | None, gues
     target, weight_name = _free_name("y", table), _free_name("sample_weight", table)
     more = {target: y} if weight is None else {target: y, weight_name: weight}
     data = replace(data, target=target, weight=None if weight is None else weight_name)
-    # A numbered trial skips the extra fit that scores a run on its latest rows.
-    trial = Trial(
-        config, prepare_dataset(Widened(table, more), data, None, config.settings.model.variance_power), number=0
-    )
+    dataset = prepare_dataset(Widened(table, more), data, None, config.settings.model.variance_power)
+    # Only a linear model takes numbers as they are, and so gains from having them side by side.
+    if config.settings.model.name == "linear" and all(type_.kind == "number" for type_ in table.types.values()):
+        dataset = replace(dataset, tables=replace(dataset.tables, numbers=cells))
+    trial = Trial(config, dataset, number=0)  # with a number, it skips the extra fit that scores the latest rows
     train_trials([trial])
     if trial.failure:
         raise trial.failure

@@ -55,6 +55,10 @@ class Loss(ABC):
     def second_derivatives(self, outputs: Array, y: Array) -> Array:
         """Of each row's loss by each output alone, (..., n, d_out). They are 0 where the loss is straight."""
 
+    def values_and_derivatives(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        """A loss overrides this where the two can share a slow function."""
+        return self.values(outputs, y), self.first_derivatives(outputs, y)
+
     def curvatures(self, outputs: Array, y: Array) -> Array:
         """Positive second derivatives for Newton's method. Where the loss is straight, those of a parabola above it."""
         return self.second_derivatives(outputs, y)
@@ -236,6 +240,10 @@ class Poisson(Deviance):
     def derivative(output: Any, y: Any, parameter: float) -> Any:
         return 2 * (np.exp(output) - y)
 
+    def values_and_derivatives(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        derivatives = self.first_derivatives(outputs, y)
+        return derivatives[..., 0] + 2 * y * (np.log(y + TINY) - outputs[..., 0]), derivatives
+
     def saturated_log_likelihoods(self, y: Array, precision: Array) -> Array:
         from scipy.special import gammaln, xlogy
 
@@ -305,6 +313,12 @@ class Logistic(ElementwiseLoss):
     @staticmethod
     def derivative(output: Any, y: Any, parameter: float) -> Any:
         return np.exp(np.minimum(output, 0)) / (1 + np.exp(-np.abs(output))) - y
+
+    def values_and_derivatives(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        output = outputs[..., 0]
+        odds, is_positive = np.exp(-np.abs(output)), ~np.signbit(output)
+        values = (is_positive - y) * output + np.log1p(odds)
+        return values, (is_positive - y - np.copysign(odds / (1 + odds), output))[..., None]
 
     def second_derivatives(self, outputs: Array, y: Array) -> Array:
         odds = np.exp(-np.abs(outputs))

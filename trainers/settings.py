@@ -73,6 +73,16 @@ class OptimizerSettings:
     def rule(self) -> str:
         return "adam" if self.name.startswith("adam") else "sgd"
 
+    @property
+    def may_precondition(self) -> bool:
+        """Whether preconditioning would leave the meaning of every setting as it is."""
+        return self.name == "sgd" and self.lr == "auto" and not self.weight_decay and not self.clip
+
+    @property
+    def leaves_method_open(self) -> bool:
+        """Whether no setting asks for steps of a certain kind."""
+        return self.name == "exact" or (self.may_precondition and self.momentum == self.schedule == "auto")
+
 
 @dataclass(frozen=True)
 class TrainerSettings:

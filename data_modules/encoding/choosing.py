@@ -50,6 +50,7 @@ class EncodingOptions:
     """What a model asks of its encoding. The defaults give the readable columns of an ordinary regression."""
 
     centre: bool = True
+    scaled: bool = True  # whether `data.scale` is applied
     # Effects of text, many levels and dates; indicators of repeated values; and no harm from wild cells.
     rich: bool = False
     n_folds: int = 5  # in which effects are fitted

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.encoding.effects.terms import Effects, WordTerm
-from tercet.data_modules.encoding.features import Feature, Levels, WordFlags
+from tercet.data_modules.encoding.features import Feature, Levels, Number, WordFlags
+from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array, Values
 
 
@@ -60,6 +61,21 @@ class Encoder:
         out = np.empty((len(columns[self.columns[0]]), len(self.names) + n_spare), order="F")
         for feature, span in self.spans:
             feature.write(out[:, span], *(columns[name] for name in feature.columns))
+        return out
+
+    @cached_property
+    def is_identity(self) -> bool:
+        """Whether it leaves its columns as they are, if no cell is missing."""
+        plain = all(isinstance(number, Number) and not number.ordinary for number in self.features)
+        return plain and len(self.names) == len(self.columns)
+
+    def encode_block(self, block: Block, n_spare: int = 0) -> Array:
+        """Like `encode`. Rows that lie in one array are copied at once."""
+        numbers = block.numbers
+        if numbers is None or not self.is_identity or list(block.columns) != self.columns or np.isnan(numbers.sum()):
+            return self.encode(block.columns, n_spare)
+        out = np.empty_like(numbers, shape=(len(numbers), len(self.names) + n_spare))
+        out[:, : len(self.names)] = numbers
         return out
 
     def reencode(self, x: Array, columns: Mapping[str, Values], changed: str) -> Array:

@@ -10,7 +10,7 @@ from tercet.data_modules.encoding.choosing import EncodingOptions, fit_encoder
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.profile import Profile, profile_training_rows
 from tercet.data_modules.encoding.saved import SavedEncoding, given_encoding
-from tercet.data_modules.encoding.scaling import Scaling, fit_scaling
+from tercet.data_modules.encoding.scaling import ROUNDING, Scaling, fit_scaling
 from tercet.data_modules.encoding.wild import wild_targets
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
@@ -56,7 +56,7 @@ class Matrix:
 
 def encode_with_target(dataset: Dataset, encoder: Encoder, block: Block) -> Array:
     """[X y] of a block, unscaled."""
-    encoded = encoder.encode(block.columns, n_spare=1)
+    encoded = encoder.encode_block(block, n_spare=1)
     encoded[:, -1] = dataset.target.forward(dataset.y[block.rows])
     return encoded
 
@@ -66,7 +66,7 @@ def choose_scaling(
 ) -> Scaling:
     """From the mean and standard deviation of [X y] in the rows that `train` marks."""
     settings = dataset.settings
-    methods = [settings.scale if scaled else "none" for scaled in encoder.scaled]
+    methods = [settings.scale if scaled and options.scaled else "none" for scaled in encoder.scaled]
     methods.append("none" if dataset.target.classes else settings.scale_target)
 
     def extremes() -> Array:
@@ -101,7 +101,7 @@ def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
     encoder = saved.encoder if saved else fit_encoder(dataset, profile, options)
     left_out = saved.left_out if saved else _wild_rows(dataset, options)
     train = _fitted_rows(dataset, left_out) & (dataset.part == TRAIN)
-    scaling = choose_scaling(dataset, encoder, train, *_moments(dataset, encoder, train), options)
+    scaling = choose_scaling(dataset, encoder, train, *_moments(dataset, encoder, train, options), options)
     if saved or not options.rich:
         return Encoding(profile, encoder, scaling, left_out)
     from tercet.data_modules.encoding.effects.fitting import fit_effects  # brings SciPy, which linear runs do without
@@ -126,14 +126,36 @@ def to_saved(dataset: Dataset, encoding: Encoding) -> SavedEncoding:
 @per_dataset
 def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str) -> Matrix:
     wanted = _fitted_rows(dataset, encoding.left_out)
-    encoder, scaling = encoding.encoder, encoding.of_features
     source = np.flatnonzero(wanted)
     train, valid = (np.flatnonzero(dataset.part[source] == part) for part in (TRAIN, VALID))
+    x = dataset.tables.numbers
+    if (
+        x is None
+        or x.shape != (len(train), len(encoding.encoder.names))
+        or x.dtype != dtype
+        or _changes(dataset, encoding)
+    ):
+        x = _encode_rows(dataset, encoding, wanted, dtype)
+    y = scaled_targets(dataset, encoding, source).astype(dtype)
+    weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
+    return Matrix(Rows(x, y, weight), source, train, valid)
+
+
+def _changes(dataset: Dataset, encoding: Encoding) -> bool:
+    """Whether the training rows' inputs differ from their cells."""
+    encoder, scaling = encoding.encoder, encoding.of_features
+    in_order = encoder.is_identity and encoder.columns == list(dataset.tables.main.types)[: len(encoder.columns)]
+    return not in_order or bool(scaling.offset.any() or (scaling.scale != 1).any())
+
+
+def _encode_rows(dataset: Dataset, encoding: Encoding, wanted: Array, dtype: str) -> Array:
+    encoder, scaling, source = encoding.encoder, encoding.of_features, np.flatnonzero(wanted)
+    train = np.flatnonzero(dataset.part[source] == TRAIN)
     _check_memory(len(source) * len(encoder.names) * np.dtype(dtype).itemsize)
     x = np.empty((len(source), len(encoder.names)), dtype)
 
     def fill(block: Block) -> None:
-        x[np.searchsorted(source, block.rows)] = scaling.apply(encoder.encode(block.columns))
+        x[np.searchsorted(source, block.rows)] = scaling.apply(encoder.encode_block(block))
 
     def fill_out_of_fold(block: Block) -> None:
         assert encoding.out_of_fold is not None
@@ -147,9 +169,11 @@ def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str) -> Matrix:
     for function, rows in passes.items():
         for _ in dataset.scan(rows, function, encoder.columns, len(encoder.names)) if rows.any() else ():
             pass
-    y = scaled_targets(dataset, encoding, source).astype(dtype)
-    weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
-    return Matrix(Rows(x, y, weight), source, train, valid)
+    # Centring leaves only rounding error of a constant column, which a solver must not take for a signal.
+    for column in np.flatnonzero((scaling.scale == 1) & (scaling.offset != 0)):
+        if np.abs(x[train, column]).max() <= ROUNDING * abs(scaling.offset[column]):
+            x[train, column] = 0
+    return x
 
 
 def _fitted_rows(dataset: Dataset, left_out: Array) -> Array:
@@ -168,8 +192,12 @@ def _wild_rows(dataset: Dataset, options: EncodingOptions) -> Array:
     return wild
 
 
-def _moments(dataset: Dataset, encoder: Encoder, rows: Array) -> tuple[Array, Array]:
-    """The weighted mean and standard deviation of [X y]."""
+def _moments(dataset: Dataset, encoder: Encoder, rows: Array, options: EncodingOptions) -> tuple[Array, Array]:
+    """The weighted mean and standard deviation of [X y]. Those of X are left at zero if it is not to be scaled."""
+    if dataset.settings.scale == "none" or not options.scaled:
+        y, weight = dataset.target.forward(dataset.y[rows]), None if dataset.weight is None else dataset.weight[rows]
+        mean, zeros = np.average(y, weights=weight), np.zeros(len(encoder.names))
+        return np.append(zeros, mean), np.append(zeros, np.sqrt(np.average(np.square(y - mean), weights=weight)))
 
     def of_block(block: Block) -> tuple[float, Array, Array]:
         encoded = encode_with_target(dataset, encoder, block)

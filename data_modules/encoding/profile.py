@@ -144,11 +144,24 @@ class Profile:
 
 
 def profile_block(dataset: Dataset, block: Block) -> Profile:
-    profile = Profile.of(block.columns, dataset.roles, len(block.rows))
+    profile = _profile_numbers(dataset, block) or Profile.of(block.columns, dataset.roles, len(block.rows))
     for name, number in profile.numbers.items():
         if max(-number.low, number.high) > LARGEST_NUMBER:
             check_magnitude(np.asarray(block.columns[name]), name, dataset.tables, block.rows)
     return profile
+
+
+def _profile_numbers(dataset: Dataset, block: Block) -> Profile | None:
+    """Of all columns at once, if they lie in one array and none has a gap."""
+    numbers, n_rows = block.numbers, len(block.rows)
+    if numbers is None or any(dataset.roles[name] != "numeric" for name in block.columns):
+        return None
+    with np.errstate(all="ignore"):
+        totals = np.ones(n_rows) @ numbers
+    if not np.isfinite(totals).all():
+        return None
+    by_column = zip(block.columns, totals, numbers.min(axis=0), numbers.max(axis=0), strict=True)
+    return Profile({name: NumberProfile(n_rows, 0, *facts) for name, *facts in by_column}, n_rows=n_rows)
 
 
 def profile_training_rows(dataset: Dataset) -> Profile:

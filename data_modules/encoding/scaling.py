@@ -7,6 +7,8 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 
+ROUNDING = 1e-14  # a spread below this fraction of a column's size is a constant's rounding error
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -37,5 +39,5 @@ def fit_scaling(
         offset = np.where(by_range, low * centre, offset)
         scale = np.where(by_range, high - low if centre else np.maximum(-low, high), scale)
     scaled = methods != "none"
-    varies = scale > 1e-14 * np.abs(mean)  # the spread of a constant is rounding error
+    varies = scale > ROUNDING * np.abs(mean)
     return Scaling(np.where(scaled, offset, 0.0), np.where(scaled & varies, scale, 1.0), soft_limit)

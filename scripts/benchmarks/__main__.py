@@ -4,7 +4,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, calls, commands, epochs, growth, linear, sweeps, tables
+from benchmarks import accuracy, calls, commands, epochs, growth, likelihoods, linear, sweeps, tables
 
 BENCHMARKS = {
     "recipe": linear.recipe,
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "calls": calls.each_call,
     "large": linear.large,
     "estimators": linear.estimators,
+    "likelihoods": likelihoods.likelihoods,
     "tables": tables.reading_and_predicting,
     "epochs": epochs.usual_shapes,
     "shapes": epochs.other_shapes,

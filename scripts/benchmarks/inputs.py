@@ -39,3 +39,9 @@ def mixed(n_rows, n_numbers=8, n_categories=3, n_levels=8):
         table[f"kind{number}"] = np.array([f"level{code}" for code in range(n_levels)], dtype=object)[codes]
         y = y + np.sin(codes)
     return table.assign(y=y.round(4))
+
+
+def with_signal(n_rows, n_columns):
+    """Independent columns, a combination of them with a standard deviation near 1, and a generator for noise."""
+    x, random = numbers(n_rows, n_columns, 1)[0], np.random.default_rng(2)
+    return x, x @ random.standard_normal(n_columns) / np.sqrt(n_columns), random

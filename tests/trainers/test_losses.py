@@ -34,6 +34,9 @@ def test_derivatives_are_those_of_the_values(loss):
         second = (loss.first_derivatives(outputs + shift, y) - loss.first_derivatives(outputs - shift, y)) / 2e-6
         assert_allclose(loss.first_derivatives(outputs, y)[:, index], first, atol=1e-7)
         assert_allclose(loss.second_derivatives(outputs, y)[:, index], second[:, index], atol=1e-7)
+    values, derivatives = loss.values_and_derivatives(outputs, y)
+    assert_allclose(values, loss.values(outputs, y))
+    assert_allclose(derivatives, loss.first_derivatives(outputs, y))
     assert (loss.curvatures(outputs, y) > 0).all()
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,16 @@ from tercet.trainers.shape import Shape, linear_gradient, linear_outputs
 # Where there is no optimum, each weight of the standardised columns gets a normal prior with this variance.
 PRIOR_VARIANCE = 10
 PENALTIES_PER_DECADE = 4
+CACHED_CELLS = 2**16
+MAX_OFFSET = 3.0  # in standard deviations
 
 
 class GeneralLinearFit(LinearFit):
     """With the default optimizer, its member follows a `Path`. Otherwise it takes the steps that were asked for."""
 
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
-        super().__init__(dataset, settings, fit_encoding(dataset, self.encoding_options(settings)))
+        self._options = replace(self.encoding_options(settings), scaled=not _can_train_in_place(dataset, settings))
+        super().__init__(dataset, settings, fit_encoding(dataset, self._options))
         self._matrix = load_matrix(dataset, self.encoding, settings.dtype)
         self._rows, self._errors = _training_rows(dataset, self._matrix), choose_errors(dataset, settings.model.errors)
         self._unit = self.loss_unit(self._matrix.source, self._matrix.train)
@@ -48,7 +51,7 @@ class GeneralLinearFit(LinearFit):
                 f"With this loss, model.l1, model.l2=auto and optimizer=exact need at most {MAX_DENSE_WEIGHTS:,} "
                 f"weights, and this model has {self.shape.n_weights:,}."
             )
-        follows_path = exact or (self.chooses_method and has_path)
+        follows_path = self.chooses_method and has_path
         self.members = [] if exact else [self.member(self._matrix, self.start(), 1.0, 0.0, "constant")]
         self.kind = self.stack_kind(self.shape, batch_size, follows_path)
         self.chosen["preconditioned"] = follows_path
@@ -59,7 +62,7 @@ class GeneralLinearFit(LinearFit):
             self._prior_l2 = 1 / (2 * PRIOR_VARIANCE * len(self._rows.y))
         l2, l1 = self._penalty_arrays(self._penalty)
         if self._prior_l2:
-            l2[: self.shape.d_in * self.shape.d_out] = self._prior_l2 * self._variances().repeat(self.shape.d_out)
+            l2 = self._prior_l2 * self._variances
         if not follows_path:
             self.members = [self._stepping_member(l2, batch_size)]
             return
@@ -121,7 +124,10 @@ class GeneralLinearFit(LinearFit):
         """The L2 and the L1 penalty on each weight, in the units of training."""
         shape, per_l1, per_l2 = self.shape, *self._penalty_units
         factors = np.append(l1_factors(self.encoding.encoder, shape.intercept, penalty.l2), [0] * shape.intercept)
-        return per_l2 * penalty.l2 * shape.matrix_mask(), per_l1 * penalty.l1 * factors.repeat(shape.d_out)
+        l2, l1 = per_l2 * penalty.l2 * shape.matrix_mask(), per_l1 * penalty.l1 * factors.repeat(shape.d_out)
+        if any(penalty) and not self._options.scaled:
+            return l2 * self._variances, l1 * np.sqrt(self._variances)
+        return l2, l1
 
     @property
     def _penalty_units(self) -> Penalty:
@@ -136,9 +142,7 @@ class GeneralLinearFit(LinearFit):
         masks = [(np.isin(blocks, used), blocks == held) for used, held in folds]
         if not (masks := [(train, held) for train, held in masks if train.any() and held.any()]):
             raise too_few_folds()
-        problems = [
-            _problem(self.kind.backend, self.kind.device, shape, loss, rows.select(train)) for train, _ in masks
-        ]
+        problems = [self._unpenalised.problem.on_rows(rows.select(train)) for train, _ in masks]
         optima = [np.zeros(shape.n_weights) for _ in masks]
 
         def held_out_loss(penalty: Penalty) -> float:
@@ -168,29 +172,49 @@ class GeneralLinearFit(LinearFit):
         momentum, schedule = 0.0 if batch_size else 0.95, "cosine" if noisy else "constant"
         return self.member(self._matrix, self.start(), lr, momentum, schedule, penalty=l2 if l2.any() else None)
 
+    @cached_property
     def _variances(self) -> Array:
-        """Of the numbers, and 1 for indicators. They make the prior the same under any `data.scale`."""
-        if self.dataset.settings.scale == "standard":
-            return np.ones(self.shape.d_in)
-        variances = _column_variances(self._rows)
-        return np.where(self.encoding.encoder.scaled & (variances > 0), variances, 1)
+        """For each weight: its number's, 1 for an indicator, and 0 for the intercept. They standardise a penalty."""
+        variances = np.ones(self.shape.d_in)
+        if self.dataset.settings.scale != "standard" or not self._options.scaled:
+            measured = _column_variances(self._rows)
+            variances = np.where(self.encoding.encoder.scaled & (measured > 0), measured, 1)
+        return np.append(variances, [0] * self.shape.intercept).repeat(self.shape.d_out)
+
+
+def _can_train_in_place(dataset: Dataset, settings: TrainSettings) -> bool:
+    """Whether to leave the caller's array unscaled, which spares a copy, and to scale the penalties instead."""
+    numbers, model, data = dataset.tables.numbers, settings.model, dataset.settings
+    if numbers is None or numbers.shape[1] >= MAX_DENSE_WEIGHTS / dataset.target.d_out:
+        return False
+    has_same_optimum = (
+        settings.optimizer.leaves_method_open
+        and settings.trainer.batch_size is None
+        and (data.scale, data.degree, model.intercept, settings.dtype) == ("standard", 1, True, "float64")
+        and dataset.loss_weight is dataset.weight
+        and model.l1 != "auto"
+    )
+    if not has_same_optimum:
+        return False
+    sample = numbers[:: -(-len(numbers) // 200)]
+    with np.errstate(all="ignore"):  # a column far from zero would cost digits
+        return bool((np.abs(sample.mean(axis=0)) <= MAX_OFFSET * sample.std(axis=0)).all())
 
 
 def _column_variances(rows: WeightedRows) -> Array:
     mean = rows.row_weights @ rows.x
-    return np.asarray(sum(block.row_weights @ np.square(block.x - mean) for block in rows.blocks(4096)))
-
-
-def _problem(backend: str, device: str, shape: Shape, loss: Loss, rows: WeightedRows) -> Problem:
-    objective, no_penalty = load_backend(backend).create_objective(shape, loss, rows, device), np.zeros(shape.n_weights)
-    return Problem(shape, loss, rows, objective, no_penalty, no_penalty)
+    return np.asarray(
+        sum(block.row_weights @ np.square(block.x - mean) for block in rows.blocks(-(-CACHED_CELLS // len(mean))))
+    )
 
 
 @per_dataset
 def _unpenalised_path(
     dataset: Dataset, backend: str, device: str, shape: Shape, loss: Loss, rows: WeightedRows
 ) -> Path:
-    return Path(_problem(backend, device, shape, loss, rows), np.zeros(shape.n_weights))
+    create_objective = partial(load_backend(backend).create_objective, shape, loss, device=device)
+    zeros = np.zeros(shape.n_weights)
+    return Path(Problem(shape, loss, rows, create_objective(rows), zeros, zeros, create_objective), zeros)
 
 
 @per_dataset

@@ -100,7 +100,11 @@ class LeastSquaresFit(LinearFit):
         def descent_on(columns: str) -> Descent:
             return descent_of(self.dataset, self._penalty.l2, self._intercept, columns)
 
-        if not self.may_precondition or self.settings.trainer.epochs == 0 or not self._solution.whitener.size:
+        if (
+            not self.settings.optimizer.may_precondition
+            or self.settings.trainer.epochs == 0
+            or not self._solution.whitener.size
+        ):
             return descent_on("scaled")
         momentum_serves = (
             self.chooses_method

@@ -28,20 +28,9 @@ class LinearFit(Fit):
         return Shape(d_in, d_out=d_out, intercept=self.settings.model.intercept)
 
     @property
-    def may_precondition(self) -> bool:
-        """Whether preconditioning would leave the meaning of every setting as it is."""
-        optimizer = self.settings.optimizer
-        return optimizer.name == "sgd" and optimizer.lr == "auto" and not optimizer.weight_decay and not optimizer.clip
-
-    @property
     def chooses_method(self) -> bool:
-        """Whether no setting asks for steps of a certain kind."""
         optimizer = self.settings.optimizer
-        return (
-            self.may_precondition
-            and optimizer.momentum == optimizer.schedule == "auto"
-            and not self.choose_batch_size()
-        )
+        return optimizer.name == "exact" or (optimizer.leaves_method_open and not self.choose_batch_size())
 
     @abstractmethod
     def deviations(self) -> Array:
@@ -49,7 +38,7 @@ class LinearFit(Fit):
 
     def choose_penalty(self, cross_validate: Callable[[], Penalty]) -> Penalty:
         model = self.settings.model
-        if model.l1 and not (self.chooses_method or self.settings.optimizer.name == "exact"):
+        if model.l1 and not self.chooses_method:
             raise ConfigError(
                 "model.l1 needs the default optimizer on all rows at once, because plain steps give no exact zeros. "
                 "Leave the keys under optimizer, and trainer.batch_size, as they are."

@@ -7,7 +7,7 @@ import numpy as np
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
 from tercet.trainers.linear.penalties import Penalty, best_penalty, fold_blocks, too_few_folds
 from tercet.trainers.linear.solver import Lasso, solve_summary
-from tercet.trainers.linear.summarise import summarise, summarise_training_rows, summary_encoding
+from tercet.trainers.linear.summarise import summarise_groups, summarise_training_rows, summary_encoding
 from tercet.trainers.linear.summary import Summary
 from tercet.trainers.metrics import Metrics
 from tercet.trainers.settings import ModelSettings
@@ -79,13 +79,13 @@ def _fold_scores(dataset: Dataset, penalty: Penalty, intercept: bool) -> list[Me
 @per_dataset
 def _folds(dataset: Dataset) -> list[tuple[Summary, Summary]]:
     block_of_row, folds = fold_blocks(dataset)
-    train, encoder = dataset.part == TRAIN, summarise_training_rows(dataset).encoder
-    masks = [block_of_row == block for block in range(block_of_row.max() + 1)]
-    scored = [summarise(dataset, encoder, mask) for mask in masks]
-    trained = dict(enumerate(scored))
-    if len(dataset.outliers):
-        trained = {
-            block: summarise(dataset, encoder, mask & train) for block, mask in enumerate(masks) if (mask & train).any()
-        }
+    if not folds:
+        return []
+    # Outliers are scored but not trained on, so those of each block are a group of their own.
+    labels = np.where(block_of_row < 0, -1, 2 * block_of_row + (dataset.part != TRAIN)).astype(np.int8)
+    groups = summarise_groups(dataset, summarise_training_rows(dataset).encoder, labels)
+    blocks = range(block_of_row.max() + 1)
+    scored = [Summary.merge([group for label, group in groups.items() if label // 2 == block]) for block in blocks]
+    trained = {block: groups[2 * block] for block in blocks if 2 * block in groups}
     pairs = [([trained[block] for block in used if block in trained], scored[held]) for used, held in folds]
     return [(Summary.merge(parts), held) for parts, held in pairs if parts]

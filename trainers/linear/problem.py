@@ -1,7 +1,7 @@
 """What a linear model without a closed form minimises, and its second derivatives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -31,6 +31,10 @@ class Problem:
     objective: Objective  # the backend's mean loss and gradient
     l2: Array  # (P,)
     l1: Array  # (P,)
+    create_objective: Callable[[WeightedRows], Objective]
+
+    def on_rows(self, rows: WeightedRows) -> "Problem":
+        return replace(self, rows=rows, objective=self.create_objective(rows))
 
     def evaluate(self, weights: Array) -> tuple[float, float, Array]:
         """The mean loss, the same with both penalties, and the gradient of all but the L1 penalty."""

@@ -8,6 +8,8 @@ With an L1 penalty, each step minimises the Hessian's quadratic plus that penalt
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -19,16 +21,18 @@ from tercet.trainers.member import Iterate
 
 MEMORY = 20
 MAX_ITERATIONS = 10_000
-# By dtype, as fractions of the objective: the gain in sight at which to stop, and the objective's rounding error.
-TOLERANCE = {"float64": 1e-16, "float32": 1e-10}
+# By dtype, as fractions of the objective: what each weight may leave at the end, and the rounding error.
+TOLERANCE = {"float64": 3e-18, "float32": 1e-11}
 ROUNDING = {"float64": 1e-14, "float32": 1e-6}
 # Once the gain in sight is below this fraction of the objective, the Hessian hardly changes any more.
 SETTLED = 1e-3
 MAX_STEPS_WITHOUT_GAIN = 20
 SHRINK, MIN_RATE = 0.3, 1e-12
+CHEAP_PRICE = 3  # a Hessian that costs no more gradients than this is computed for every step
 MAX_COUPLED_WEIGHTS = 600  # with more, the Hessian leaves out how classes interact
 MAX_HESSIAN_CELLS = 2**25
 MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN, MAX_STRIDE, DIAGONAL_ROWS = 20_000, 40, 20, 2000
+MIN_WARM_START_STRIDE, WARM_START_STEPS = 8, 3
 
 
 class Preconditioner:
@@ -40,7 +44,7 @@ class Preconditioner:
         self._coupled = problem.l1.any() or shape.n_weights <= MAX_COUPLED_WEIGHTS
         size = shape.n_weights if self._coupled else n_columns
         sample_rows = max(MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * n_columns)
-        self._stride = 1 if problem.l1.any() else int(np.clip(n_rows // sample_rows, 1, MAX_STRIDE))
+        self.stride = 1 if problem.l1.any() else int(np.clip(n_rows // sample_rows, 1, MAX_STRIDE))
 
         def price(n_used: float) -> float:
             """Of a Hessian, in gradients. The constants are rough times, in multiplications."""
@@ -49,14 +53,14 @@ class Preconditioner:
 
         fits = size <= MAX_DENSE_WEIGHTS and size * shape.n_weights <= MAX_HESSIAN_CELLS
         self._exact_price = price(n_rows) if fits else math.inf
-        self._is_cheap = price(n_rows / self._stride) <= 3
+        self.is_cheap = price(n_rows / self.stride) <= CHEAP_PRICE
         self._gains: list[float] = []  # since the last update
         self._solve: Callable[[Array], Array] | None = None
         self.hessian = np.empty((0, 0))
 
     @property
     def is_newton(self) -> bool:
-        return self._is_cheap and self._stride == 1
+        return self.is_cheap and self.stride == 1
 
     def update(self, weights: Array, gain: float, rate: float) -> bool:
         """Whether it changed. `gain` is what the last step had in sight, as a fraction of the objective."""
@@ -65,8 +69,8 @@ class Preconditioner:
         misleads = rate < SHRINK**2 and self._exact_price < math.inf
         if self.is_newton or misleads or self._steps_left() > self._exact_price or (is_first and problem.l1.any()):
             self._compute(weights, 1)
-        elif self._is_cheap and gain > SETTLED:
-            self._compute(weights, self._stride)
+        elif self.is_cheap and gain > SETTLED:
+            self._compute(weights, self.stride)
         elif is_first:
             sample = problem.rows.select(np.s_[:: len(problem.rows.y) // DIAGONAL_ROWS or 1])
             diagonal = problem.hessian_diagonal(weights, sample)
@@ -86,7 +90,7 @@ class Preconditioner:
         if len(self._gains) < 5:
             return 0.0
         pace = math.log(self._gains[-5] / self._gains[-1]) / 4
-        return math.log(self._gains[-1] / TOLERANCE[self._problem.rows.x.dtype.name]) / max(pace, 0.01)
+        return math.log(self._gains[-1] / _tolerance(self._problem)) / max(pace, 0.01)
 
     def _compute(self, weights: Array, stride: int) -> None:
         problem, rows = self._problem, self._problem.rows.select(np.s_[::stride])
@@ -106,12 +110,16 @@ def method_name(problem: Problem) -> str:
 def quasi_newton(problem: Problem, start: Array) -> Iterator[Iterate]:
     dtype, is_lasso = problem.rows.x.dtype.name, problem.l1.any()
     weights = start if is_lasso else without_common_part(start, problem.shape.d_out)
+    preconditioner, pairs = Preconditioner(problem), deque[tuple[Array, Array]](maxlen=MEMORY)
+    sample_value_at_zero = math.inf
+    if preconditioner.is_cheap and preconditioner.stride >= MIN_WARM_START_STRIDE and not start.any():
+        weights, sample_value_at_zero = _fit_to_sample(problem, preconditioner.stride)
     loss, value, gradient = problem.evaluate(weights)
-    # Enormous outputs have no curvature to follow.
-    if weights.any() and not value <= (at_zero := problem.evaluate(0 * weights))[1]:
+    # Enormous outputs have no curvature to follow. A warm start has them if its sample lacked a far outlier.
+    doubtful = start.any() or not value < sample_value_at_zero
+    if doubtful and not value <= (at_zero := problem.evaluate(0 * weights))[1]:
         yield Iterate(weights := 0 * weights, loss, 1.0)
         loss, value, gradient = at_zero
-    preconditioner, pairs = Preconditioner(problem), deque[tuple[Array, Array]](maxlen=MEMORY)
     least_unit, gain, rate, n_without_gain = 1e-6 * value or 1.0, 1.0, 1.0, 0
     for iteration in range(1, MAX_ITERATIONS + 1):
         if preconditioner.update(weights, gain, rate):
@@ -124,8 +132,9 @@ def quasi_newton(problem: Problem, start: Array) -> Iterator[Iterate]:
             step = -_two_loops(gradient, pairs, preconditioner)
             descent = -gradient @ step
         unit = max(value, least_unit)
-        gain, rounding = descent / unit, ROUNDING[dtype] * unit
-        if gain <= TOLERANCE[dtype]:
+        gain, last_gain, rounding = descent / unit, gain, ROUNDING[dtype] * unit
+        # What this step leaves is about its gain, shrunk once more as it last shrank.
+        if gain * np.clip(gain / last_gain, 1e-5, 1) <= _tolerance(problem):
             yield Iterate(weights + step, loss, 1.0, is_last=True)
             return
 
@@ -148,6 +157,19 @@ def without_common_part(weights: Array, d_out: int) -> Array:
     """Adding the same to every class's weights changes no probability, and only adds to an L2 penalty."""
     by_class = weights.reshape(-1, d_out)
     return (by_class - by_class.mean(axis=1, keepdims=True)).ravel() if d_out > 1 else weights
+
+
+def _fit_to_sample(problem: Problem, stride: int) -> tuple[Array, float]:
+    """A rough start for a large table, and the sample's loss at zero."""
+    sample = problem.on_rows(problem.rows.select(np.s_[::stride]))
+    # A slight penalty restrains the levels that the sample separates by chance.
+    sample = replace(sample, l2=np.maximum(sample.l2, problem.shape.matrix_mask() / len(sample.rows.y)))
+    iterates = list(islice(quasi_newton(sample, np.zeros(problem.shape.n_weights)), WARM_START_STEPS))
+    return iterates[-1].weights, iterates[0].loss
+
+
+def _tolerance(problem: Problem) -> float:
+    return TOLERANCE[problem.rows.x.dtype.name] * problem.shape.n_weights
 
 
 def _two_loops(gradient: Array, pairs: deque[tuple[Array, Array]], preconditioner: Preconditioner) -> Array:

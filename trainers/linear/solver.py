@@ -1,6 +1,7 @@
 """The exact least-squares, ridge or lasso solution, in the units of the table."""
 
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -22,6 +23,7 @@ RANK_CUTOFF = 1e-13
 REFINE_SMALL_ABOVE = 1e2
 REFINE_LARGE_ABOVE = 1e4
 SMALL_CELLS = 1e6
+MIN_ENTERING = 50  # columns that a lasso may take in at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,21 +97,29 @@ class Lasso:
     def __init__(self, summary: Summary, encoding: Encoding, intercept: bool) -> None:
         self._summary, self._encoder, self._intercept = summary, encoding.encoder, intercept
         self._scale = encoding.of_features.scale
-        root = summary.root_about(centred=intercept) / np.append(self._scale, 1)
-        products = 2 * root.T @ root / summary.weight
-        self._hessian, self._linear = products[:-1, :-1], products[:-1, -1]
+        # With these, the mean squared error is half of ‖root · weights − response‖².
+        root = summary.root_about(centred=intercept) * np.sqrt(2 / summary.weight)
+        self._root, self._response = root[:, :-1] / self._scale, root[:, -1]
         self._weights = np.zeros(len(self._scale))
 
     @property
     def largest_l1(self) -> float:
         """From this penalty on, every coefficient is zero."""
-        return float(np.abs(self._linear).max())
+        return float(np.abs(self._response @ self._root).max())
 
     def solve(self, penalty: Penalty) -> Solution:
-        summary, d = self._summary, len(self._scale)
-        l1 = penalty.l1 * l1_factors(self._encoder, self._intercept, penalty.l2)
-        hessian = self._hessian + 2 * penalty.l2 * np.eye(d) if penalty.l2 else self._hessian
-        self._weights = minimise_quadratic(hessian, self._linear, l1, self._weights)
+        """On a growing set of columns, because the cross-products of all may not fit in memory."""
+        summary, weights, d = self._summary, self._weights, len(self._scale)
+        l1, used = penalty.l1 * l1_factors(self._encoder, self._intercept, penalty.l2), weights != 0
+        for attempt in count():
+            excess = np.where(used, 0, np.abs((self._root @ weights - self._response) @ self._root) - l1)
+            if excess.max() <= 0 and (attempt or not used.any()):
+                break
+            entering = np.argsort(-excess)[: MIN_ENTERING + used.sum()]
+            used[entering[excess[entering] > 0]] = True
+            root = self._root[:, used]
+            hessian = root.T @ root + 2 * penalty.l2 * np.eye(used.sum())
+            weights[used] = minimise_quadratic(hessian, self._response @ root, l1[used], weights[used])
         coefficients, centre = self._weights / self._scale, summary.mean[:-1] * self._intercept
         offset = float(summary.mean[-1] * self._intercept - centre @ coefficients)
         error, every = float(summary.squared_error(coefficients, offset)), np.ones(d, dtype=bool)

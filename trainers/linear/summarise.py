@@ -1,7 +1,8 @@
 """Passes over a dataset that produce summaries. In-memory and streamed tables take the same ones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +16,14 @@ from tercet.data_modules.encoding.saved import given_encoding
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.errors import DataError
-from tercet.trainers.linear.matrices import condition_of_triangle
+from tercet.trainers.linear.matrices import condition_of_triangle, eigen_directions
 from tercet.trainers.linear.summary import Summary, centre_in_place
 
 # Above this many multiplications, try cross-products first: several times faster than QR, but they square the
 # condition number. They are accepted only while that leaves eleven digits.
 CROSS_PRODUCT_WORK = 1e8
 MAX_SQUARED_CONDITION = 1e5
+MAX_FACTORISED_ROWS = 20_000  # of folds
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,30 @@ def summarise(dataset: Dataset, encoder: Encoder, wanted: Array) -> Summary:
     return _merge_all(dataset.scan_anywhere(wanted, reduce_block, encoder.columns, len(encoder.names)))
 
 
+def summarise_groups(dataset: Dataset, encoder: Encoder, labels: Array) -> dict[int, Summary]:
+    """In one pass, of the rows with each label but -1. Many rows get cross-products, with half the digits."""
+    wanted, width = labels >= 0, len(encoder.names)
+    is_large = np.count_nonzero(wanted) > max(MAX_FACTORISED_ROWS, CROSS_PRODUCT_WORK / width**2)
+
+    def reduce_block(dataset: Dataset, block: Block) -> dict[int, Any]:
+        table, weight = encode_with_target(dataset, encoder, block), _weights(dataset, block)
+        reduce = _CrossProducts.from_table if is_large else Summary.from_table
+        masks = {label: dataset.part[block.rows] == label for label in np.unique(dataset.part[block.rows]).tolist()}
+        return {label: reduce(table[mask], None if weight is None else weight[mask]) for label, mask in masks.items()}
+
+    # A cluster's workers get their rows' parts, so the labels travel in that place.
+    totals: dict[int, Any] = {}
+    for parts in replace(dataset, part=labels).scan_anywhere(wanted, reduce_block, encoder.columns, width):
+        for label, part in parts.items():
+            if label not in totals:
+                totals[label] = part
+            elif is_large:
+                totals[label].add(part)
+            else:
+                totals[label] = Summary.merge([totals[label], part])
+    return {label: total.rough_summary() if is_large else total for label, total in totals.items()}
+
+
 def _merge_all(parts: Iterable[Summary]) -> Summary:
     """Merges whenever enough rows have gathered to be worth a factorisation."""
     gathered: list[Summary] = []
@@ -110,6 +136,16 @@ class _CrossProducts:
     mean: Array
     products: Array
 
+    @staticmethod
+    def from_table(table: Array, weight: Array | None) -> "_CrossProducts":
+        """Overwrites `table`."""
+        total, mean = centre_in_place(table, weight)
+        return _CrossProducts(len(table), total, mean, table.T @ table)
+
+    def rough_summary(self) -> Summary:
+        values, vectors, sizes = eigen_directions(self.products, np.float64)
+        return Summary(self.n_rows, self.weight, self.mean, np.sqrt(values)[:, None] * vectors.T * sizes)
+
     def add(self, other: "_CrossProducts") -> None:
         shift, weight = other.mean - self.mean, self.weight + other.weight
         self.products += other.products
@@ -145,9 +181,7 @@ class _CrossProducts:
 def _cross_products(dataset: Dataset, encoder: Encoder) -> tuple[Profile, _CrossProducts]:
     def reduce_block(dataset: Dataset, block: Block) -> tuple[Profile, _CrossProducts]:
         profile = profile_block(dataset, block)
-        table = encode_with_target(dataset, encoder, block)
-        weight, mean = centre_in_place(table, _weights(dataset, block))
-        return profile, _CrossProducts(len(table), weight, mean, table.T @ table)
+        return profile, _CrossProducts.from_table(encode_with_target(dataset, encoder, block), _weights(dataset, block))
 
     blocks = dataset.scan_anywhere(dataset.part == TRAIN, reduce_block, dataset.inputs, len(encoder.names))
     profile, products = next(blocks)

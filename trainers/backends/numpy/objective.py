@@ -11,7 +11,7 @@ from tercet.trainers.losses import Loss
 from tercet.trainers.shape import Shape, linear_gradient, linear_outputs
 
 # A block of so many numbers is still in the cache when the gradient needs it again.
-BLOCK_CELLS = 2**19
+BLOCK_CELLS = 2**20
 
 
 def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) -> Objective:
@@ -19,9 +19,9 @@ def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) 
 
     @np.errstate(all="ignore")
     def evaluate(weights: Array, block: WeightedRows) -> tuple[float, Array]:
-        outputs = linear_outputs(shape, weights, block.x)
-        derivatives = loss.first_derivatives(outputs, block.y) * block.row_weights[:, None]
-        return float(block.row_weights @ loss.values(outputs, block.y)), linear_gradient(shape, block.x, derivatives)
+        values, derivatives = loss.values_and_derivatives(linear_outputs(shape, weights, block.x), block.y)
+        derivatives *= block.row_weights[:, None]
+        return float(block.row_weights @ values), linear_gradient(shape, block.x, derivatives)
 
     def objective(weights: Array) -> tuple[float, Array]:
         losses, gradients = zip(*in_threads(partial(evaluate, weights), blocks), strict=True)
