@@ -108,5 +108,12 @@ def _activate(name: str, z: Array) -> Array:
     elif name == "tanh":
         activated = np.tanh(z, out=z)
     else:
-        activated = 0.5 * z * (1 + np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z * z * z)))
+        # z · (1 + tanh u) / 2 is z / (1 + exp(−2u)), which takes a third of the time when done in place.
+        activated = z * z
+        activated *= -2 * math.sqrt(2 / math.pi) * 0.044715
+        activated -= 2 * math.sqrt(2 / math.pi)
+        activated *= z
+        np.exp(np.minimum(activated, 80, out=activated), out=activated)
+        activated += 1
+        np.divide(z, activated, out=activated)
     return activated

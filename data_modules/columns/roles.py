@@ -16,6 +16,7 @@ SAMPLE_ROWS = 50_000
 # A column is an id when at least this share of its values are distinct. A handful of rows cannot show that.
 ID_SHARE = 0.95
 MIN_ID_ROWS = 10
+MAX_LEVELS = 1_000_000
 # Sentences are text where at least this share of them are distinct.
 SENTENCE_WORDS, TEXT_SHARE = 6, 0.3
 # Distinct short strings are text, and not ids, if they have so many words in common with others.
@@ -45,7 +46,7 @@ def decide_roles(table: Table, names: Sequence[str]) -> dict[str, str]:
         or (role == "numeric" and (name == unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)))
     ]
     for name, values in leading_rows(table, doubtful, SAMPLE_ROWS).items():
-        roles[name] = _role(name, values)
+        roles[name] = _role(name, values, table.n_rows)
     return roles
 
 
@@ -67,25 +68,35 @@ def _words(text: str) -> dict[str, float]:
     return {first + second: 0.5 for first, second in pairwise(caseless)} or words
 
 
-def _role_of_strings(values: Labels) -> str:
+def _repeat_later(leading: Array, n_rows: int) -> bool:
+    """Whether values that seldom repeat in the leading rows will do so in all rows, as a million customers do."""
+    first, second = np.array_split(leading, 2)
+    # Two random draws from L levels have about len(first) · len(second) / L in common.
+    n_levels = len(first) * len(second) / max(len(np.intersect1d(first, second)), 1e-9)
+    return n_rows > SAMPLE_ROWS and n_levels < min(2 * MAX_LEVELS, 5 * n_rows)
+
+
+def _role_of_strings(values: Labels, n_rows: int) -> str:
     counts = merge_spellings(count_spellings(values))
     if counts.total() < MIN_ID_ROWS or len(counts) < TEXT_SHARE * counts.total():
         return "categorical"
     n_words, n_shared = map(np.median, count_words(list(counts)))
     if n_words >= SENTENCE_WORDS and len(counts) >= MIN_ID_ROWS:
         return "text"
-    return "categorical" if len(counts) < ID_SHARE * counts.total() else "text" if n_shared >= SHARED_WORDS else "id"
+    if len(counts) < ID_SHARE * counts.total() or _repeat_later(values.codes[values.codes >= 0], n_rows):
+        return "categorical"
+    return "text" if n_shared >= SHARED_WORDS else "id"
 
 
-def _role(name: str, values: Values) -> str:
+def _role(name: str, values: Values, n_rows: int) -> str:
     if isinstance(values, Labels):
-        return _role_of_strings(values)
+        return _role_of_strings(values, n_rows)
     present = values[~np.isnan(values)]
     if not len(present) or (present != np.round(present)).any():
         return "numeric"
     distinct = len(np.unique(present)) >= ID_SHARE * len(present)
     if _ID_NAME.search(name):
-        return "id" if distinct else "categorical"
+        return "id" if distinct and not _repeat_later(present, n_rows) else "categorical"
     steps = np.diff(present)
     if name == "0":
         return "id" if present[0] in (0, 1) and (steps == 1).all() else "numeric"

@@ -17,7 +17,7 @@ def test_error(train_file, test_file, facts, seed):
     for name in facts.get("ids", ()):
         x[name] = x[name].astype(str)
     for name in facts.get("dates", ()):
-        dates = pd.to_datetime(x.pop(name), utc=True)
+        dates = pd.to_datetime(x.pop(name), utc=True, format="mixed")
         x[f"{name} seconds"] = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
         for part in DATE_PARTS:
             x[f"{name} {part}"] = getattr(dates.dt, part)

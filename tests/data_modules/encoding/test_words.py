@@ -48,3 +48,9 @@ def test_an_unknown_word_counts_as_its_runs_of_letters():
     vocabulary = fit_vocabulary(["engineer", "engineers", "clerk", "clerks"])
     terms = vocabulary.terms_of(["engineering", "zzz"]).toarray()[:, -len(vocabulary.runs) :]
     assert {" eng", "neer"} <= set(np.array(vocabulary.runs)[terms[0] > 0]) and not terms[1].any()
+
+
+def test_many_levels_are_no_ids_although_the_first_rows_hardly_repeat():
+    customers, orders = np.random.default_rng(0).integers(600_000, size=600_000), np.arange(600_000)
+    table = read_table(pd.DataFrame({"customer_id": customers, "order_id": orders // 1.01}))
+    assert decide_roles(table, list(table.types)) == {"customer_id": "categorical", "order_id": "id"}
