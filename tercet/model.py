@@ -13,8 +13,8 @@ from tercet.errors import ConfigError
 from tercet.prediction import Prediction
 from tercet.storage.model_files import find_model, load_model
 from tercet.trainers.metrics import Metrics, predicted_classes, probabilities
-from tercet.trainers.own.blueprint import Factory
 from tercet.trainers.own.part import OwnPart
+from tercet.trainers.own.user_code import Factory, import_class
 from tercet.trainers.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -214,7 +214,7 @@ class Model:
         return f"<tercet.Model: {self.predictor.scorer.target.task} of {self.target!r}, {len(self.features)} columns>"
 
 
-def load(path: str | Path, model_class: Factory | None = None) -> Model:
+def load(path: str | Path, model_class: Factory | None = None, allow: Iterable[str] = ()) -> Model:
     """Load a trained model.
 
     Parameters
@@ -223,6 +223,9 @@ def load(path: str | Path, model_class: Factory | None = None) -> Model:
         A run's folder, its `model` folder alone, or the folder of a sweep or search, which means its best trial.
     model_class : callable, optional
         The class of a model of your own, which is not saved with its weights.
+    allow : list of str, optional
+        The names under `_target_` in that model's arguments that may be imported. Layers of its framework or of its
+        own module need no such leave.
 
     Returns
     -------
@@ -233,6 +236,8 @@ def load(path: str | Path, model_class: Factory | None = None) -> Model:
     StorageError
         If there is no model at `path`, or it is damaged.
     """
+    for name in allow:
+        import_class(name)
     predictor = load_model(find_model(Path(path).expanduser()), model_class)
     if isinstance(part := predictor.parts[0], OwnPart):
         part.check_class()

@@ -19,8 +19,8 @@ own columns. A unit is kept where its value is at least `dropout · NOISE_RANGE`
 Where tercet chooses the way to a linear model's optimum, it needs no steps from the backend, only an `Objective`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from tercet.data_modules.table import Array
@@ -64,6 +64,7 @@ class State:
     first_moment: Array  # (K, P): m
     second_moment: Array  # (K, P): v; stays as it is under sgd
     steps: Array  # (K,) int64: steps taken, under either rule
+    optimizer_state: Mapping[str, Array] = field(default_factory=dict)  # of a user's own optimizer, for one member
 
 
 @dataclass(frozen=True)

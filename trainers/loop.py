@@ -54,13 +54,15 @@ class Stack:
         threaded = shape.is_linear and shape.n_weights >= THREADED_WEIGHTS
         with nullcontext() if threaded else ONE_BLAS_THREAD:
             self._step()
+        if any(member.runs_user_code for member in self._members):
+            self.synchronise()
 
     def synchronise(self) -> None:
         """Bring the optimizer's state from the device into the members' progress, as a checkpoint needs."""
         fetched = self._engine.state()
         for k, state in enumerate(self._progress):
             state.first_moment, state.second_moment = fetched.first_moment[k], fetched.second_moment[k]
-            state.steps = int(fetched.steps[k])
+            state.steps, state.optimizer_state = int(fetched.steps[k]), fetched.optimizer_state
 
     def _step(self) -> None:
         self._drop_idle_slots()
@@ -68,12 +70,10 @@ class Stack:
         n_epochs = min(self._planned_epochs, self._longest_plan())
         trained = self._train(n_epochs)
         with np.errstate(all="ignore"):  # a diverging member overflows, and `advance` notices
-            valid_outputs = self._valid_outputs(trained)
-            for k, epochs in trained.items():
-                member = self._members[k]
-                if k in valid_outputs:
-                    epochs.history |= valid_scores(self._kind, member, valid_outputs[k])
-                advance(member, self._progress[k], epochs)
+            for k, outputs in self._valid_outputs(trained).items():
+                trained[k].history |= valid_scores(self._kind, self._members[k], outputs)
+            for k, epochs in trained.items():  # only now, so that a user's metric that fails leaves all as they were
+                advance(self._members[k], self._progress[k], epochs)
         if time.perf_counter() - started < PLAN_SECONDS / 2:
             self._planned_epochs = 2 * n_epochs
 
@@ -138,13 +138,14 @@ class Stack:
             first_moment=np.array([state.first_moment for state in progress], dtype),
             second_moment=np.array([state.second_moment for state in progress], dtype),
             steps=np.array([state.steps for state in progress], np.int64),
+            optimizer_state=progress[0].optimizer_state,
         )
         self._engine.load(rates, start)
 
     def _longest_plan(self) -> int:
         shape, members = self._kind.shape, self._members
         n_valid = max(len(member.valid) for member in members)
-        if (n_valid and not shape.is_linear) or any(member.average for member in members):
+        if (n_valid and not shape.is_linear) or any(member.average or member.runs_user_code for member in members):
             return 1
         n_rows = self._planner.n_steps * self._planner.batch_size if self._planner.n_steps > 1 else 0
         fitting = max(1, PLAN_CELLS // (len(members) * (shape.n_weights + n_rows + n_valid * shape.d_out)))

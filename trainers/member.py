@@ -1,7 +1,7 @@
 """One member of a stack: what it is to do, and how far it has come."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,6 +63,8 @@ class Member:
     more_metrics: Callable[[Array], Metrics] | None = None  # of the outputs on the validation rows
     converged: Callable[[Array], Array] | None = None  # for each of several epochs' weights
     path: Callable[[int], Iterate] | None = None  # by the number of epochs so far
+    # Its progress is whole after every epoch, because the user's code may then stop it or fail.
+    runs_user_code: bool = False
 
 
 @dataclass
@@ -81,6 +83,7 @@ class Progress:
     first_loss: float = math.nan
     ending: str | None = None  # why it stopped: epochs, converged, patience, diverged, time or pruned
     history: dict[str, list[float]] = field(default_factory=dict)  # train_loss, lr, valid_loss, valid_<metric>
+    optimizer_state: Mapping[str, Array] = field(default_factory=dict)  # of a user's own optimizer
     # Its place in the stack that it last trained in, and that stack's sizes.
     slot: int = 0
     n_slots: int = 0

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from tercet.data_modules.columns.target import Target
-from tercet.trainers.losses import Deviance, Logistic, Loss, Softmax, create_loss
+from tercet.trainers.losses import Deviance, Logistic, Loss, Softmax, SquaredError, create_loss
+from tercet.trainers.own.optimizer import OwnOptimizer
 
 Auto = Literal["auto"]
 Value = TypeVar("Value")
@@ -47,15 +48,22 @@ class ModelSettings:
         return loss.variance_power if isinstance(loss, Deviance) else None
 
     def loss_for(self, target: Target) -> Loss:
-        if not target.classes:
-            return self.regression_loss
-        return Softmax() if target.d_out > 1 else Logistic()
+        return usual_loss(target) if target.classes else self.regression_loss
 
 
 @dataclass(frozen=True, kw_only=True)
 class OwnModelSettings(ModelSettings):
     target: str  # the user's class
     arguments: Mapping[str, Any]
+    own_loss: Loss | None = None  # in place of `loss`
+    optimizer: OwnOptimizer | None = None
+
+    @property
+    def regression_loss(self) -> Loss:
+        return self.own_loss or super().regression_loss
+
+    def loss_for(self, target: Target) -> Loss:
+        return self.own_loss or super().loss_for(target)
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,10 @@ class TrainSettings:
     def dtype(self) -> str:
         single = self.model.name != "linear" or self.device == "mps"
         return unless_auto(self.trainer.dtype, "float32" if single else "float64")
+
+
+def usual_loss(target: Target) -> Loss:
+    return Softmax() if target.d_out > 1 else Logistic() if target.classes else SquaredError()
 
 
 def unless_auto(setting: Value | Auto, otherwise: Value) -> Value:

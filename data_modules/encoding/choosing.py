@@ -13,6 +13,7 @@ from tercet.data_modules.encoding.dates import DAYS_PER_YEAR, WEEKDAYS
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import (
     Calendar,
+    Codes,
     Feature,
     Interaction,
     LevelCount,
@@ -56,6 +57,7 @@ class EncodingOptions:
     n_folds: int = 5  # in which effects are fitted
     embedded: bool = False  # each number with many values enters again, last, as a Rank
     soft_limit: float | None = None  # as in `Scaling`
+    coded: bool = False  # each category enters only as `Codes`, after all else
 
 
 def fit_encoder(dataset: Dataset, profile: Profile, options: EncodingOptions = EncodingOptions()) -> Encoder:
@@ -69,7 +71,9 @@ def fit_encoder(dataset: Dataset, profile: Profile, options: EncodingOptions = E
     features: list[Feature] = []
     last: list[Feature] = []
     for name in names:
-        if name in profile.spellings:
+        if name in profile.spellings and options.coded:
+            features.append(_all_levels(name, profile.levels[name], profile.n_rows))
+        elif name in profile.spellings:
             features += _category(name, profile.levels[name], profile.n_rows, settings.max_levels, options.rich)
         elif name in profile.numbers:
             features += _number(dataset, name, profile.numbers[name], samples.get(name), options)
@@ -92,6 +96,9 @@ def fit_encoder(dataset: Dataset, profile: Profile, options: EncodingOptions = E
             "No column is left to predict from: all besides the target are ids, constants or dropped. "
             "Name the columns to use in data.features."
         )
+    if options.coded:
+        last += [Codes(feature.column, feature) for feature in features if isinstance(feature, Levels)]
+        features = [feature for feature in features if not isinstance(feature, Levels)]
     encoder = Encoder((*features, *last), len(last) if options.embedded else 0)
     _check_width(len(encoder.names))
     return encoder
@@ -132,15 +139,24 @@ def _category(name: str, counts: Counter[str], n_rows: int, max_levels: int, ric
     least_rows = 0 if len(counts) <= FEW_LEVELS else max(MIN_LEVEL_ROWS, COMMON_LEVEL * n_rows * has_effect)
     common = [level for level in by_size[:max_levels] if counts[level] >= least_rows]
     kept = in_order(common if common or has_effect else by_size[:max_levels])
+    levels = _levels(name, counts, n_rows, kept, by_size[len(kept) : None if rich else MAX_REMEMBERED_LEVELS])
+    if not has_effect:
+        return [levels]
+    log_counts = np.log([*(counts[level] for level in levels.known), n_rows - counts.total() or 1, 1], dtype=np.float32)
+    return [levels, LevelCount(name, levels, log_counts)]
+
+
+def _all_levels(name: str, counts: Counter[str], n_rows: int) -> Levels:
+    """Of many levels, those with one row are pooled. They train the code that unseen levels get."""
+    rare = {level for level, count in counts.items() if count == 1 and len(counts) > FEW_LEVELS}
+    return _levels(name, counts, n_rows, in_order(counts.keys() - rare), sorted(rare))
+
+
+def _levels(name: str, counts: Counter[str], n_rows: int, kept: list[str], pooled: list[str]) -> Levels:
     sizes = [counts[level] for level in kept]
     n_other, n_missing = counts.total() - sum(sizes), n_rows - counts.total()
     shares = tuple(size / n_rows for size in (*sizes, n_other, n_missing) if size)
-    pooled = tuple(by_size[len(kept) : None if rich else MAX_REMEMBERED_LEVELS])
-    levels = Levels(name, tuple(kept), n_other > 0, n_missing > 0, shares, pooled)
-    if not has_effect:
-        return [levels]
-    log_counts = np.log([*(counts[level] for level in levels.known), n_missing or 1, 1], dtype=np.float32)
-    return [levels, LevelCount(name, levels, log_counts)]
+    return Levels(name, tuple(kept), n_other > 0, n_missing > 0, shares, tuple(pooled))
 
 
 def _number(

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.encoding.effects.terms import Effects, WordTerm
-from tercet.data_modules.encoding.features import Feature, Levels, Number, WordFlags
+from tercet.data_modules.encoding.features import Codes, Feature, Levels, Number, WordFlags
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array, Values
 
@@ -43,7 +43,8 @@ class Encoder:
 
     @cached_property
     def categories(self) -> dict[str, Levels]:
-        return {feature.column: feature for feature in self.features if isinstance(feature, Levels)}
+        features = (feature.levels if isinstance(feature, Codes) else feature for feature in self.features)
+        return {feature.column: feature for feature in features if isinstance(feature, Levels)}
 
     @cached_property
     def read_by_words(self) -> list[str]:

@@ -190,6 +190,31 @@ class LevelCount(ColumnFeature):
 
 
 @dataclass(frozen=True, eq=False)
+class Codes(ColumnFeature):
+    """A whole number for an embedding: 0 for rare and unseen levels, then each level, then the missing."""
+
+    levels: Levels
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}:code"]
+
+    @property
+    def cardinality(self) -> int:
+        return 1 + len(self.levels.levels) + self.levels.has_missing
+
+    @cached_property
+    def renumbered(self) -> Array:
+        """By the codes of `levels`, whose last entry is for unseen ones."""
+        levels = self.levels
+        missing = self.cardinality - 1 if levels.has_missing else 0
+        return np.array([*range(1, len(levels.levels) + 1), *[0] * len(levels.pooled), missing, 0], np.float64)
+
+    def write(self, out: Array, /, *values: Any) -> None:
+        out[:, 0] = self.renumbered[self.levels.codes(values[0])]
+
+
+@dataclass(frozen=True, eq=False)
 class WordFlags(ColumnFeature):
     """An indicator for each of a text's most common words."""
 

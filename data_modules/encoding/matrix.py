@@ -106,7 +106,10 @@ def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
         return Encoding(profile, encoder, scaling, left_out)
     from tercet.data_modules.encoding.effects.fitting import fit_effects  # brings SciPy, which linear runs do without
 
-    if not (found := fit_effects(dataset, profile, encoder.categories, np.flatnonzero(train), options.n_folds)):
+    if options.coded:  # the model learns the categories' effects itself
+        dataset = replace(dataset, inputs=tuple(name for name in dataset.inputs if name not in encoder.categories))
+    categories = {} if options.coded else encoder.categories
+    if not (found := fit_effects(dataset, profile, categories, np.flatnonzero(train), options.n_folds)):
         return Encoding(profile, encoder, scaling, left_out)
     effects, out_of_fold = found
     unscaled = (len(effects.names), 0)

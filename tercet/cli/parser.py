@@ -89,10 +89,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         command.add_argument(
             "--threshold", type=float, metavar="P", help="the probability from which a row is positive"
         )
-        command.add_argument("--model-class", metavar="MODULE.CLASS", help="for a model of your own")
-        command.add_argument(
-            "--config-dir", "-cd", action="append", default=[], metavar="DIR", help="where it is found"
-        )
+        _add_own_model_arguments(command)
     export = add("export", "predicting", "write a model as ONNX", run=True)
     export.add_argument("--output", "-o", type=Path, required=True, metavar="model.onnx")
     add("report", "inspecting", "write a run's report.html again", run=True)
@@ -114,6 +111,12 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def _add_own_model_arguments(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--model-class", metavar="MODULE.CLASS", help="for a model of your own")
+    command.add_argument("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="where it is found")
+    command.add_argument("--allow", action="append", default=[], metavar="NAME", help="a _target_ in its arguments")
 
 
 def _add_config_arguments(command: argparse.ArgumentParser) -> None:

@@ -22,7 +22,7 @@ from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_res
 from tercet.storage.model_files import find_model, load_model
 from tercet.storage.row_files import as_arrow
 from tercet.terminal.text import notice, table, visible
-from tercet.trainers.own.blueprint import import_class
+from tercet.trainers.own.user_code import import_class
 
 READING_KEYS = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
 
@@ -84,7 +84,7 @@ def _note_doubts(prediction: Prediction, where: str) -> None:
 
 def _load(arguments: Namespace) -> Model:
     name = arguments.model_class
-    model = load(arguments.run, import_class(name, arguments.config_dir) if name else None)
+    model = load(arguments.run, import_class(name, arguments.config_dir) if name else None, arguments.allow)
     return model if arguments.threshold is None else model.with_threshold(arguments.threshold)
 
 

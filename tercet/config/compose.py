@@ -9,7 +9,7 @@ import itertools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -18,7 +18,7 @@ from typing import Any
 
 import yaml
 from hydra.core.utils import JobRuntime, setup_globals
-from hydra.errors import HydraException
+from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -31,7 +31,7 @@ from tercet.config.text import escaped, resolved
 from tercet.config.validation import MAX_TRIALS, check_keys, validate
 from tercet.data_modules.table import fold
 from tercet.errors import ConfigError, suggest
-from tercet.trainers.own.blueprint import make_importable
+from tercet.trainers.own.user_code import make_importable
 
 LISTED_GROUPS = ("data", "model", "optimizer", "backend", "experiment")
 SYNTHETIC_KEYS = ("data.rows", "data.columns", "data.noise", "data.seed")
@@ -49,6 +49,12 @@ def _borrowing_hydra() -> Iterator[None]:
             yield
         finally:
             JobRuntime().conf = earlier
+
+
+def config_dir_hint(name: str) -> str:
+    """For a config that was not found, if the folder `conf` here has it."""
+    file = Path("conf", name.removesuffix(".yaml") + ".yaml")
+    return f"It is in {file}: add --config-dir conf." if file.is_file() else ""
 
 
 class Groups:
@@ -75,7 +81,8 @@ class Groups:
         if lines not in self._composed:
             for group, option in choices.items():
                 if option is not None and option not in (options := self.loader.get_group_options(group)):
-                    raise ConfigError(f"There is no {group}={option}. {suggest(str(option), options)}")
+                    hint = config_dir_hint(f"{group}/{option}") or suggest(str(option), options)
+                    raise ConfigError(f"There is no {group}={option}. {hint}")
             whole, values = self._load(lines)
             if own_model.TARGET in values:
                 if values["model.name"] != "mlp":  # a network's defaults go underneath the user's file
@@ -85,9 +92,12 @@ class Groups:
             self._composed[lines] = whole, values
         return self._composed[lines]
 
-    def check_may_run(self, saved_keys: Iterable[str]) -> None:
-        if not self.folders and any(key.endswith("._target_") for key in saved_keys):
-            raise ConfigError("That run's config names code of its own. To run it, pass its folder with --config-dir.")
+    def check_may_run(self, saved: Mapping[str, Any]) -> None:
+        if not self.folders and (names := own_model.named_code(saved)):
+            raise ConfigError(
+                f"That run's config names code of its own: {', '.join(names)}. "
+                "To run it, pass its folder with --config-dir."
+            )
 
     def _load(self, lines: Sequence[str]) -> tuple[DictConfig, Values]:
         try:
@@ -95,7 +105,8 @@ class Groups:
                 whole = self.loader.load_configuration(self.primary, ["hydra.job.name=tercet", *lines], RunMode.RUN)
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             reason = str(error).split("Config search path")[0].strip() or str(error.__cause__)
-            raise ConfigError(f"The config cannot be composed. {reason}") from None
+            hint = config_dir_hint(str(error.missing_cfg_file)) if isinstance(error, MissingConfigException) else ""
+            raise ConfigError(f"The config cannot be composed. {reason} {hint}".rstrip()) from None
         job = OmegaConf.to_container(OmegaConf.masked_copy(whole, [str(key) for key in whole if key != "hydra"]))
         assert isinstance(job, dict)
         return whole, flattened({str(key): value for key, value in job.items()})

@@ -14,7 +14,7 @@ from tercet.config.compose import Request
 from tercet.config.hydra_internals import launcher_context
 from tercet.config.text import as_override, escaped
 from tercet.errors import ConfigError
-from tercet.trainers.own.blueprint import make_importable
+from tercet.trainers.own.user_code import make_importable
 
 
 def has_launcher(request: Request) -> bool:

@@ -48,10 +48,11 @@ _NO_MATCH = object()
 
 def validate(values: Mapping[str, Any]) -> Config:
     check_keys(values)
-    is_own = own_model.is_own(values)
+    if not (is_own := own_model.is_own(values)):
+        own_model.check_built_in(values)
     settings = _build(Settings, "", own_model.tercets_part(values) if is_own else values)
     if is_own:
-        settings = replace(settings, model=own_model.with_class(settings.model, values))
+        settings = replace(settings, model=own_model.with_class(settings, values))
     _check_combinations(settings)
     return Config(values, settings)
 
@@ -59,7 +60,7 @@ def validate(values: Mapping[str, Any]) -> Config:
 def check_keys(keys: Iterable[str]) -> None:
     """A section with a `_target_` is the user's own, and its further keys are that part's arguments."""
     keys, known = list(keys), known_keys()
-    own_sections = tuple(f"{section}." for section in ("data", "model") if f"{section}._target_" in keys)
+    own_sections = tuple(f"{section}." for section in ("data", "model", "optimizer") if f"{section}._target_" in keys)
     for key in keys:
         if key not in known and not key.startswith(own_sections):
             same_name = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]

@@ -20,6 +20,7 @@ from tercet.data_modules.encoding.dates import (
 from tercet.data_modules.encoding.effects.terms import Effects, Factor, LevelTerm, Term
 from tercet.data_modules.encoding.features import (
     Calendar,
+    Codes,
     Exposure,
     Feature,
     Interaction,
@@ -98,6 +99,8 @@ def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
             place = values.pick(feature.column_of_code.astype(np.int64))
             one_hot = place.op("Equal", np.arange(len(feature.shares))).as_double()
             return [place.op("Less", 0).where(np.array(feature.shares), one_hot)]
+        case Codes():
+            return [values.pick(feature.renumbered)]
         case LevelCount():
             return [values.pick(feature.log_counts).as_double()]
         case WordFlags() if column.texts:

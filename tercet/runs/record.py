@@ -21,6 +21,7 @@ from tercet.storage.logbook import Logbook
 from tercet.storage.model_files import save_model
 from tercet.storage.result_scores import curve_ends
 from tercet.storage.row_files import save_predictions, save_sample
+from tercet.trainers.own.user_code import UserCodeError
 
 LOG_SECONDS = 1.0
 # Histograms of the weights are taken at epochs that grow by this factor.
@@ -64,7 +65,7 @@ class Record:
 
     def end(self) -> None:
         trial = self.trial
-        if not trial.failure:
+        if not trial.failure or isinstance(trial.failure, UserCodeError):  # which leaves the last epoch whole
             self.pause()
         if trial.failure:
             self.fail(trial.failure)

@@ -61,8 +61,10 @@ class Checkpoint:
             for k, state in enumerate(states):
                 tensors[f"{name}/{k}/state"] = np.array([getattr(state, part) for part in _ARRAYS])
                 tensors[f"{name}/{k}/history"] = np.array(list(state.history.values()), dtype=np.float64)
+                tensors |= {f"{name}/{k}/optimizer/{key}": array for key, array in state.optimizer_state.items()}
                 numbers = {part: getattr(state, part) for part in _NUMBERS}
-                members.setdefault(name, []).append(numbers | {"history": list(state.history)})
+                names = {"history": list(state.history), "optimizer": list(state.optimizer_state)}
+                members.setdefault(name, []).append(numbers | names)
         encodings = {name: pack_encoding(encoding) for name, encoding in self.encodings.items()}
         for name, packed in encodings.items():
             if len(packed.content) <= MAX_INLINE_BYTES:
@@ -97,6 +99,8 @@ class Checkpoint:
                 for k, member in enumerate(members):
                     history = dict(zip(member.pop("history"), tensors[f"{name}/{k}/history"].tolist(), strict=True))
                     arrays = dict(zip(_ARRAYS, tensors[f"{name}/{k}/state"], strict=True))
+                    keys = member.pop("optimizer", ())
+                    member["optimizer_state"] = {key: tensors[f"{name}/{k}/optimizer/{key}"] for key in keys}
                     checkpoint.progress.setdefault(name, []).append(Progress(**arrays, **member, history=history))
                 if f"{name}/input_means" in tensors:
                     checkpoint.input_means[name] = tensors[f"{name}/input_means"]

@@ -28,10 +28,13 @@ from tercet.storage.folder import (
 from tercet.storage.structures import Packer, Unpacker
 from tercet.trainers.losses import create_loss
 from tercet.trainers.metrics import Scorer
-from tercet.trainers.own.blueprint import Blueprint, Factory
+from tercet.trainers.own.blueprint import Blueprint
+from tercet.trainers.own.loss import OwnLoss
 from tercet.trainers.own.part import OwnPart
 from tercet.trainers.own.shape import OwnShape
+from tercet.trainers.own.user_code import Factory
 from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
+from tercet.trainers.settings import usual_loss
 from tercet.trainers.shape import Shape
 
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
@@ -39,6 +42,8 @@ DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 
 def save_model(predictor: Predictor, folder: Path) -> None:
     packer, loss = Packer(), predictor.scorer.loss
+    if isinstance(loss, OwnLoss):  # loading must not import it
+        loss = usual_loss(predictor.scorer.target)
     description = {
         "format": FORMAT,
         "target": packer.pack(predictor.scorer.target, "target"),

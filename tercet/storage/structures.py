@@ -23,6 +23,7 @@ KINDS: dict[str, Any] = {
     "values": features.ValueFlags,
     "levels": features.Levels,
     "level_count": features.LevelCount,
+    "codes": features.Codes,
     "words": features.WordFlags,
     "calendar": features.Calendar,
     "interaction": features.Interaction,

@@ -94,7 +94,8 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
     with locked(folder), connected(config, MAX_TRIALS) as executor:
         sweep = SweepRunner(folder, SweepPlan.load(folder), cache, listener, executor)
         plan = sweep.plan
-        request.groups.check_may_run(key for values in (plan.base, *plan.changes) for key in values)
+        for values in (plan.base, *plan.changes):
+            request.groups.check_may_run(values)
         changes = {
             key: config.values[key] for key in (key.replace("backend", "backend.name") for key in request.overrides)
         }

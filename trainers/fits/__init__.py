@@ -28,7 +28,7 @@ def is_least_squares(dataset: Dataset, settings: TrainSettings) -> bool:
 def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
     if dataset.settings.class_weight and not dataset.target.classes:
         raise ConfigError(f"data.class_weight is for classes, but the target {dataset.target.column!r} is a number.")
-    if dataset.target.classes and settings.model.regression_loss != SquaredError():
+    if dataset.target.classes and settings.model.loss != "mse":
         raise ConfigError(
             f"model.loss is for regression, but the target {dataset.target.column!r} holds classes. "
             "If it is a number, set data.task=regression."

@@ -149,6 +149,7 @@ class Fit(ABC):
             unit=self.loss_unit(matrix.source, matrix.train),
             valid_unit=self.loss_unit(matrix.source, matrix.valid),
             more_metrics=self._more_metrics(matrix),
+            runs_user_code=self.settings.model.name == "own",
             **more,
         )
 

@@ -39,7 +39,7 @@ class NetworkFit(Fit):
         return Shape(len(self.encoding.encoder.names), model.hidden, self.dataset.target.d_out, model.activation)
 
     def create_members(self) -> list[Member]:
-        lr, dropout = RATES[self.settings.optimizer.rule], self.settings.model.dropout
+        lr, dropout = self.usual_rate(), self.settings.model.dropout
         return [
             self.member(
                 self.matrix,
@@ -62,6 +62,9 @@ class NetworkFit(Fit):
             for part in (parts[f"weight{layer}"], parts[f"bias{layer}"]):
                 part[:] = random.uniform(-1, 1, part.shape) / math.sqrt(d_from)
         return weights
+
+    def usual_rate(self) -> float:
+        return RATES[self.settings.optimizer.rule]
 
     def usual_epochs(self, n_steps: int) -> int:
         return int(np.clip(STEP_BUDGET // n_steps, 20, 500))

@@ -5,28 +5,57 @@ from dataclasses import replace
 
 import numpy as np
 
+from tercet.data_modules.encoding.choosing import EncodingOptions
+from tercet.data_modules.encoding.features import Codes
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.member import Progress
-from tercet.trainers.own.blueprint import Blueprint, import_class
+from tercet.trainers.own.blueprint import Blueprint, takes_codes, targets_in
 from tercet.trainers.own.part import OwnPart
 from tercet.trainers.own.shape import OwnShape, build_network, flat_weights, sizes_of
+from tercet.trainers.own.user_code import import_class
 from tercet.trainers.predictor import Predictor
-from tercet.trainers.settings import OwnModelSettings
+from tercet.trainers.settings import OwnModelSettings, TrainSettings
 
 
 class OwnFit(NetworkFit):
+    @staticmethod
+    def encoding_options(settings: TrainSettings) -> EncodingOptions:
+        return EncodingOptions(rich=True, coded=takes_codes(import_class(_model(settings).target)))
+
+    @property
+    def method(self) -> str:
+        optimizer = _model(self.settings).optimizer
+        return optimizer.path if optimizer else super().method
+
     def network_shape(self) -> OwnShape:
-        settings, model = self.settings, self.settings.model
-        assert isinstance(model, OwnModelSettings)
-        widths = len(self.encoding.encoder.names), self.dataset.target.d_out
+        settings, model, encoder = self.settings, _model(self.settings), self.encoding.encoder
+        factory, nested_targets = import_class(model.target), targets_in(model.arguments)
+        for name in nested_targets:
+            import_class(name)
+        cardinalities = [feature.cardinality for feature in encoder.features if isinstance(feature, Codes)]
         blueprint = Blueprint(
-            model.target, model.arguments, settings.backend.name, settings.dtype, settings.seed, *widths
+            model.target,
+            model.arguments,
+            settings.backend.name,
+            settings.dtype,
+            settings.seed,
+            d_in=len(encoder.names),
+            d_out=self.dataset.target.d_out,
+            cardinalities=cardinalities if takes_codes(factory) else None,
+            nested_targets=nested_targets,
         )
-        factory = import_class(model.target)
         network = build_network(blueprint, factory)
         self._start = flat_weights(network)
-        return OwnShape.of(blueprint, sizes_of(network), network.n_trained, factory)
+        return replace(OwnShape.of(blueprint, sizes_of(network), network.n_trained, factory), optimizer=model.optimizer)
+
+    def usual_rate(self) -> float:
+        optimizer = _model(self.settings).optimizer
+        return (optimizer and optimizer.default_rate()) or super().usual_rate()
+
+    def usual_decay(self) -> float:
+        """An own optimizer keeps the default of its class."""
+        return 0.0 if _model(self.settings).optimizer else super().usual_decay()
 
     def start(self, random: np.random.Generator) -> Array:
         """As its constructor left it."""
@@ -36,3 +65,8 @@ class OwnFit(NetworkFit):
         assert isinstance(self.shape, OwnShape)
         plain = self.assemble(self.encoding.of_features, [OwnPart(self.shape, progress[0].kept[None])])
         return replace(plain, target_scaling=self.encoding.of_target)
+
+
+def _model(settings: TrainSettings) -> OwnModelSettings:
+    assert isinstance(settings.model, OwnModelSettings)
+    return settings.model

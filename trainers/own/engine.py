@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ class Step(NamedTuple):
     rows: Array
     row_weights: Array
     coefficients: Array  # (8,), of `step_coefficients`
-    rate: float
+    rate: Array  # a scalar
 
 
 class OwnEngine(ABC):
@@ -33,12 +34,16 @@ class OwnEngine(ABC):
     def moving(self) -> Array:
         """(3, P): the weights and both moments."""
 
+    @abstractmethod
+    def optimizer_state(self) -> dict[str, Array]:
+        """That of the user's own optimizer, if there is one."""
+
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()
 
     def state(self) -> State:
         weights, first, second = self.moving()[:, None]
-        return State(weights, first, second, self._steps.copy())
+        return State(weights, first, second, self._steps.copy(), self.optimizer_state())
 
     def run(self, plan: Plan) -> Trace:
         coefficients = step_coefficients(self.job, self._rates, self._steps, plan)[..., 0]
@@ -59,12 +64,20 @@ def outputs_in_blocks(network: OwnNetwork, weights: Array, x: Array, n_rows: int
     return np.concatenate([network.outputs(weights, x[start : start + n_rows]) for start in range(0, len(x), n_rows)])
 
 
+def in_groups(steps: Sequence[Step], most: int) -> Iterator[Step]:
+    """Runs of at most so many steps with equally many rows, each as one `Step` whose arrays have a leading axis."""
+    for _, run in groupby(steps, key=lambda step: len(step.rows)):
+        alike = list(run)
+        for start in range(0, len(alike), most):
+            yield Step(*map(np.array, zip(*alike[start : start + most], strict=True)))
+
+
 def _steps(plan: Plan, epoch: int, coefficients: Array) -> Iterator[Step]:
     batches, all_weights = (array[epoch % len(array), 0] for array in (plan.rows, plan.row_weights))
     for rows, row_weights, factors, rate in zip(batches, all_weights, coefficients, plan.rates[epoch, 0], strict=True):
         real = row_weights > 0
         if np.count_nonzero(real) > 1:
-            yield Step(rows[real], row_weights[real], factors, float(rate))
+            yield Step(rows[real], row_weights[real], factors, rate)
         else:
             # A row by itself has no batch statistics, so rows of the first batch join it, with a weight of 0.
-            yield Step(np.where(real, rows, batches[0]), row_weights, factors, float(rate))
+            yield Step(np.where(real, rows, batches[0]), row_weights, factors, rate)

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
 from typing import Protocol, cast
 
 import numpy as np
@@ -11,7 +12,9 @@ import numpy as np
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.frameworks import load_backend
-from tercet.trainers.own.blueprint import BACKEND_OF_PACKAGE, Blueprint, Factory, backend_of
+from tercet.trainers.own.blueprint import BACKEND_OF_PACKAGE, Blueprint, backend_of
+from tercet.trainers.own.optimizer import OwnOptimizer
+from tercet.trainers.own.user_code import Factory
 from tercet.trainers.shape import Shape
 
 # Keeps the user's names apart from the other tensors of a saved model.
@@ -36,6 +39,7 @@ class OwnShape(Shape):
     sizes: Mapping[str, tuple[int, ...]]
     n_trained: int
     factory: Factory | None  # None for a saved model whose class was not passed
+    optimizer: OwnOptimizer | None = None
 
     # Equal only to itself, so that each fit is a stack of one.
     __eq__ = object.__eq__
@@ -63,15 +67,19 @@ class OwnShape(Shape):
         return mask
 
 
+def own_backend(name: str) -> ModuleType:
+    """The backend's `own.py`, which has `UserNetwork` and `loss_values`."""
+    load_backend(name)
+    return importlib.import_module(f"tercet.trainers.backends.{name}.own")
+
+
 def build_network(blueprint: Blueprint, factory: Factory) -> OwnNetwork:
     """On the CPU, and tried on a few rows."""
     needed = backend_of(factory)
     if blueprint.backend not in ([needed] if needed else BACKEND_OF_PACKAGE.values()):
         choice = needed or "torch if it gives a torch.nn.Module, or backend=tensorflow if it gives a Keras model"
         raise ConfigError(f"{blueprint.name} cannot run on backend={blueprint.backend}. It needs backend={choice}.")
-    load_backend(blueprint.backend)
-    module = importlib.import_module(f"tercet.trainers.backends.{blueprint.backend}.own")
-    network = cast(OwnNetwork, module.UserNetwork(blueprint, factory))
+    network = cast(OwnNetwork, own_backend(blueprint.backend).UserNetwork(blueprint, factory))
     if not network.n_trained:
         raise ConfigError(f"{blueprint.name} has no weights to train.")
     return network

@@ -1,5 +1,6 @@
-"""A user's Keras model under the common step. It runs as a plain graph, because XLA may not know its operations."""
+"""A user's Keras model under the common step. Many steps run in one call, compiled by XLA where that works."""
 
+import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -7,14 +8,22 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
 from tercet.trainers.backends.tensorflow.losses import row_losses
 from tercet.trainers.backends.tensorflow.network import flatten
 from tercet.trainers.backends.tensorflow.rules import update
 from tercet.trainers.backends.tensorflow.startup import keras, tf
 from tercet.trainers.contract import CLIP_EPSILON, Job, Rates, State
-from tercet.trainers.own.blueprint import Blueprint, Factory
-from tercet.trainers.own.engine import OwnEngine, Step
+from tercet.trainers.own.blueprint import Blueprint
+from tercet.trainers.own.engine import OwnEngine, Step, in_groups
+from tercet.trainers.own.loss import OwnLoss
 from tercet.trainers.own.shape import OwnShape, fits_in_weights
+from tercet.trainers.own.user_code import Factory
+
+# How many inputs go to the device in one call.
+GROUP_SIZE = 2**22
+# From this many rows times weights, XLA's products are slower on a CPU than TensorFlow's own.
+MAX_COMPILED_WORK = 2**25
 
 
 class UserNetwork:
@@ -24,7 +33,7 @@ class UserNetwork:
         self._blueprint, self._device = blueprint, device
         with blueprint.running(), _computing_in(blueprint.dtype), tf.device(device):
             self._model = model = blueprint.build(factory, keras.layers.Layer)
-            outputs = model(tf.zeros((2, blueprint.d_in), blueprint.dtype), training=False)  # builds its weights
+            outputs = self._apply(tf.zeros((2, blueprint.d_in), blueprint.dtype), training=False)  # builds its weights
         blueprint.check_outputs(tuple(outputs.shape) if tf.is_tensor(outputs) else None, 2)
         self.n_trained = len(model.trainable_variables)
         fixed = [weight for weight in model.non_trainable_weights if fits_in_weights(weight.numpy(), blueprint.dtype)]
@@ -57,10 +66,10 @@ class UserNetwork:
         values = [(variable, given.get(id(variable), variable.value)) for variable in variables]
         # Before Keras 3.16, `stateless_call` does not hand `training` on to the inner layers.
         with keras.StatelessScope(values, collect_losses=True) as scope:
-            outputs, penalties = model(x, training=training), model.losses
+            outputs, penalties = self._apply(x, training), model.losses
         given.update((id(variable), scope.get_current_value(variable)) for variable in model.non_trainable_variables)
         return (
-            tf.cast(tf.reshape(outputs, [-1, self._blueprint.d_out]), x.dtype),
+            tf.cast(tf.reshape(outputs, [x.shape[0] or -1, self._blueprint.d_out]), x.dtype),
             sum(tf.cast(tf.reduce_sum(penalty), x.dtype) for penalty in penalties),
             flatten([tf.cast(given[id(variable)], x.dtype) for variable in self._variables], ()),
             [given[id(stream)] for stream in self._streams],
@@ -71,6 +80,28 @@ class UserNetwork:
         pairs = zip(self._variables, self._split(flat), strict=True)
         parts = [weight.constraint(part) if weight.constraint and weight.trainable else part for weight, part in pairs]
         return flatten([tf.cast(part, flat.dtype) for part in parts], ())
+
+    def stepped_by(self, optimizer: Any, flat: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
+        """A Keras optimizer moves only variables, so the flat weights pass through the model's own."""
+        trained, parts = self.trained, self._split(flat)
+        for variable, part in zip(trained, parts, strict=False):
+            variable.assign(part)
+        optimizer.apply(self._split(gradient)[: self.n_trained], trained)
+        parts[: self.n_trained] = [tf.convert_to_tensor(variable) for variable in trained]
+        return flatten([tf.cast(part, flat.dtype) for part in parts], ())
+
+    @property
+    def trained(self) -> list[Any]:
+        return self._variables[: self.n_trained]
+
+    def _apply(self, x: tf.Tensor, training: bool) -> Any:
+        model, n_numbers = self._model, self._blueprint.n_numbers
+        if self._blueprint.cardinalities is None:
+            return model(x, training=training)
+        inputs = [x[:, :n_numbers], tf.cast(x[:, n_numbers:], tf.int32)]
+        # A functional model takes its inputs as one list.
+        arguments = inspect.signature(model.call).parameters.keys() - {"training", "mask", "kwargs"}
+        return model(*inputs, training=training) if len(arguments) > 1 else model(inputs, training=training)
 
     def _evaluate(self, flat: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
         return self.call(flat, [], x, False)[0]
@@ -98,30 +129,60 @@ class TensorFlowOwnEngine(OwnEngine):
         self._penalty = None if rates.penalty is None else rates.penalty[0].astype(self.job.x.dtype)
         self._clip = float(rates.clip[0])
         self._moving = [tf.constant(part[0]) for part in (state.weights, state.first_moment, state.second_moment)]
-        rows = [tf.TensorSpec(size, self.job.x.dtype) for size in ([None, self.shape.d_in], [None], [None], [8])]
-        with self.shape.blueprint.running(), tf.device(self._device):
-            self._graph = tf.function(self._step, autograph=False).get_concrete_function(
-                self._moving, self.network.streams(0), *rows
-            )
+        self._optimizer = None
+        if choice := self.shape.optimizer:
+            with self.shape.blueprint.running(), _computing_in(self.job.x.dtype.name), tf.device(self._device):
+                self._optimizer = choice.build()
+                if not isinstance(self._optimizer, keras.optimizers.Optimizer):
+                    raise ConfigError(f"optimizer._target_: a Keras model needs a Keras optimizer, not {choice.path}.")
+                self._optimizer.build(self.network.trained)
+                for number, variable in enumerate(self._optimizer.variables if state.optimizer_state else ()):
+                    variable.assign(state.optimizer_state[str(number)].reshape(variable.shape))
+        self._plain = tf.function(self._run_steps, autograph=False)
+        self._compiled = tf.function(self._run_steps, autograph=False, jit_compile=True)
 
     def moving(self) -> Array:
         return np.array(self._moving)
 
+    def optimizer_state(self) -> dict[str, Array]:
+        variables = self._optimizer.variables if self._optimizer else ()
+        return {str(number): np.array(variable.numpy()).flatten() for number, variable in enumerate(variables)}
+
     def train_epoch(self, steps: Sequence[Step], seed: int) -> tuple[Array, Array]:
-        losses = []
+        job, losses, n_rows = self.job, [], len(steps[0].rows)
+        if "CPU" in self._device and n_rows * self.shape.n_weights > MAX_COMPILED_WORK:
+            self._compiled = None
         with tf.device(self._device):
             streams = self.network.streams(seed)
-            for step in steps:
-                batch = map(
-                    tf.constant, (self.job.x[step.rows], self.job.y[step.rows], step.row_weights, step.coefficients)
-                )
-                self._moving, streams, loss = self._graph(self._moving, streams, *batch)
-                losses.append(loss)
-        return np.array(losses), self._moving[0].numpy()
+            for group in in_groups(steps, max(1, GROUP_SIZE // (n_rows * self.shape.d_in))):
+                batches = job.x[group.rows], job.y[group.rows], group.row_weights, group.coefficients, group.rate
+                self._moving, streams, group_losses = self._run(streams, [tf.constant(array) for array in batches])
+                losses.append(group_losses)
+        return np.concatenate(losses), self._moving[0].numpy()
 
-    def _step(
-        self, moving: Any, streams: Any, x: tf.Tensor, y: tf.Tensor, row_weights: tf.Tensor, coefficients: tf.Tensor
-    ) -> tuple[Any, ...]:
+    def _run(self, streams: Any, batches: list[tf.Tensor]) -> Any:
+        if self._compiled is not None:
+            try:
+                return self._compiled(self._moving, streams, batches)
+            except tf.errors.OpError:  # XLA does not know one of the model's operations, and has run none
+                self._compiled = None
+        return self._plain(self._moving, streams, batches)
+
+    def _run_steps(self, moving: Any, streams: Any, batches: list[tf.Tensor]) -> Any:
+        n_steps = batches[0].shape[0]
+
+        def one_step(step: tf.Tensor, moving: Any, streams: Any, losses: tf.TensorArray) -> tuple[Any, ...]:
+            moving, streams, loss = self._step(moving, streams, *(array[step] for array in batches))
+            return step + 1, moving, streams, losses.write(step, loss)
+
+        start = 0, moving, streams, tf.TensorArray(batches[0].dtype, n_steps, element_shape=())
+        _, moving, streams, losses = tf.while_loop(
+            lambda step, *_: step < n_steps, one_step, start, parallel_iterations=1
+        )
+        return moving, streams, losses.stack()
+
+    def _step(self, moving: Any, streams: Any, *batch: tf.Tensor) -> tuple[Any, ...]:
+        x, y, row_weights, coefficients, rate = batch
         weights, first, second = moving
         with tf.GradientTape() as tape:
             tape.watch(weights)
@@ -136,10 +197,18 @@ class TensorFlowOwnEngine(OwnEngine):
             gradient += 2 * weights * self._penalty
         if np.isfinite(self._clip):
             gradient *= tf.minimum(self._clip / (tf.norm(gradient) + CLIP_EPSILON), 1)
+        if self._optimizer:
+            self._optimizer.learning_rate = tf.cast(rate, self._optimizer.learning_rate.dtype)
+            return [self.network.stepped_by(self._optimizer, after, gradient), first, second], streams, loss
         active, shrink, *others = tf.unstack(coefficients)
         factors = [active, shrink * self._matrix_mask, *others]
         weights, first, second = update(self.job.rule, True, (after, first, second), gradient, factors)
         return [self.network.constrained(weights), first, second], streams, loss
+
+
+def loss_values(loss: OwnLoss, outputs: Array, y: Array) -> Array:
+    with _computing_in(loss.dtype), tf.device("/CPU:0"):
+        return np.asarray(row_losses(loss, tf.constant(outputs), tf.constant(y)))
 
 
 @contextmanager

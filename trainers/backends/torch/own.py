@@ -9,12 +9,16 @@ from torch import Tensor, nn
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.feed import Feed
+from tercet.trainers.backends.torch.losses import row_losses
+from tercet.trainers.backends.torch.rules import UserRule
 from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Job, Rates, State
-from tercet.trainers.own.blueprint import Blueprint, Factory
-from tercet.trainers.own.engine import OwnEngine, Step
+from tercet.trainers.own.blueprint import Blueprint
+from tercet.trainers.own.engine import OwnEngine, Step, in_groups
+from tercet.trainers.own.loss import OwnLoss
 from tercet.trainers.own.shape import OwnShape, fits_in_weights
+from tercet.trainers.own.user_code import Factory
 
 CPU = torch.device("cpu")
 
@@ -26,11 +30,12 @@ class UserNetwork:
         self._blueprint, self._device, self._dtype = blueprint, device, getattr(torch, blueprint.dtype)
         with blueprint.running() as seed, seeded(seed, CPU), torch.no_grad():
             self.module: nn.Module = blueprint.build(factory, nn.Module).to(CPU, self._dtype).eval()
-            outputs = self.module(torch.zeros(2, blueprint.d_in, dtype=self._dtype))  # lazy layers get their weights
+            outputs = self.module(*self.inputs(torch.zeros(2, blueprint.d_in, dtype=self._dtype)))  # builds lazy layers
         blueprint.check_outputs(tuple(outputs.shape) if isinstance(outputs, Tensor) else None, 2)
         trained = {name: tensor for name, tensor in self.module.named_parameters() if tensor.requires_grad}
         names = {id(tensor): name for name, tensor in trained.items() if tensor.numel()}
         self.n_trained = len(names)
+        self._n_trained_weights = sum(tensor.numel() for tensor in trained.values())
         for name, tensor in self.module.state_dict(keep_vars=True).items():
             if isinstance(tensor, Tensor) and fits_in_weights(tensor.numpy(force=True), blueprint.dtype):
                 names.setdefault(id(tensor), name)  # a tensor that layers share is kept once
@@ -56,17 +61,22 @@ class UserNetwork:
             self.module.eval()
             return self(torch.from_numpy(x).to(self._device)).numpy(force=True).copy()
 
+    def inputs(self, x: Tensor) -> tuple[Tensor, ...]:
+        """The module's arguments for encoded rows."""
+        if self._blueprint.cardinalities is None:
+            return (x,)
+        return x[:, : self._blueprint.n_numbers].contiguous(), x[:, self._blueprint.n_numbers :].long()
+
     def __call__(self, x: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
-        outputs: Tensor = self.module(x)
-        return outputs.reshape(len(x), self._blueprint.d_out)
+        outputs: Tensor = self.module(*self.inputs(x))
+        return outputs.reshape(-1, 1) if outputs.ndim == 1 else outputs
 
     def parameters(self) -> list[Tensor]:
         return self.tensors()[: self.n_trained]
 
     def flatten(self, gradients: Sequence[Tensor], out: Tensor) -> None:
         """The rest of `out` stays zero, so no rule moves the frozen weights or the buffers."""
-        flat = torch.cat([part.to_dense().flatten() for part in gradients])
-        out[: len(flat)] = flat
+        torch.cat([part.to_dense().flatten() for part in gradients], out=out[: self._n_trained_weights])
 
 
 class TorchOwnEngine(OwnEngine):
@@ -80,7 +90,15 @@ class TorchOwnEngine(OwnEngine):
 
     def load(self, rates: Rates, state: State) -> None:
         super().load(rates, state)
-        self._stack = DeviceStack(self.job, rates, state, self._device, replayed=False, network=self.network)
+        self._stack = stack = DeviceStack(self.job, rates, state, self._device, replayed=False, network=self.network)
+        if self.shape.optimizer:
+            assert stack.weights.grad is not None
+            parameters = self.network.parameters()
+            weights, gradients = views(stack.weights, parameters), views(stack.weights.grad, parameters)
+            stack.use_rule(UserRule(self.shape.optimizer, weights, gradients, state.optimizer_state))
+
+    def optimizer_state(self) -> dict[str, Array]:
+        return self._stack.rule.state() if isinstance(self._stack.rule, UserRule) else {}
 
     def moving(self) -> Array:
         return torch.stack([self._stack.weights, self._stack.first, self._stack.second]).numpy(force=True)
@@ -93,14 +111,26 @@ class TorchOwnEngine(OwnEngine):
         parameters = network.parameters()
         trained = views(stack.weights, parameters)
         with seeded(seed, self._device), threads_for(len(steps[0].rows) * self.shape.n_weights):
-            for step in steps:
-                stack.rate = step.rate
-                x, y = self._feed.gather(step.rows)
-                losses.append(stack.step(x, y, stack.tensor(step.row_weights), stack.tensor(step.coefficients)))
-                for parameter, view in zip(parameters, trained, strict=True):
-                    parameter.copy_(view)
+            for rate, batch in self._batches(steps):
+                stack.rate = rate
+                losses.append(stack.step(*batch))
+                torch._foreach_copy_(parameters, trained)
         stack.weights.copy_(torch.cat([tensor.flatten().to(stack.weights.dtype) for tensor in network.tensors()]))
         return torch.stack(losses).numpy(force=True), np.array(stack.weights.numpy(force=True))
+
+    def _batches(self, steps: Sequence[Step]) -> Iterator[tuple[float, list[Tensor]]]:
+        """Each step's rate and tensors. The rows of many steps are gathered at once."""
+        n_steps = max(1, self._feed.chunk_size // (len(steps[0].rows) * (self.shape.d_in + 1)))
+        for group in in_groups(steps, n_steps):
+            tensors = *self._feed.gather(group.rows), *map(self._stack.tensor, (group.row_weights, group.coefficients))
+            # A copy of x, because autograd would take a module's change of one view for a change of all.
+            for rate, x, *others in zip(group.rate.tolist(), *tensors, strict=True):
+                yield rate, [x.clone(), *others]
+
+
+@torch.no_grad()
+def loss_values(loss: OwnLoss, outputs: Array, y: Array) -> Array:
+    return row_losses(loss, torch.from_numpy(outputs), torch.from_numpy(y)).numpy(force=True)
 
 
 def views(flat: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -1,11 +1,18 @@
 """The update rules. Each changes the flat weights and moments in place, given the gradient that is `weights.grad`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
 from tercet.trainers.contract import ADAM_EPSILON, Job
+from tercet.trainers.own.optimizer import OwnOptimizer
+from tercet.trainers.own.user_code import blamed_on
 
 
 class StockRule:
@@ -29,6 +36,45 @@ class StockRule:
         self._optimizer.step()
         if self._unkept is not None:
             self._unkept.copy_(gradient)
+
+
+class UserRule:
+    """The user's optimizer. It sees the flat weights and their gradient as views in the shapes of the parameters."""
+
+    def __init__(
+        self, choice: OwnOptimizer, weights: list[Tensor], gradients: list[Tensor], state: Mapping[str, Array]
+    ) -> None:
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient
+        self._name, self._optimizer = choice.path, choice.build(weights)
+        if not isinstance(self._optimizer, torch.optim.Optimizer):
+            raise ConfigError(f"optimizer._target_: a PyTorch model needs a torch.optim.Optimizer, not {choice.path}.")
+        if state:
+
+            def restored(plain: dict[str, Any]) -> Any:
+                if "array" in plain:
+                    return torch.tensor(state[plain["array"]]).reshape(plain["size"])
+                return {int(key) if key.isdecimal() else key: value for key, value in plain.items()}
+
+            self._optimizer.load_state_dict(json.loads(state["index"].tobytes(), object_hook=restored))
+
+    def step(self, gradient: Tensor, rate: float) -> None:
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate
+        with blamed_on(self._name):
+            self._optimizer.step()
+
+    def state(self) -> dict[str, Array]:
+        """Its tensors, and under `index` the JSON of all else."""
+        arrays: dict[str, Array] = {}
+
+        def stored(tensor: Tensor) -> dict[str, Any]:
+            arrays[key := str(len(arrays))] = tensor.numpy(force=True).flatten()
+            return {"array": key, "size": list(tensor.shape)}
+
+        with blamed_on(f"Saving the state of {self._name}"):
+            index = json.dumps(self._optimizer.state_dict(), default=stored)
+        return arrays | {"index": np.frombuffer(index.encode(), np.uint8)}
 
 
 class StackedRule:

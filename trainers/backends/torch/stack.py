@@ -9,7 +9,7 @@ from torch import Tensor
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.losses import row_losses
 from tercet.trainers.backends.torch.network import Network
-from tercet.trainers.backends.torch.rules import StackedRule, StockRule
+from tercet.trainers.backends.torch.rules import StackedRule, StockRule, UserRule
 from tercet.trainers.contract import CLIP_EPSILON, NOISE_RANGE, Job, Rates, State
 
 
@@ -35,12 +35,16 @@ class DeviceStack:
 
         # Under a CUDA graph the stock optimizers take their rate only in float32, and cannot sit out a step.
         moving = self.weights, self.first, self.second
-        self._rule: StockRule | StackedRule = (
+        self.rule: StockRule | StackedRule | UserRule = (
             StackedRule(job, *moving)
             if self.members or replayed
             else StockRule(job, float(rates.momentum[0]), int(state.steps[0]), *moving)
         )
         self.rate = 0.0  # of the next step, for a stock optimizer
+
+    def use_rule(self, rule: UserRule) -> None:
+        """It also takes over the weight decay."""
+        self.rule, self._matrix_mask = rule, None
 
     def tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array.astype(self._job.x.dtype, order="C")).to(self._device)
@@ -66,10 +70,10 @@ class DeviceStack:
             gradient.mul_((self._clip / (norm + CLIP_EPSILON)).clamp_(max=1))
         if self._matrix_mask is not None:
             self.weights.addcmul_(self.weights * self._matrix_mask, coefficients[1], value=-1)
-        if isinstance(self._rule, StockRule):
-            self._rule.step(gradient, self.rate)
+        if isinstance(self.rule, StackedRule):
+            self.rule.step(gradient, coefficients.unbind())
         else:
-            self._rule.step(gradient, coefficients.unbind())
+            self.rule.step(gradient, self.rate)
         # For one member, `vecdot` needs a kernel that older PyTorch lacks on `mps`.
         batch_losses: Tensor = torch.linalg.vecdot(losses, row_weights) if self.members else losses.dot(row_weights)
         return batch_losses

@@ -13,7 +13,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tercet
 from support import ROOT, mixed_table
+from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.folder import read_json, write_json
+from tercet.trainers.own.user_code import IMPORTED
 
 torch = pytest.importorskip("torch")
 
@@ -40,6 +42,32 @@ class Net(nn.Module):
 
 def line(d_in, d_out, wrong=0):
     return nn.Linear(d_in, d_out + wrong)
+
+class Embedded(nn.Module):
+    def __init__(self, d_in, d_out, cardinalities, activation=None):
+        super().__init__()
+        self.tables = nn.ModuleList(nn.Embedding(n, d_out) for n in cardinalities)
+        self.line, self.activation = nn.Linear(d_in, d_out), activation or nn.Identity()
+
+    def forward(self, x, codes):
+        batches.append(codes)
+        return self.line(self.activation(x)) + sum(table(codes[:, k]) for k, table in enumerate(self.tables))
+
+def absolute(outputs, targets):
+    return (outputs - targets).abs().sum(1)
+
+def entropy(outputs, targets):
+    return nn.functional.cross_entropy(outputs, targets, reduction="none")
+
+def mean(outputs, targets):
+    return (outputs - targets).abs().mean()
+
+def brittle(outputs, targets):
+    if len(batches) == n_batches_that_break:
+        raise KeyError("a slip")
+    return absolute(outputs, targets)
+
+n_batches_that_break = -1
 """
 KERAS_MODELS = """
 import keras
@@ -58,6 +86,25 @@ class Net(keras.Model):
 
 def line(d_in, d_out):
     return keras.Sequential([keras.Input((d_in,)), layers.Dense(d_out)])
+
+class Embedded(keras.Model):
+    def __init__(self, d_out, cardinalities, activation=None):
+        super().__init__()
+        self.tables, self.line = [layers.Embedding(n, d_out) for n in cardinalities], layers.Dense(d_out)
+        self.activation = activation or layers.Identity()
+
+    def call(self, x, codes):
+        return self.line(self.activation(x)) + sum(table(codes[:, k]) for k, table in enumerate(self.tables))
+
+def absolute(outputs, targets):
+    return keras.ops.sum(abs(outputs - targets), axis=1)
+
+def mean(outputs, targets):
+    return keras.ops.mean(abs(outputs - targets))
+
+def uncompilable(outputs, targets):
+    import tensorflow as tf
+    return absolute(outputs, tf.ensure_shape(tf.numpy_function(lambda y: y, [targets], targets.dtype), targets.shape))
 """
 MODULES = {"torch": "my_torch", "tensorflow": "my_keras"}
 on_both = pytest.mark.parametrize("backend", MODULES)
@@ -181,6 +228,8 @@ def test_the_class_gets_only_what_the_user_wrote(cli, first_line):
         "l2: 0",
         "loss: mse",
         "name: own",
+        "power: 1.5",
+        "quantile: 0.5",
     ]
     assert "name: adamw" in cli(*words, "optimizer").out
     assert "name: sgd" in cli(*words, "optimizer", "optimizer=sgd").out
@@ -195,8 +244,11 @@ def test_the_class_gets_only_what_the_user_wrote(cli, first_line):
         (["model._target_=builtins.list", "backend=torch"], "builtins.list"),
         (["model._target_=absent.Net"], "No module named 'absent'"),
         (["model.widht=3"], "unexpected keyword argument 'widht'"),
-        (["model.hidden._target_=builtins.int"], "no further _target_"),
+        (["model.hidden=inf"], "must be finite numbers"),
         (["trainer.batch_size=1"], "more than 1 value per channel"),
+        (["model=mlp", "model.loss=my_torch.absolute"], "needs a model of your own"),
+        (["model=mlp", "optimizer._target_=torch.optim.SGD"], "needs a model of your own"),
+        (["optimizer._target_=torch.optim.SGD", "optimizer.nestrov=true"], "unexpected keyword argument 'nestrov'"),
         (["model=mlp", "model._target_=my_torch.Net"], "needs a file"),
     ],
 )
@@ -224,6 +276,101 @@ def test_a_saved_folder_never_chooses_the_code(own, cli):
     notes = []
     tercet.load("edited", lambda d_in, d_out, note: notes.append(note) or net.Net(d_in, d_out))
     assert notes == [{"_target_": "os.mkdir", "path": "followed"}] and not Path("followed").exists()
+
+
+def shop_table(n_rows=900):
+    table, random = mixed_table(n_rows), np.random.default_rng(1)
+    shops = random.integers(0, 120, n_rows)
+    table["shop"], table["y"] = [f"shop{number}" for number in shops], table.y + random.normal(0, 5, 120)[shops]
+    table.loc[::20, "kind"] = None
+    return table
+
+
+@on_both
+def test_categories_come_as_codes(own, backend):
+    table, words = shop_table(), ["optimizer.lr=0.1", "trainer.epochs=12", "trainer.batch_size=96"]
+    run = own(f"model._target_={MODULES[backend]}.Embedded", *words, model=backend, table=table)
+    assert run.result["metrics"]["test"]["r2"] > 0.75
+    model = tercet.load(run.path, sys.modules[MODULES[backend]].Embedded)
+    blueprint, shop = model.predictor.parts[0].shape.blueprint, run.result["columns"]["shop"]
+    assert blueprint.cardinalities == [5, 1 + shop["levels"] - shop["pooled"]] and blueprint.cardinalities[1] > 101
+    assert blueprint.n_numbers == 3
+    rows = table[:4].assign(kind=["east", "west", None, "new"], shop="new")
+    with pytest.warns(UserWarning):
+        assert np.isfinite(model.predict(rows)).all()
+    if backend == "torch":
+        assert sys.modules["my_torch"].batches[-1].tolist() == [[1, 0], [3, 0], [4, 0], [0, 0]]
+
+
+@pytest.mark.parametrize(("backend", "loss"), [("torch", "absolute"), ("tensorflow", "uncompilable")])
+def test_an_own_loss_trains_like_its_built_in_twin(own, cli, backend, loss):
+    words = ["trainer.epochs=2", "trainer.batch_size=48", "data.scale_target=none"]
+    words += [f"model._target_={MODULES[backend]}.line", f"backend={backend}"]
+    mine, built_in = (own(f"model.loss={name}", *words) for name in (f"{MODULES[backend]}.{loss}", "mae"))
+    assert mine.history.to_numpy() == pytest.approx(built_in.history.to_numpy(), rel=1e-4)
+    assert mine.result["metrics"]["test"]["loss"] == pytest.approx(mine.result["metrics"]["test"]["mae"], rel=1e-5)
+    assert loss not in (mine.path / "model/model.json").read_text()
+    wrong = own(f"model.loss={MODULES[backend]}.mean", *words, status=2).err
+    assert "the shape (48,) for outputs and targets of (48, 1). It gave ()" in wrong
+
+
+def test_an_own_loss_gets_classes_one_hot(own):
+    table = mixed_table(150, n_classes=3)
+    mine, built_in = (own(*words, "trainer.epochs=2", table=table) for words in (["model.loss=my_torch.entropy"], []))
+    assert mine.history.to_numpy() == pytest.approx(built_in.history.to_numpy(), rel=1e-4)
+
+
+def test_an_exception_shows_the_users_lines_and_keeps_the_last_epoch(own, cli):
+    words = ["model.loss=my_torch.brittle", "trainer.epochs=4"]
+    whole, module = own(*words), sys.modules["my_torch"]
+    module.n_batches_that_break = len(module.batches) + 15  # in the third epoch
+    broken = own(*words, status=2)
+    assert 'my_torch.py", line' in broken.err and '\n    raise KeyError("a slip")' in broken.err
+    assert "trainers" not in broken.err and Checkpoint.load(broken.path).n_epochs("main") == 2
+    cli("resume", broken.path, "--config-dir", "conf")
+    assert broken.weights == whole.weights
+
+
+@pytest.mark.parametrize(
+    ("backend", "optimizer"), [("torch", "torch.optim.NAdam"), ("tensorflow", "keras.optimizers.Nadam")]
+)
+def test_an_own_optimizer_resumes_exactly(own, cli, backend, optimizer):
+    words = [f"optimizer._target_={optimizer}", "trainer.batch_size=48"]
+    whole, halves = (own(*words, f"trainer.epochs={n}", model=backend) for n in (4, 2))
+    assert halves.weights != whole.weights
+    cli("resume", halves.path, "trainer.epochs=4", "--config-dir", "conf")
+    assert halves.weights == whole.weights
+    assert whole.history["lr"][0] == {"torch": 2e-3, "tensorflow": 1e-3}[backend]
+
+
+@pytest.mark.parametrize(
+    ("backend", "optimizer"), [("torch", "torch.optim.SGD"), ("tensorflow", "keras.optimizers.SGD")]
+)
+def test_an_own_optimizer_gets_its_arguments_the_rate_and_the_clipped_gradient(own, backend, optimizer):
+    words = ["optimizer=sgd", "optimizer.lr=0.05", "optimizer.momentum=0.5", "optimizer.clip=0.5", "model.l2=0.1"]
+    words += ["trainer.epochs=3", "trainer.batch_size=48"]
+    mine, built_in = (own(*words, *more, model=backend) for more in ([f"optimizer._target_={optimizer}"], []))
+    assert mine.history.to_numpy() == pytest.approx(built_in.history.to_numpy(), rel=1e-4)
+
+
+def test_nested_targets_are_built_and_loading_trusts_only_layers(own):
+    words = ["model._target_=my_torch.Embedded", "trainer.epochs=1"]
+    layer = own(*words, "model.activation._target_=torch.nn.LeakyReLU", "model.activation.negative_slope=0.5")
+    function = own(*words, "model.activation={_target_:torch.tanh,_partial_:true}")
+    IMPORTED.clear()  # as in a new process
+    embedded = sys.modules["my_torch"].Embedded
+    assert tercet.load(layer.path, embedded).predictor.parts[0]._network.module.activation.negative_slope == 0.5
+    with pytest.raises(tercet.ConfigError, match=r"--allow torch\.tanh"):
+        tercet.load(function.path, embedded)
+    assert len(tercet.load(function.path, embedded, allow=["torch.tanh"]).predict(mixed_table(5))) == 5
+
+
+@pytest.mark.parametrize("words", [["model=torch"], ["experiment=mine"], ["--config-name", "mine"]])
+def test_a_config_in_the_folder_conf_is_pointed_out(cli, words):
+    Path("conf/experiment").mkdir()
+    for file in ("conf/experiment/mine.yaml", "conf/mine.yaml"):
+        Path(file).touch()
+    assert "--config-dir conf" in cli("train", *words, status=2).err
 
 
 def test_the_example(train, cli):
