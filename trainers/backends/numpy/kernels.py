@@ -10,7 +10,7 @@ from tercet.trainers.backends.numpy.compiling import compiled, kernel
 from tercet.trainers.backends.numpy.functions import flush
 from tercet.trainers.backends.numpy.handover import CLOSED, Handover, finish, next_task, offer, take_back
 from tercet.trainers.backends.numpy.losses import NumberedLoss, loss_and_derivatives
-from tercet.trainers.backends.numpy.network import TILE_ROWS, Layout, backward, forward, layer_parts, matrix
+from tercet.trainers.backends.numpy.network import TILE_ROWS, WeightLayout, backward, forward, layer_parts, matrix
 from tercet.trainers.coefficients import adam_coefficients
 
 FORMULAS: list[Any] = [rules.clip_factor, rules.sgd, rules.adam, adam_coefficients]
@@ -59,7 +59,7 @@ class Workspace(NamedTuple):
 
 @kernel
 def train_epoch(
-    network: Layout,
+    network: WeightLayout,
     data: Data,
     member: MemberArrays,
     epoch: Epoch,
@@ -84,7 +84,7 @@ def train_epoch(
 
 @kernel
 def assist(
-    network: Layout, data: Data, member: MemberArrays, epoch: Epoch, workspace: Workspace, handover: Handover
+    network: WeightLayout, data: Data, member: MemberArrays, epoch: Epoch, workspace: Workspace, handover: Handover
 ) -> None:
     """Work on what `train_epoch` offers, until the handover is closed."""
     while True:
@@ -95,7 +95,7 @@ def assist(
 
 
 @kernel
-def predict(network: Layout, data: Data, weights: Array, rows: Array, outputs: Array, scratch: Array) -> None:
+def predict(network: WeightLayout, data: Data, weights: Array, rows: Array, outputs: Array, scratch: Array) -> None:
     for start in range(0, len(rows), TILE_ROWS):
         tile = forward(
             network, weights, data.x, rows[start : start + TILE_ROWS], matrix(data.noise, 0, 0, 0), 0.0, scratch
@@ -107,7 +107,7 @@ def predict(network: Layout, data: Data, weights: Array, rows: Array, outputs: A
 
 @compiled
 def part_gradient(
-    network: Layout, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, workspace: Workspace
+    network: WeightLayout, data: Data, member: MemberArrays, epoch: Epoch, step: int, part: int, workspace: Workspace
 ) -> float:
     """The loss of a part of a batch. Its gradient is left in the workspace."""
     rows, row_weights = epoch.rows[step], epoch.row_weights[step]
@@ -142,7 +142,7 @@ def add(term: Array, total: Array) -> None:
 
 
 @compiled
-def update(network: Layout, member: MemberArrays, gradient: Array, rate: float, step: int) -> None:
+def update(network: WeightLayout, member: MemberArrays, gradient: Array, rate: float, step: int) -> None:
     weights, first, second, real = member.weights, member.first, member.second, gradient.dtype.type
     for i in range(len(member.penalty)):
         gradient[i] += real(2) * member.penalty[i] * weights[i]

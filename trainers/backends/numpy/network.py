@@ -20,7 +20,7 @@ RELU, TANH, GELU = range(len(ACTIVATIONS))
 TILE_ROWS = 512
 
 
-class Layout(NamedTuple):
+class WeightLayout(NamedTuple):
     """A `Shape` in types that numba takes."""
 
     widths: Array
@@ -29,11 +29,11 @@ class Layout(NamedTuple):
     activation: int
 
 
-def describe(shape: Shape) -> Layout:
+def describe(shape: Shape) -> WeightLayout:
     widths = np.array(shape.widths)
     starts = np.cumsum([0, *((widths[:-1] + 1) * widths[1:])])
     embedded_columns = np.arange(shape.d_in - shape.n_embedded, shape.d_in, dtype=np.uint32).repeat(shape.n_frequencies)
-    return Layout(widths, starts, embedded_columns, ACTIVATIONS.index(shape.activation))
+    return WeightLayout(widths, starts, embedded_columns, ACTIVATIONS.index(shape.activation))
 
 
 def scratch_size(shape: Shape) -> tuple[int, int]:
@@ -47,26 +47,26 @@ def matrix(flat: Array, start: int, n_rows: int, n_columns: int) -> Array:
 
 
 @compiled
-def layer_parts(network: Layout, flat: Array, layer: int) -> tuple[Array, Array]:
+def layer_parts(network: WeightLayout, flat: Array, layer: int) -> tuple[Array, Array]:
     d_from, d_to, end = network.widths[layer], network.widths[layer + 1], network.starts[layer + 1]
     return matrix(flat, network.starts[layer], d_from, d_to), flat[end - d_to : end]
 
 
 @compiled
-def layer_scratch(network: Layout, scratch: Array, layer: int, n_rows: int) -> tuple[Array, Array]:
+def layer_scratch(network: WeightLayout, scratch: Array, layer: int, n_rows: int) -> tuple[Array, Array]:
     """The values that enter a layer, and their slopes by the sums they came from."""
     width = network.widths[layer]
     return matrix(scratch[2 * layer], 0, n_rows, width), matrix(scratch[2 * layer + 1], 0, n_rows, width)
 
 
 @compiled
-def embedding_parts(network: Layout, flat: Array) -> tuple[Array, Array, Array]:
+def embedding_parts(network: WeightLayout, flat: Array) -> tuple[Array, Array, Array]:
     parts = matrix(flat, network.starts[-1], 3, len(network.embedded_columns))
     return parts[0], parts[1], parts[2]
 
 
 @compiled
-def embedding_scratch(network: Layout, scratch: Array, n_rows: int) -> tuple[Array, Array, Array]:
+def embedding_scratch(network: WeightLayout, scratch: Array, n_rows: int) -> tuple[Array, Array, Array]:
     """Each periodic feature's input times 2π, its sine and its cosine."""
     n = len(network.embedded_columns)
     return matrix(scratch[-3], 0, n_rows, n), matrix(scratch[-2], 0, n_rows, n), matrix(scratch[-1], 0, n_rows, n)
@@ -74,7 +74,7 @@ def embedding_scratch(network: Layout, scratch: Array, n_rows: int) -> tuple[Arr
 
 @compiled
 def forward(
-    network: Layout, weights: Array, x: Array, rows: Array, noise: Array, dropout: float, scratch: Array
+    network: WeightLayout, weights: Array, x: Array, rows: Array, noise: Array, dropout: float, scratch: Array
 ) -> Array:
     """The outputs (n, d_out) of these rows. They lie in `scratch`, with all that `backward` needs."""
     n_rows, n_layers = len(rows), len(network.widths) - 1
@@ -99,7 +99,7 @@ def forward(
 
 
 @compiled
-def backward(network: Layout, weights: Array, n_rows: int, scratch: Array, gradient: Array) -> None:
+def backward(network: WeightLayout, weights: Array, n_rows: int, scratch: Array, gradient: Array) -> None:
     """Fill `gradient`, given the loss's slopes in place of the outputs. Each layer's slopes replace its values."""
     n_layers = len(network.widths) - 1
     deltas, slopes = layer_scratch(network, scratch, n_layers, n_rows)
@@ -126,7 +126,7 @@ def gather(x: Array, rows: Array, n_columns: int, values: Array) -> None:
 
 
 @compiled
-def embed(network: Layout, weights: Array, x: Array, rows: Array, values: Array, scratch: Array) -> None:
+def embed(network: WeightLayout, weights: Array, x: Array, rows: Array, values: Array, scratch: Array) -> None:
     frequency, phase, amplitude = embedding_parts(network, weights)
     inputs, sines, cosines = embedding_scratch(network, scratch, len(rows))
     columns, tau = network.embedded_columns, x.dtype.type(math.tau)
@@ -141,7 +141,7 @@ def embed(network: Layout, weights: Array, x: Array, rows: Array, values: Array,
 
 
 @compiled
-def embed_backward(network: Layout, weights: Array, deltas: Array, scratch: Array, gradient: Array) -> None:
+def embed_backward(network: WeightLayout, weights: Array, deltas: Array, scratch: Array, gradient: Array) -> None:
     amplitude = embedding_parts(network, weights)[2]
     by_frequency, by_phase, by_amplitude = embedding_parts(network, gradient)
     inputs, sines, cosines = embedding_scratch(network, scratch, len(deltas))
