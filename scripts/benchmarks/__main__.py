@@ -4,7 +4,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, calls, commands, epochs, growth, likelihoods, linear, sweeps, tables
+from benchmarks import accuracy, arena, calls, commands, epochs, growth, likelihoods, linear, sweeps, tables
 
 BENCHMARKS = {
     "recipe": linear.recipe,
@@ -23,10 +23,13 @@ BENCHMARKS = {
     "mlp": accuracy.mlp,
     "ensemble": accuracy.ensemble,
     "unseen": accuracy.unseen_tables,
+    "arena": arena.arena,
+    "arena-unseen": arena.unseen_tables,
+    "arena-sizes": arena.sizes,
     "growth": growth.tenfold,
 }
 
-listing = "\n".join(f"  {name:<12}{function.__doc__}" for name, function in BENCHMARKS.items())
+listing = "\n".join(f"  {name:<14}{function.__doc__}" for name, function in BENCHMARKS.items())
 parser = argparse.ArgumentParser("scripts/benchmark", epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run (default: all)")
 parser.add_argument("--tables", type=Path, help="a folder with meta.json, NAME.train.csv.gz and NAME.test.csv.gz")

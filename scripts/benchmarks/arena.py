@@ -51,12 +51,12 @@ LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 def arena():
     """model=ensemble on tables with text, many levels and dates, against skrub and LightGBM"""
-    _compare((name, files, facts) for name, files, facts in accuracy.benchmark_tables() if name in BEST_PEER)
+    _compare((table for table in accuracy.benchmark_tables() if table[0] in BEST_PEER), accuracy.SEEDS)
 
 
 def unseen_tables():
-    """the same on tables that no setting was chosen on"""
-    _compare(_unseen())
+    """the same on tables that no setting was chosen on, with one seed"""
+    _compare(_unseen(), accuracy.SEEDS[:1])
 
 
 def sizes():
@@ -97,7 +97,7 @@ def _unseen():
         yield name, accuracy.split_files(name, table), facts
 
 
-def _compare(tables):
+def _compare(tables, seeds):
     import tercet
     from benchmarks.peers import skrub_lightgbm
 
@@ -106,7 +106,7 @@ def _compare(tables):
     ratios = []
     for name, (train_file, test_file), facts in tables:
         found = []
-        for seed in accuracy.SEEDS:
+        for seed in seeds:
             settings = ["model=ensemble", f"seed={seed}", f"data.test_path={test_file}", "report=false"]
             started = time.perf_counter()
             result = tercet.train(train_file, facts["target"], settings).result
