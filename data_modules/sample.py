@@ -7,7 +7,7 @@ import numpy as np
 from tercet.data_modules.dataset import PARTS, Dataset, per_dataset
 from tercet.data_modules.table import Array, Values
 
-ROWS_PER_PART = 2000
+ROWS_PER_PART, JUDGED_ROWS = 2000, 6000
 MAX_CELLS = 2_000_000
 
 
@@ -18,6 +18,10 @@ class Sample:
     y: Array
     outputs: Array  # (rows, d_out), as Predictor.outputs gives them
     columns: dict[str, Values]
+
+    def __getitem__(self, places: Array) -> "Sample":
+        columns = {name: values[places] for name, values in self.columns.items()}
+        return Sample(self.rows[places], self.part[places], self.y[places], self.outputs[places], columns)
 
 
 def spread_rows(wanted: Array, limit: int) -> Array:
@@ -34,10 +38,34 @@ def spread_rows(wanted: Array, limit: int) -> Array:
 @per_dataset
 def sample_mask(dataset: Dataset) -> Array:
     """Some rows of each part, and outliers in their true proportion to the training rows."""
-    limit = max(100, min(ROWS_PER_PART, MAX_CELLS // (3 * max(len(dataset.inputs), 1))))
-    mask = np.zeros(len(dataset.part), dtype=bool)
+    limit, mask = _affordable(dataset, ROWS_PER_PART), np.zeros(len(dataset.part), dtype=bool)
     for name, part in PARTS.items():
         wanted = dataset.part == part
         wanted[dataset.outliers] = name == "train"
         mask[spread_rows(wanted, limit)] = True
     return mask
+
+
+@per_dataset
+def judged_mask(dataset: Dataset) -> Array | None:
+    """More of the rows that judge the run, with as many of each class as can be. None if the sample has them all."""
+    wanted = dataset.part == dataset.judged_part
+    if np.count_nonzero(wanted) <= _affordable(dataset, ROWS_PER_PART):
+        return None
+    room, mask = _affordable(dataset, JUDGED_ROWS), np.zeros(len(wanted), dtype=bool)
+    if not dataset.target.classes:
+        mask[spread_rows(wanted, room)] = True
+        return mask
+    rows, random = np.flatnonzero(wanted), np.random.default_rng(0)
+    classes = dataset.y[rows].astype(np.int16)
+    by_class = np.split(rows[np.argsort(classes, kind="stable")], np.cumsum(np.bincount(classes))[:-1])
+    for n_done, members in enumerate(sorted(by_class, key=len)):  # what a rare class leaves goes to the others
+        n_taken = min(len(members), max(room // (len(by_class) - n_done), 1))
+        mask[random.choice(members, n_taken, replace=False)] = True
+        room -= n_taken
+    return mask
+
+
+def _affordable(dataset: Dataset, n_rows: int) -> int:
+    """Fewer rows of a wide table."""
+    return max(100, min(n_rows, MAX_CELLS // (3 * max(len(dataset.inputs), 1))))

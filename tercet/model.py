@@ -12,10 +12,12 @@ from tercet.data_modules.table import Array, Labels, Values, concatenate
 from tercet.errors import ConfigError
 from tercet.prediction import Prediction
 from tercet.storage.model_files import find_model, load_model
+from tercet.storage.row_files import with_background
 from tercet.trainers.metrics import Metrics, predicted_classes, probabilities
 from tercet.trainers.own.part import OwnPart
 from tercet.trainers.own.user_code import Factory, import_class
 from tercet.trainers.predictor import Predictor
+from tercet.trainers.shapley import Explanation
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,8 +46,8 @@ class Model:
     >>> model.predict({"Region": "North", "Price": 12.5})
     """
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
+    def __init__(self, predictor: Predictor, run_folder: Path | None = None) -> None:
+        self.predictor, self.run_folder = predictor, run_folder
 
     @property
     def target(self) -> str:
@@ -178,6 +180,34 @@ class Model:
         index = table.index if isinstance(table, pd.DataFrame) else None
         return pd.DataFrame({name: plain(name, values) for name, values in columns.items()}, index).infer_objects()
 
+    def explain(self, table: Any, progress: bool = True) -> "pd.DataFrame":
+        """Split each row's prediction into Shapley values of the table's columns. It warns as `predict` does.
+
+        They are exact for a linear model, and otherwise estimated with a fixed seed. They always add up.
+
+        Parameters
+        ----------
+        table : DataFrame, dict, str or Path
+            The rows to explain, in any form that `Model` takes.
+        progress : bool, default=True
+            Whether work that takes more than a few seconds shows a bar on stderr.
+
+        Returns
+        -------
+        DataFrame
+            `baseline`, and `effect_<column>` for each of `features`. A row's sum is its prediction; with a log link or
+            a log target, its logarithm; of two classes, the log odds of the positive one; and of more, those of the
+            predicted one. It has the index of a pandas `table`.
+        """
+        import pandas as pd
+
+        prediction = Prediction(with_background(self.predictor, self.run_folder), table)
+        empty = Explanation(np.empty(0), np.empty((0, len(self.features))))
+        pieces = [empty, *(explanation for _, explanation in prediction.explanations(progress))]
+        prediction.warn(stacklevel=3)
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        return pd.DataFrame(Explanation.join(pieces).as_columns(self.features), index)
+
     def evaluate(self, table: Any) -> Metrics:
         """Score the model on rows whose target is known. It warns as `predict` does.
 
@@ -238,7 +268,8 @@ def load(path: str | Path, model_class: Factory | None = None, allow: Iterable[s
     """
     for name in allow:
         import_class(name)
-    predictor = load_model(find_model(Path(path).expanduser()), model_class)
+    folder = find_model(Path(path).expanduser())
+    predictor = load_model(folder, model_class)
     if isinstance(part := predictor.parts[0], OwnPart):
         part.check_class()
-    return Model(predictor)
+    return Model(predictor, folder.absolute().parent)

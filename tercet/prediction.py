@@ -1,5 +1,6 @@
 """Applies a saved model to a new table, chunk by chunk, and notes what is doubtful about each row."""
 
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -29,11 +30,13 @@ from tercet.errors import ConfigError, DataError, nearest
 from tercet.storage.row_files import prediction_columns
 from tercet.trainers.metrics import Metrics, Piece
 from tercet.trainers.predictor import Predictor
+from tercet.trainers.shapley import Explainer, Explanation
 
 # A value is out of range when it lies beyond the training values by this share of their range.
 FAR = 0.5
 NO_PREDICTION, OUT_OF_RANGE, BY_WORDS = "no prediction", "out of range", "unseen, read by its words"
 MAX_LISTED = 20  # columns in a message
+PROGRESS_DELAY = 3  # seconds
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,22 @@ class Prediction:
             )
         self.counts[NO_PREDICTION] += int(unusable.sum())
         return columns | {"notes": _notes(predicted.doubts, unusable)}
+
+    def explanations(self, progress: bool = True) -> Iterator[tuple[Predicted, Explanation]]:
+        """For each chunk. After some seconds, `progress` shows on stderr."""
+        from tqdm import tqdm
+
+        explainer, interval = Explainer(self._predictor), 0.2 if sys.stderr.isatty() else 5
+        options = {"delay": PROGRESS_DELAY, "mininterval": interval, "leave": False, "disable": not progress}
+        with tqdm(desc="Explaining", total=self.table.n_rows, unit=" rows", **options) as bar:
+            for predicted in self.chunks():
+                pieces = []
+                for piece in explainer.explain(predicted.columns):
+                    pieces.append(piece)
+                    bar.update(len(piece.baseline))
+                explanation, unusable = Explanation.join(pieces), np.isnan(predicted.outputs[:, 0])
+                explanation.baseline[unusable] = explanation.effects[unusable] = np.nan
+                yield predicted, explanation
 
     def evaluate(self) -> tuple[Metrics, dict[str, int]]:
         """The metrics, and the rows by what became of them."""

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tercet.data_modules.encoding.background import Background
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Exposure
 from tercet.data_modules.encoding.scaling import Scaling
@@ -18,7 +19,7 @@ from tercet.trainers.shape import Shape, forward
 
 # The rows that go through a network at once take about this many numbers, to stay in the cache.
 FORWARD_CELLS = 2**17
-COST_OF_COSINE = 300  # in multiplications
+COST_OF_COSINE, COST_OF_INPUT = 300, 60  # in multiplications
 
 
 class ModelPart(Protocol):
@@ -33,6 +34,9 @@ class ModelPart(Protocol):
 
     def outputs(self, x: Array) -> Array:
         """(members, rows, d_out) of encoded and scaled rows."""
+
+    def select(self, members: Array) -> "ModelPart":
+        """With only these of its members."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +80,17 @@ class Networks:
     def _exact_weights(self) -> Array:
         return self.weights.astype(np.float64)
 
+    def select(self, members: Array) -> "Networks":
+        return replace(self, weights=self.weights[members])
+
     def outputs(self, x: Array) -> Array:
         if self.shape.is_linear:
             return forward(self.shape, self._exact_weights, x)
+        members = self.weights if x.dtype == self.weights.dtype else self._exact_weights
 
         def of_piece(piece: Array) -> Array:
             inputs = self.view.inputs(piece) if self.view else piece
-            return np.array([forward(self.shape, weights, inputs) for weights in self._exact_weights])
+            return np.array([forward(self.shape, weights, inputs) for weights in members])
 
         pieces = np.array_split(x, -(-len(x) * max(self.shape.widths) // FORWARD_CELLS))
         return np.concatenate(list(in_threads(of_piece, pieces)), axis=1)
@@ -102,6 +110,7 @@ class Predictor:
     target_scaling: Scaling | None = None  # undone on each member's outputs
     blend: Array | None = None  # each member's weight; they add up to 1, and are equal by default
     interval: Interval | None = None
+    background: Background | None = None  # models of format 1 have none
 
     def with_threshold(self, threshold: float) -> "Predictor":
         return replace(self, scorer=self.scorer.with_threshold(threshold))
@@ -109,6 +118,11 @@ class Predictor:
     @property
     def d_out(self) -> int:
         return self.scorer.target.d_out
+
+    @property
+    def cost(self) -> float:
+        """About how many multiplications a row takes."""
+        return sum(part.cost for part in self.parts) + COST_OF_INPUT * len(self.encoder.names)
 
     @cached_property
     def member_weights(self) -> Array:
@@ -126,11 +140,11 @@ class Predictor:
         last = self.encoder.features[-1]
         return last.column if isinstance(last, Exposure) else None
 
-    def member_outputs(self, x: Array) -> Array:
+    def member_outputs(self, x: Array, dtype: str = "float64") -> Array:
         """(members, rows, d_out) of encoded rows."""
         x, log_exposure = (x[:, :-1], x[:, -1:]) if self.exposure_column else (x, None)
         if self.scaling is not None:
-            x = np.ascontiguousarray(self.scaling.apply(x))
+            x = np.ascontiguousarray(self.scaling.apply(x), dtype)
         by_part = [part.outputs(x) for part in self.parts]
         outputs = by_part[0] if len(by_part) == 1 else np.concatenate(by_part)
         outputs = self.target_scaling.undo(outputs) if self.target_scaling else outputs
@@ -143,3 +157,7 @@ class Predictor:
     def outputs(self, x: Array) -> Array:
         """(rows, d_out): values or logits."""
         return self.blended(self.member_outputs(x))
+
+    def quick_outputs(self, x: Array) -> Array:
+        """For estimates. Members whose outputs are on the scale of training lose little in float32."""
+        return self.blended(self.member_outputs(x, "float32" if self.target_scaling else "float64"))

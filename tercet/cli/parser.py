@@ -82,6 +82,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
         "--output", "-o", type=Path, metavar="OUT", help=".csv, .parquet or .xlsx (default: print CSV)"
     )
     predict.add_argument("--interval", type=float, nargs="?", const=0.9, metavar="LEVEL", help="add lower and upper")
+    predict.add_argument("--explain", action="store_true", help="add a baseline, and each column's effect")
     evaluate = add("evaluate", "predicting", "score a model on a table that has the target", run=True)
     add_words(evaluate, "FILE", "a table; then, if needed, data.separator=... and the other reading keys")
     evaluate.add_argument("--json", action="store_true", help="print JSON")

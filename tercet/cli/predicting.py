@@ -13,22 +13,25 @@ from tercet.data_modules.reading import files_of
 from tercet.data_modules.reading.arrays import from_strings, to_strings
 from tercet.data_modules.reading.typing.native import native_kind
 from tercet.data_modules.sources import fingerprint
-from tercet.data_modules.table import ReadOptions, fold
+from tercet.data_modules.table import ReadOptions, Values, fold
 from tercet.data_modules.writing import write_table
 from tercet.errors import ConfigError, StorageError
 from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
 from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
 from tercet.storage.model_files import find_model, load_model
-from tercet.storage.row_files import as_arrow
-from tercet.terminal.text import notice, table, visible
+from tercet.storage.row_files import as_arrow, with_background
+from tercet.terminal.explanations import describe_row
+from tercet.terminal.text import notice, say, table, visible
 from tercet.trainers.own.user_code import import_class
+from tercet.trainers.predictor import Predictor
 
 READING_KEYS = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
 
 
 def predict(arguments: Namespace) -> None:
-    predictor = _load(arguments).predictor
+    model = _load(arguments)
+    predictor = with_background(model.predictor, model.run_folder) if arguments.explain else model.predictor
     if not (arguments.row or arguments.words) or (arguments.row and not all(map(_is_setting, arguments.words))):
         raise ConfigError("Give either a FILE, or one row as --row COLUMN=VALUE ...")
     source, options = _row(arguments, list(predictor.types)) if arguments.row else _file(arguments.words)
@@ -38,12 +41,23 @@ def predict(arguments: Namespace) -> None:
     if output and output.name in (PREDICTIONS, HISTORY, TRIALS) and output.with_name(RESULT).exists():
         raise ConfigError(f"--output {output} belongs to that run, and is never overwritten. Choose another name.")
     prediction = Prediction(predictor, source, options, arguments.interval)
-    batches = _joined(prediction)
-    write_table(map(_for_terminal, batches) if output is None and sys.stdout.isatty() else batches, output)
+    in_words = arguments.explain and arguments.row
+    added = (
+        _explained(prediction, predictor, in_words)
+        if arguments.explain
+        else map(prediction.columns, prediction.chunks())
+    )
+    batches = _joined(prediction, added)
+    if in_words and not output:
+        notes = next(batches).columns[-1].to_pylist()[0]
+        where = f"({notes})"
+    else:
+        write_table(map(_for_terminal, batches) if output is None and sys.stdout.isatty() else batches, output)
+        where = "See the notes column."
     n_rows = prediction.table.n_rows
     if skipped := [f"{count:,} {reason}" for reason, count in prediction.table.skipped.items() if count]:
         notice(f"Note: Skipped lines: {', '.join(skipped)}.")
-    _note_doubts(prediction, "See the notes column.")
+    _note_doubts(prediction, where)
     if output:
         notice(f"Wrote {n_rows:,} rows to {output}")
 
@@ -124,10 +138,22 @@ def _row(arguments: Namespace, names: list[str]) -> tuple[dict[str, list[str]], 
     return row, _read_options(settings)
 
 
-def _joined(prediction: Prediction) -> Iterator[Any]:
+def _explained(prediction: Prediction, predictor: Predictor, in_words: bool) -> Iterator[dict[str, Values]]:
+    """The new columns of each chunk. `in_words` also prints the explanation of its one row."""
+    names = predictor.encoder.columns
+    for predicted, explanation in prediction.explanations():
+        columns = prediction.columns(predicted)
+        notes = columns.pop("notes")
+        if in_words:
+            row, baseline = {name: predicted.columns[name] for name in names}, float(explanation.baseline[0])
+            say(describe_row(predictor.scorer.target, row, predicted.outputs, baseline, explanation.effects[0]))
+        yield columns | explanation.as_columns(names) | {"notes": notes}
+
+
+def _joined(prediction: Prediction, new_columns: Iterator[dict[str, Values]]) -> Iterator[Any]:
     """The input's cells as they were, then the new columns, under names that the input does not have."""
-    for cells, predicted in zip(prediction.table.cells(), prediction.chunks(), strict=True):
-        added, names = as_arrow(prediction.columns(predicted)), cells.column_names
+    for cells, columns in zip(prediction.table.cells(), new_columns, strict=True):
+        added, names = as_arrow(columns), cells.column_names
         for name in added.column_names:
             taken, free, number = set(map(fold, names)), name, 1
             while fold(free) in taken:

@@ -100,8 +100,7 @@ class Record:
         save_model(outcome.predictor, self.folder / MODEL)
         target = outcome.predictor.scorer.target
         written = save_predictions(self.folder, trial.dataset, target, outcome.scores.outputs, outcome.out_of_fold)
-        if outcome.scores.sample:
-            save_sample(self.folder, outcome.scores.sample, trial.fits[MAIN].encoding, trial.dataset)
+        save_sample(self.folder, outcome.scores, trial.fits[MAIN].encoding, trial.dataset)
         self._logbook.end_curves(curve_ends(outcome.result))
         self._logbook.add_events(
             board.score_events(outcome.result, trial, self._is_trial)

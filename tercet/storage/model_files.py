@@ -59,6 +59,7 @@ def save_model(predictor: Predictor, folder: Path) -> None:
         **_pack_parts(predictor, packer),
         "target_scaling": packer.pack(predictor.target_scaling, "target_scaling"),
         "interval": packer.pack(predictor.interval, "interval"),
+        "background": packer.pack(predictor.background, "background"),
     }
     content = safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in packer.tensors.items()})
     with writing(folder):
@@ -132,6 +133,7 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             target_scaling=unpack({}, "target_scaling", Scaling) if "target_scaling.scale" in tensors else None,
             blend=tensors.get("blend"),
             interval=unpack(description.get("interval"), "interval"),
+            background=unpack(description.get("background"), "background"),
         )
         if not isinstance(parts[0], OwnPart):
             _try_on_empty_row(predictor)

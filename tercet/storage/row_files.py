@@ -1,6 +1,7 @@
 """The files of a run that hold rows of the table: predictions.csv, and the sample that the report draws from."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +10,21 @@ import safetensors.numpy
 
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import TEST, TRAIN, VALID, Dataset
+from tercet.data_modules.encoding.background import EncodedMeans, StoredColumn, TypicalRows
 from tercet.data_modules.encoding.matrix import Encoding, scaled_targets
 from tercet.data_modules.sample import Sample, spread_rows
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.data_modules.writing import arrow_column, write_table
+from tercet.errors import StorageError
 from tercet.storage.folder import PREDICTIONS, reading, write_file
 from tercet.trainers.metrics import predicted_classes, probabilities
-from tercet.trainers.scoring import HeldOut
+from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import HeldOut, Scores
 
 MAX_PREDICTIONS = 100_000
 N_SCALED_ROWS = 5
 SAMPLE = "sample.safetensors"
+JUDGED = "judged."  # before the names of the second sample in that file
 
 
 def prediction_columns(target: Target, outputs: Array) -> dict[str, Values]:
@@ -58,19 +63,23 @@ def save_predictions(
     return {"held_out": int(n_held), "written": len(rows)}
 
 
-def save_sample(folder: Path, sample: Sample, encoding: Encoding, dataset: Dataset) -> None:
+def save_sample(folder: Path, scores: Scores, encoding: Encoding, dataset: Dataset) -> None:
+    assert scores.sample
+    tensors = _sample_tensors(scores.sample) | _scaled_rows(scores.sample, encoding, dataset)
+    if scores.judged:
+        tensors |= {JUDGED + name: tensor for name, tensor in _sample_tensors(scores.judged).items()}
+    if scores.confusion is not None:
+        tensors["confusion"] = scores.confusion
+    contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+    write_file(folder / SAMPLE, safetensors.numpy.save(contiguous))
+
+
+def _sample_tensors(sample: Sample) -> dict[str, Array]:
+    stored = {name: StoredColumn.from_values(values) for name, values in sample.columns.items()}
+    index = json.dumps({name: column.levels for name, column in stored.items()}).encode()
     tensors = {"rows": sample.rows, "part": sample.part, "y": sample.y, "outputs": sample.outputs}
-    index: dict[str, list[str] | None] = {}
-    for number, (name, values) in enumerate(sample.columns.items()):
-        if isinstance(values, Labels):
-            used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
-            index[name], stored = [values.levels[code] for code in used[1:]], (codes[:-1] - 1).astype(np.int32)
-        else:
-            index[name], stored = None, values.view(np.int64) if values.dtype.kind == "M" else values
-        tensors[f"column{number}"] = stored
-    tensors["index"] = np.frombuffer(json.dumps(index).encode(), np.uint8)
-    tensors |= _scaled_rows(sample, encoding, dataset)
-    write_file(folder / SAMPLE, safetensors.numpy.save({key: np.ascontiguousarray(of) for key, of in tensors.items()}))
+    tensors |= {f"column{number}": column.numbers for number, column in enumerate(stored.values())}
+    return tensors | {"index": np.frombuffer(index, np.uint8)}
 
 
 def _scaled_rows(sample: Sample, encoding: Encoding, dataset: Dataset) -> dict[str, Array]:
@@ -89,12 +98,36 @@ def load_scaled_rows(folder: Path) -> tuple[Array, dict[str, Values]]:
         return file.get_tensor("scaled_rows"), dict(zip(names, file.get_tensor("scaled").T, strict=True))
 
 
-def load_sample(folder: Path) -> Sample:
-    with reading(folder / SAMPLE):
-        tensors = safetensors.numpy.load((folder / SAMPLE).read_bytes())
-        columns: dict[str, Values] = {}
-        for number, (name, levels) in enumerate(json.loads(tensors["index"].tobytes()).items()):
-            stored = tensors[f"column{number}"]
-            dates_or_numbers = stored.view("datetime64[s]") if stored.dtype == np.int64 else stored
-            columns[name] = dates_or_numbers if levels is None else Labels(stored, levels)
-        return Sample(tensors["rows"], tensors["part"], tensors["y"], tensors["outputs"], columns)
+def load_sample(folder: Path, prefix: str = "") -> Sample:
+    with reading(folder / SAMPLE), safetensors.safe_open(folder / SAMPLE, "numpy") as file:
+        index = json.loads(file.get_tensor(f"{prefix}index").tobytes())
+        columns = {
+            name: StoredColumn(file.get_tensor(f"{prefix}column{number}"), levels).values
+            for number, (name, levels) in enumerate(index.items())
+        }
+        rows, part, y, outputs = (file.get_tensor(prefix + name) for name in ("rows", "part", "y", "outputs"))
+        return Sample(rows, part, y, outputs, columns)
+
+
+def load_judged(folder: Path) -> tuple[Sample | None, Array | None]:
+    """The `judged` rows and the `confusion` of the run's `Scores`. Format 1 has neither."""
+    with reading(folder / SAMPLE), safetensors.safe_open(folder / SAMPLE, "numpy") as file:
+        names = file.keys()
+        confusion = file.get_tensor("confusion") if "confusion" in names else None
+    return load_sample(folder, JUDGED) if f"{JUDGED}index" in names else None, confusion
+
+
+def with_background(predictor: Predictor, run_folder: Path | None) -> Predictor:
+    """A model of format 1 has no background for explanations, but the sample of its run gives one."""
+    if predictor.background is not None:
+        return predictor
+    sample, encoder = (
+        load_sample(run_folder) if run_folder and (run_folder / SAMPLE).exists() else None,
+        predictor.encoder,
+    )
+    if not sample or not sample.columns.keys() >= set(encoder.columns):
+        raise StorageError(f"This model is of format 1, so explaining it needs the {SAMPLE} of its run beside model/.")
+    train = sample[np.flatnonzero(sample.part == TRAIN)]
+    if predictor.line:
+        return replace(predictor, background=EncodedMeans(encoder.encode(train.columns).mean(axis=0)))
+    return replace(predictor, background=TypicalRows.like(train.columns, train.y, encoder))

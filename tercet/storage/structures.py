@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.encoding import features
+from tercet.data_modules.encoding.background import EncodedMeans, StoredColumn, TypicalRows
 from tercet.data_modules.encoding.effects.terms import Effects, LevelTerm, NumberLevels, WordTerm
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.scaling import Scaling
@@ -35,6 +36,9 @@ KINDS: dict[str, Any] = {
     "vocabulary": Vocabulary,
     "encoder": Encoder,
     "scaling": Scaling,
+    "typical_rows": TypicalRows,
+    "column": StoredColumn,
+    "encoded_means": EncodedMeans,
     "networks": Networks,
     "shape": Shape,
     "view": View,

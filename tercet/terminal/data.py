@@ -83,13 +83,13 @@ def row_table(numbers: Array, columns: Mapping[str, Values]) -> Rows:
     places = np.union1d(np.arange(len(numbers))[:N_SHOWN_ROWS], np.arange(len(numbers))[-N_SHOWN_ROWS:])
     names = list(columns)
     shown = names if len(names) <= MAX_ROW_COLUMNS else names[: MAX_ROW_COLUMNS - 1] + names[-1:]
-    rows = [[int(numbers[place]) + 1, *(_cell(columns[name], place) for name in shown)] for place in places]
+    rows = [[int(numbers[place]) + 1, *(cell_text(columns[name], place) for name in shown)] for place in places]
     if len(rows) > N_SHOWN_ROWS and numbers[-1] - numbers[0] >= len(rows):
         rows.insert(N_SHOWN_ROWS, ["…", *[""] * len(shown)])
     return ["row", *shown], rows
 
 
-def _cell(values: Values, place: int) -> str:
+def cell_text(values: Values, place: int) -> str:
     if isinstance(values, Labels):
         return values.levels[values.codes[place]] if values.codes[place] >= 0 else ""
     if np.isnan(values[place]):

@@ -1,7 +1,7 @@
 """Boosted trees as arrays. Predicting with them does not need the library that grew them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,6 +47,15 @@ class Forest:
     @property
     def cost(self) -> float:
         return COST_OF_NODE * float(self.depths.sum())
+
+    def select(self, members: Array) -> "Forest":
+        d_out = self.start.shape[1]
+        member, output = np.divmod(self.places, d_out)
+        trees = np.isin(member, members)
+        places = (np.searchsorted(members, member[trees]) * d_out + output[trees]).astype(np.uint32)
+        return replace(
+            self, start=self.start[members], roots=self.roots[trees], depths=self.depths[trees], places=places
+        )
 
     def outputs(self, x: Array) -> Array:
         from tercet.trainers.ensemble.walking import add_leaves  # brings numba

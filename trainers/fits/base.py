@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset
+from tercet.data_modules.encoding.background import Background, typical_rows
 from tercet.data_modules.encoding.choosing import EncodingOptions
+from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Exposure
 from tercet.data_modules.encoding.matrix import Encoding, Matrix
 from tercet.data_modules.encoding.scaling import Scaling
@@ -199,7 +201,14 @@ class Fit(ABC):
         types, weight_column = dict(dataset.tables.main.types), dataset.named.get("weight")
         if exposure := dataset.named.get("exposure"):
             encoder = replace(encoder, features=(*encoder.features, Exposure(exposure)))
-        return Predictor(types, ranges, weight_column, encoder, scaling, tuple(parts), self.scorer)
+        background = self.background(encoder)
+        return Predictor(
+            types, ranges, weight_column, encoder, scaling, tuple(parts), self.scorer, background=background
+        )
+
+    def background(self, encoder: Encoder) -> Background:
+        """`encoder` is the predictor's, which may read more columns than the encoding."""
+        return typical_rows(self.dataset, encoder.features)
 
     def _more_metrics(self, matrix: Matrix) -> Callable[[Array], Metrics] | None:
         names = self.logged_metrics()

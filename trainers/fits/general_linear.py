@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.dataset import Dataset, per_dataset
+from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
 from tercet.data_modules.encoding.matrix import Matrix, fit_encoding, load_matrix
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
@@ -91,6 +91,11 @@ class GeneralLinearFit(LinearFit):
         table_rows = self._matrix.source[self._matrix.train]
         estimate = Estimate(self.dataset, self.encoding, path.problem, table_rows, self._unit, path.optimum, line)
         return sections | {"exact": estimate.section(self._errors, self._trained(progress))}
+
+    def means(self) -> Array:
+        x, weight = self._rows.x, self.dataset.weight
+        weight = np.ones(len(x)) if weight is None else weight[self.dataset.part == TRAIN]
+        return self.encoding.of_features.undo((weight / weight.sum()).astype(x.dtype) @ x)
 
     def deviations(self) -> Array:
         return np.asarray(np.sqrt(_column_variances(self._rows)) * self.encoding.of_features.scale)

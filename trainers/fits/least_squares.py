@@ -52,6 +52,9 @@ class LeastSquaresFit(LinearFit):
     def method(self) -> str:
         return "active set" if self._penalty.l1 else super().method
 
+    def means(self) -> Array:
+        return self._summary.mean[:-1]
+
     def deviations(self) -> Array:
         return self._summary.deviation[:-1]
 

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tercet.data_modules.dataset import TRAIN
+from tercet.data_modules.encoding.background import Background, EncodedMeans
+from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.matrix import Matrix
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
@@ -35,6 +38,17 @@ class LinearFit(Fit):
     @abstractmethod
     def deviations(self) -> Array:
         """Each encoded column's standard deviation in the training rows."""
+
+    @abstractmethod
+    def means(self) -> Array:
+        """Each encoded column's mean in the training rows, weighted by `data.weight`."""
+
+    def background(self, encoder: Encoder) -> Background:
+        means, exposure = self.means(), self.dataset.exposure
+        if exposure is not None:
+            means = np.append(means, np.log(exposure[self.dataset.part == TRAIN]).mean())
+        # Any further feature, such as a forecast, is not linear in its columns.
+        return EncodedMeans(means) if len(means) == len(encoder.names) else super().background(encoder)
 
     def choose_penalty(self, cross_validate: Callable[[], Penalty]) -> Penalty:
         model = self.settings.model

@@ -24,6 +24,9 @@ class OwnPart:
     def cost(self) -> float:
         return self.shape.n_weights
 
+    def select(self, members: Array) -> "OwnPart":
+        return self
+
     def check_class(self) -> None:
         """A missing or wrong class fails here, and not in the first prediction."""
         self.outputs(np.zeros((1, self.shape.d_in)))
