@@ -51,6 +51,10 @@ class Scorer:
         metrics = self._classification(pieces, names) if self.target.classes else self._regression(pieces)
         return {name: float(value) for name, value in metrics.items() if name in names}
 
+    def losses(self, outputs: Array, y: Array) -> Array:
+        """Of each row."""
+        return self.unit * self.loss.values(outputs / self.scale, self.target.forward(y) / self.scale)
+
     def _regression(self, pieces: Iterable[Piece]) -> Metrics:
         sums, origin = np.zeros(6), None
         for outputs, y, weight in pieces:
@@ -58,7 +62,7 @@ class Scorer:
             error, spread = self.target.backward(outputs[:, 0]) - y, y - origin
             squares = losses = error * error
             if self.loss != SquaredError() or self.target.transform:
-                losses = self.unit * self.loss.values(outputs / self.scale, self.target.forward(y) / self.scale)
+                losses = self.losses(outputs, y)
             terms = (losses, squares, np.abs(error), spread, spread * spread)
             sums += [len(y), *map(np.sum, terms)] if weight is None else [weight.sum(), *map(weight.dot, terms)]
         total, loss, sse, absolute, shift, variation = sums

@@ -49,6 +49,13 @@ class Explainer:
         assert predictor.background is not None
         self._predictor, self._background = predictor, predictor.background
 
+    @property
+    def row_cost(self) -> float:
+        """At most how many multiplications it takes to explain a row."""
+        if isinstance(self._background, EncodedMeans):
+            return self._predictor.cost
+        return sum(walks.orders.size * walks.predictor.cost for walks in self._walks)
+
     def explain(self, columns: Mapping[str, Values]) -> Iterator[Explanation]:
         """A few rows at a time, in at least one piece."""
         encoder = self._predictor.encoder

@@ -14,11 +14,11 @@ from tercet.inspection import describe_column
 from tercet.report import classification_sections, regression_sections
 from tercet.report.data_section import about, columns_table, outlier_boxes, relations, rows_table
 from tercet.report.effects_section import effect_tables
+from tercet.report.explanation_sections import dependence_galleries, explained_errors, importance_pictures
 from tercet.report.loss_curves import Curve, read_curves
 from tercet.report.numbers import readable, without_rounding_error
 from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, PageTable, Picture
 from tercet.report.pictures.curves import loss_curve
-from tercet.report.pictures.table import importance_bars
 from tercet.report.saved_run import SavedRun
 from tercet.report.summary import key_figures, repeat_blocks, result_sentence
 from tercet.storage.config_file import saved_config
@@ -29,7 +29,6 @@ from tercet.terminal.data import data_facts
 from tercet.terminal.results import Result, model_summary, score_table
 from tercet.terminal.text import counted
 
-MAX_BARS = 12
 MAX_CLASS_COLUMNS = 30
 UNFINISHED = {
     "running": "This run has not ended: it is still going, or it was killed.",
@@ -51,17 +50,18 @@ def run_page(folder: Path, result: Result) -> Page:
     run = SavedRun(folder, result, config, load_sample(folder))
     task = classification_sections if result["classes"] else regression_sections
     fit = task.fit_pictures(run)
-    pictures = [*fit[:-2], *curve, *_importance(run)]
+    pictures = [*fit[:-2], *curve, *importance_pictures(run)]
     sections = {
         "Result": [
             Gallery(pictures),
             PageTable(*score_table(result), "Scores"),
             Facts([("Model", model_summary(result))]),
         ],
-        "Errors": [Gallery(fit[-2:]), *task.error_tables(run)],
+        "Decision": list(classification_sections.decision_blocks(run)),
+        "Errors": [Gallery(fit[-2:]), *task.error_tables(run), *explained_errors(run)],
         "Coefficients": list(_coefficients(run)),
         "Words and levels": list(effect_tables(run.predictor) if run.predictor else ()),
-        "Features": task.feature_galleries(run),
+        "Features": [*dependence_galleries(run), *task.feature_galleries(run)],
         "Data": list(_data(run)),
     }
     lead = result_sentence(result, config)
@@ -92,21 +92,6 @@ def _curve_facts(curves: Mapping[str, Curve], result: Result) -> Iterator[str]:
         names = {"train_loss": "train", "valid_loss": "out of fold" if "out_of_fold" in result else "valid"}
         losses = ", ".join(f"{name} {readable(curves[key].saved, 4)}" for key, name in names.items() if key in curves)
         yield f"A star marks {model}{epoch}: {losses}."
-
-
-def _importance(run: SavedRun) -> Iterator[Picture]:
-    rises, n_rows = run.importance
-    if not rises:
-        return
-    caption = f"Each column was shuffled in turn, in {run.describe_rows(run.judged_part, limit=n_rows)}."
-    if len(rises) < len(run.features):
-        caption += f" Only the {len(rises)} of {len(run.features):,} columns closest to the target were tried."
-    if len(rises) > MAX_BARS:
-        caption += f" These are the first {MAX_BARS}."
-    if "refit" in run.result:
-        caption += " The saved model was refitted on these rows too."
-    draw = partial(importance_bars, rises=dict(list(rises.items())[:MAX_BARS]))
-    yield Picture("Permutation importance", caption, draw, tag="importance")
 
 
 def _coefficient_units(run: SavedRun) -> str:

@@ -23,9 +23,11 @@ def result_sentence(result: Result, config: Mapping[str, Any]) -> str:
     if untrained := config["trainer.epochs"] == 0 and "stopped_by" in result:
         model = "The line set by hand" if config["model.init_weights"] else "The untrained model"
     if result["classes"]:
+        recall = scores.get("recall")
+        found = "" if recall is None else f" It finds {recall:.0%} of the rows of {result['positive']}."
         return (
             f"{model} gets {result['target']} right in {scores['accuracy']:.1%} of the {rows}, "
-            f"against {baseline['accuracy']:.1%} for always predicting the most common class."
+            f"against {baseline['accuracy']:.1%} for always predicting the most common class.{found}"
         )
     squares = f" (SSE {number(scores['sse'], 9)})" * untrained
     return (

@@ -106,6 +106,7 @@ def _test_metrics(trial: Trial, name: str, threshold: float) -> Metrics:
 def _count_rows(dataset: Dataset) -> dict[str, Any]:
     counts = {name: dataset.count(part) for name, part in PARTS.items()}
     skipped = {reason: count for reason, count in dataset.tables.main.skipped.items() if count}
+    counts |= {"test_file": dataset.tables.test.n_rows} if dataset.tables.test else {}
     return {"read": dataset.tables.n_rows, "dropped": dict(dataset.dropped), **counts, "skipped_lines": skipped}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.table import Array, Values
 from tercet.terminal.data import cell_text
-from tercet.terminal.text import counted, number, table, visible
+from tercet.terminal.text import TINY, counted, number, table, visible
 from tercet.trainers.metrics import predicted_classes, probabilities
 
 MAX_LISTED = 8
@@ -23,7 +23,7 @@ def explained_quantity(target: Target, predicted_class: str = "the predicted cla
 def leading_effects(columns: Mapping[str, Values], row: int, effects: Array, limit: int) -> list[tuple[str, float]]:
     """Such as ("age = 41", 0.3), the largest first. `effects` are this row's, in the order of `columns`."""
     names = list(columns)
-    leading = [place for place in np.argsort(-np.abs(effects), kind="stable")[:limit] if effects[place]]
+    leading = np.argsort(-np.abs(effects), kind="stable")[: min(limit, _count_effects(effects))]
     cells = [cell_text(columns[names[place]], row) or "(missing)" for place in leading]
     return [(f"{names[place]} = {cell}", float(effects[place])) for place, cell in zip(leading, cells, strict=True)]
 
@@ -40,9 +40,14 @@ def describe_row(target: Target, columns: Mapping[str, Values], outputs: Array, 
     else:
         result, quantity = number(float(target.backward(outputs[0, 0]))), explained_quantity(target)
     listed, total = leading_effects(columns, 0, effects, MAX_LISTED), float(effects.sum())
-    if n_others := np.count_nonzero(effects) - len(listed):
-        listed.append((counted(int(n_others), "other column"), total - sum(effect for _, effect in listed)))
+    if n_others := _count_effects(effects) - len(listed):
+        listed.append((counted(n_others, "other column"), total - sum(effect for _, effect in listed)))
     rows = [[name, "raises it by" if effect > 0 else "lowers it by", number(abs(effect), 4)] for name, effect in listed]
     rows.append(["which gives", "", number(baseline + total)])
     sentences = f"The prediction for {target.column} is {result}.", f"How the row's values move {quantity}:"
     return "\n".join([*map(visible, sentences), table(["from the baseline", "", number(baseline)], rows, left=(0, 1))])
+
+
+def _count_effects(effects: Array) -> int:
+    """Those that are more than rounding error."""
+    return int(np.count_nonzero(np.abs(effects) > TINY * np.abs(effects).max()))

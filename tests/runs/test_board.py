@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tercet
 from browser import chromium_tab
 from support import mixed_table, wait_until
 from tercet.cli import main
@@ -166,11 +167,12 @@ def test_precision_and_recall_are_those_of_the_test_rows(board):
     from sklearn.metrics import precision_score, recall_score
 
     rows = pd.read_csv(board.folder / "날씨/predictions.csv").query("split == 'test'")
-    for name in "pq":
-        [curve] = board.get("plugin/pr_curves/pr_curves", run="날씨", tag=f"{TARGET}/{name}")["날씨"]
-        half = int(np.searchsorted(curve["thresholds"], 0.5))
-        assert curve["precision"][half] == pytest.approx(precision_score(rows.actual, rows.prediction, pos_label=name))
-        assert curve["recall"][half] == pytest.approx(recall_score(rows.actual, rows.prediction, pos_label=name))
+    name = tercet.load(board.folder / "날씨").positive
+    assert list(board.get("plugin/pr_curves/tags")["날씨"]) == [f"{TARGET}/{name}"]
+    [curve] = board.get("plugin/pr_curves/pr_curves", run="날씨", tag=f"{TARGET}/{name}")["날씨"]
+    half = int(np.searchsorted(curve["thresholds"], 0.5))
+    assert curve["precision"][half] == pytest.approx(precision_score(rows.actual, rows.prediction, pos_label=name))
+    assert curve["recall"][half] == pytest.approx(recall_score(rows.actual, rows.prediction, pos_label=name))
 
 
 def test_what_a_person_sees_without_touching_a_checkbox(board):

@@ -1,4 +1,4 @@
-"""Pictures of a table's columns: their importance, correlations, pairs and outliers."""
+"""Pictures of a table's columns: their importance, partial dependence, correlations, pairs and outliers."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,10 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from tercet.data_modules.sample import spread_rows
-from tercet.data_modules.table import Array, Labels
+from tercet.data_modules.table import Array, Labels, Values
 from tercet.report.canvas import BLUE, FAINT, INK, MUTED, PALETTE
+from tercet.report.importance import Rise
 from tercet.report.numbers import brief
-from tercet.report.pictures.marks import label, legend, name_columns, name_rows
+from tercet.report.pictures.marks import along, label, legend, name_columns, name_rows
 from tercet.report.shortening import fitted_apart
 
 MAX_PAIR_ROWS = 600
@@ -19,12 +20,23 @@ N_BARS = 16
 GAP, INSET = 0.03, 0.08
 
 
-def importance_bars(axes: Axes, rises: Mapping[str, float]) -> None:
-    axes.barh(np.arange(len(rises)), list(rises.values()), height=0.68, color=BLUE)
+def importance_bars(axes: Axes, rises: Mapping[str, Rise]) -> None:
+    if not rises:
+        axes.text(0.5, 0.5, "No column's importance can be told from zero.", ha="center", color=MUTED)
+        axes.set_axis_off()
+        return
+    means, margins = [rise.mean for rise in rises.values()], [rise.margin for rise in rises.values()]
+    axes.barh(np.arange(len(rises)), means, height=0.68, color=BLUE, xerr=margins, error_kw={"ecolor": INK, "lw": 1})
     name_rows(axes, list(rises))
     axes.set_ylim(max(len(rises), 5) - 0.4, -0.6)
     axes.yaxis.grid(False)
     label(axes, "rise in loss when shuffled")
+
+
+def dependence(axes: Axes, name: str, quantity: str, curve: tuple[Values, Array]) -> None:
+    values, predicted = curve
+    axes.plot(along(axes, values), predicted, "o" if isinstance(values, Labels) else "o-", color=BLUE, markersize=5)
+    label(axes, name, quantity)
 
 
 def heat_map(
