@@ -101,8 +101,15 @@ class Prediction:
         from tqdm import tqdm
 
         explainer, interval = Explainer(self._predictor), 0.2 if sys.stderr.isatty() else 5
-        options = {"delay": PROGRESS_DELAY, "mininterval": interval, "leave": False, "disable": not progress}
-        with tqdm(desc="Explaining", total=self.table.n_rows, unit=" rows", **options) as bar:
+        with tqdm(
+            desc="Explaining",
+            total=self.table.n_rows,
+            leave=False,
+            mininterval=interval,
+            disable=not progress,
+            unit=" rows",
+            delay=PROGRESS_DELAY,
+        ) as bar:
             for predicted in self.chunks():
                 pieces = []
                 for piece in explainer.explain(predicted.columns):

@@ -76,7 +76,7 @@ class Explainer:
                 baseline, effects = _linear_effects(self._predictor, self._background.means, columns)
             else:
                 baseline = np.mean([walks.starts.mean(axis=0) for walks in self._walks], axis=0)
-                effects = sum(walks.effects(columns) for walks in self._walks) / len(self._walks)
+                effects = np.mean([walks.effects(columns) for walks in self._walks], axis=0)
             if target.d_out > 1:
                 return _on_log_odds(baseline, effects)
         baselines = np.full(len(effects), positive_log_odds(target, baseline))

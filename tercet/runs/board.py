@@ -73,7 +73,7 @@ def precision_recall_events(result: Mapping[str, Any], dataset: Dataset, outputs
     weight = None if dataset.weight is None else dataset.weight[rows]
     present, counts = np.unique(actual, return_counts=True)
     if dataset.target.is_binary:
-        present, counts = np.array([dataset.target.positive]), np.ones(1)
+        present, counts = np.array([dataset.target.positive]), np.array([1])
     note = f"This class against the rest, on the {part} rows."
     if len(present) > MAX_CURVE_CLASSES:
         note += f" Only the {MAX_CURVE_CLASSES} most common classes have a curve."

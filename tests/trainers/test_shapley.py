@@ -112,4 +112,5 @@ def test_a_released_model_is_explained_inside_its_run(cli):
         model = tercet.load(name)
         np.testing.assert_allclose(model.explain("rows.csv").sum(axis=1, skipna=False), model.predict("rows.csv"))
     assert "sample.safetensors" in cli("predict", "mlp", "rows.csv", "--explain", status=2).err
-    assert (model := tercet.load("classifier")).threshold == 0.5 and model.positive == model.classes[1]
+    model = tercet.load("classifier")
+    assert model.threshold == 0.5 and model.positive == model.classes[1]
