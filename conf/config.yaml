@@ -61,6 +61,7 @@ model:
   activation: relu
   dropout: 0
   members: 1
+  start_from: null
 
 optimizer:
   name: sgd
@@ -84,6 +85,8 @@ trainer:
   folds: null
   max_seconds: null
   print_every: null
+  metrics: []
+  callbacks: []
 
 tune:
   trials: auto

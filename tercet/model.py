@@ -62,11 +62,7 @@ class Model:
     @property
     def classes(self) -> Array:
         """The classes as the training table had them: numbers, booleans or text. Empty for regression."""
-        names = self.predictor.scorer.target.classes
-        if self.predictor.types[self.target].kind == "number":
-            numbers = np.array(names, dtype=np.float64)
-            return numbers.astype(np.int64) if (numbers == numbers.round()).all() else numbers
-        return np.array([False, True]) if names == ("False", "True") else np.array(names, dtype=object)
+        return self.predictor.scorer.target.labels(self.predictor.types[self.target].kind)
 
     @property
     def positive(self) -> Any:

@@ -83,6 +83,7 @@ class Stack:
         first_epochs = [state.epoch for state in self._progress]
         counts = [0 if state.ending else min(n_epochs, member.epochs - state.epoch) for member, state in slots]
         plan, batch_weights = self._planner.plan(first_epochs, counts)
+        plan.rates[:] *= np.array([state.rate_factor for state in self._progress])[:, None]
         trace = self._engine.run(plan)
         with np.errstate(all="ignore"):
             losses = np.where(batch_weights > 0, trace.losses * batch_weights, 0).sum(axis=2)
@@ -145,7 +146,8 @@ class Stack:
     def _longest_plan(self) -> int:
         shape, members = self._kind.shape, self._members
         n_valid = max(len(member.valid) for member in members)
-        if (n_valid and not shape.is_linear) or any(member.average or member.runs_user_code for member in members):
+        watched = any(member.average or member.runs_user_code or member.schedule == "plateau" for member in members)
+        if watched or (n_valid and not shape.is_linear):
             return 1
         n_rows = self._planner.n_steps * self._planner.batch_size if self._planner.n_steps > 1 else 0
         fitting = max(1, PLAN_CELLS // (len(members) * (shape.n_weights + n_rows + n_valid * shape.d_out)))

@@ -65,6 +65,7 @@ class Member:
     path: Callable[[int], Iterate] | None = None  # by the number of epochs so far
     # Its progress is whole after every epoch, because the user's code may then stop it or fail.
     runs_user_code: bool = False
+    higher_is_better: bool = False  # of `monitor`
 
 
 @dataclass
@@ -81,7 +82,11 @@ class Progress:
     best_epoch: int = 0
     best_score: float = math.inf
     first_loss: float = math.nan
-    ending: str | None = None  # why it stopped: epochs, converged, patience, diverged, time or pruned
+    ending: str | None = None  # why it stopped: epochs, converged, patience, diverged, time, callback or pruned
+    # The plateau schedule: its factor of the rate, its best score, and the epochs since that or since its last cut.
+    rate_factor: float = 1.0
+    plateau_score: float = math.inf
+    n_stale_epochs: int = 0
     history: dict[str, list[float]] = field(default_factory=dict)  # train_loss, lr, valid_loss, valid_<metric>
     optimizer_state: Mapping[str, Array] = field(default_factory=dict)  # of a user's own optimizer
     # Its place in the stack that it last trained in, and that stack's sizes.

@@ -6,10 +6,12 @@ from typing import Any, Literal, TypeVar
 
 from tercet.data_modules.columns.target import Target
 from tercet.trainers.losses import Deviance, Logistic, Loss, Softmax, SquaredError, create_loss
+from tercet.trainers.metrics import CLASSIFICATION, TWO_CLASSES
 from tercet.trainers.own.optimizer import OwnOptimizer
 
 Auto = Literal["auto"]
 Value = TypeVar("Value")
+MONITORS = (*CLASSIFICATION, *TWO_CLASSES, "mse", "rmse", "mae", "r2", "deviance", "pinball")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class ModelSettings:
     power: float = 1.5
     quantile: float = 0.5
     errors: Literal["classical", "robust", "clustered"] | Auto = "auto"
+    start_from: str | None = None
     miss_cost: float = 1.0
     threshold: float | Literal["f1"] | Auto = "auto"
 
@@ -73,7 +76,7 @@ class OptimizerSettings:
     momentum: float | Auto
     beta2: float
     weight_decay: float | Auto
-    schedule: Literal["constant", "cosine"] | Auto
+    schedule: Literal["constant", "cosine", "plateau"] | Auto
     warmup: float | Auto
     clip: float | None
 
@@ -98,16 +101,20 @@ class TrainerSettings:
     batch_size: int | Auto | None
     early_stop: bool
     patience: int | Auto | None
-    monitor: Literal[
-        "loss", "mse", "rmse", "mae", "r2", "deviance", "pinball",
-        "accuracy", "f1", "auc", "average_precision", "precision", "recall",
-    ]  # fmt: skip
+    monitor: str  # one of MONITORS, or the name of one of `metrics`
     average: float | Auto
     refit: bool
     dtype: Literal["float32", "float64"] | Auto
     folds: int | None
     max_seconds: float | None
     print_every: int | None
+    metrics: tuple[str, ...] = ()  # import paths
+    callbacks: tuple[str, ...] = ()
+
+    @property
+    def own_metrics(self) -> dict[str, str]:
+        """The import paths by the metric's name."""
+        return {path.rpartition(".")[2]: path for path in self.metrics}
 
 
 @dataclass(frozen=True)

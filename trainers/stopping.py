@@ -7,10 +7,12 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.trainers.member import Member, Progress
-from tercet.trainers.metrics import HIGHER_IS_BETTER
 
 # A start that is already perfect must not make ordinary noise look like divergence.
 SMALLEST_FIRST_LOSS = 1e-6
+# On a plateau the rate is halved, down to a floor. A score must fall by a fraction of itself to count as better.
+PLATEAU_CUT, PLATEAU_FLOOR, PLATEAU_GAIN = 0.5, 1e-3, 1e-4
+PLATEAU_EPOCHS = 10  # without a patience; with one, the rate is cut several times before that runs out
 
 
 @dataclass
@@ -39,13 +41,14 @@ def advance(member: Member, state: Progress, epochs: Epochs) -> None:
         if reached[:n_epochs].any():
             n_epochs, ending = int(reached.argmax()) + 1, reason
 
+    scores = _scores(member, columns)[:n_epochs].tolist()
+    if member.schedule == "plateau":
+        for score in scores:
+            _watch_plateau(member, state, score)
     if member.patience is None or "valid_loss" not in columns:
         state.kept, state.best_epoch = candidates[n_epochs - 1].copy(), state.epoch + n_epochs
     else:
-        scores = columns[f"valid_{member.monitor}"][:n_epochs] * (-1 if member.monitor in HIGHER_IS_BETTER else 1)
-        # A metric that the validation rows do not define, such as AUC with one class, gives way to the loss.
-        scores = np.where(np.isnan(scores), columns["valid_loss"][:n_epochs], scores)
-        for index, score in enumerate(scores.tolist()):
+        for index, score in enumerate(scores):
             epoch = state.epoch + index + 1
             if score < state.best_score and math.isfinite(score):
                 state.kept, state.best_epoch, state.best_score = candidates[index].copy(), epoch, score
@@ -59,3 +62,20 @@ def advance(member: Member, state: Progress, epochs: Epochs) -> None:
     state.weights, state.averaged = weights[n_epochs - 1].copy(), candidates[n_epochs - 1].copy()
     state.epoch += n_epochs
     state.ending = ending
+
+
+def _scores(member: Member, columns: dict[str, Array]) -> Array:
+    """What the member is judged by in each epoch. Lower is better."""
+    loss = columns.get("valid_loss", columns["train_loss"])
+    if (scores := columns.get(f"valid_{member.monitor}")) is None:
+        return loss
+    # A metric that the validation rows do not define, such as AUC with one class, gives way to the loss.
+    return np.where(np.isnan(scores), loss, -scores if member.higher_is_better else scores)
+
+
+def _watch_plateau(member: Member, state: Progress, score: float) -> None:
+    state.n_stale_epochs += 1
+    if score + PLATEAU_GAIN * abs(score) < state.plateau_score:
+        state.plateau_score, state.n_stale_epochs = score, 0
+    elif state.n_stale_epochs >= (PLATEAU_EPOCHS if member.patience is None else -(-member.patience // 4)):
+        state.rate_factor, state.n_stale_epochs = max(state.rate_factor * PLATEAU_CUT, PLATEAU_FLOOR), 0

@@ -81,6 +81,13 @@ class Target:
     def d_out(self) -> int:
         return len(self.classes) if len(self.classes) > 2 else 1
 
+    def labels(self, kind: str) -> Array:
+        """The classes as a column of this kind has them: numbers, booleans or text."""
+        if kind == "number":
+            numbers = np.array(self.classes, dtype=np.float64)
+            return numbers.astype(np.int64) if (numbers == numbers.round()).all() else numbers
+        return np.array([False, True]) if self.classes == ("False", "True") else np.array(self.classes, dtype=object)
+
     def numbers(self, values: Values) -> Array:
         """The values of a regression target or the classes' numbers, with NaN for missing."""
         if not self.classes:

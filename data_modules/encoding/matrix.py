@@ -99,7 +99,7 @@ def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
     if saved and saved.scaling:
         return Encoding(profile, saved.encoder, saved.scaling, saved.left_out, saved.out_of_fold)
     encoder = saved.encoder if saved else fit_encoder(dataset, profile, options)
-    left_out = saved.left_out if saved else _wild_rows(dataset, options)
+    left_out = saved.left_out if saved else wild_rows(dataset, options)
     train = _fitted_rows(dataset, left_out) & (dataset.part == TRAIN)
     scaling = choose_scaling(dataset, encoder, train, *_moments(dataset, encoder, train, options), options)
     if saved or not options.rich:
@@ -186,7 +186,7 @@ def _fitted_rows(dataset: Dataset, left_out: Array) -> Array:
     return wanted
 
 
-def _wild_rows(dataset: Dataset, options: EncodingOptions) -> Array:
+def wild_rows(dataset: Dataset, options: EncodingOptions) -> Array:
     """The training and validation rows that a rich encoding leaves out for their target."""
     if not options.rich or dataset.target.classes:
         return np.zeros(0, np.intp)

@@ -202,7 +202,7 @@ class Request:
         values = resolved(values)
         if own_model.TARGET in values and not {"backend", "backend.name"} & set(chosen):
             values["backend.name"] = own_model.backend_for(values)
-        for key in PATH_KEYS[:2]:  # so that the config repeats the run from any folder
+        for key in PATH_KEYS[:-1]:  # so that the config repeats the run from any folder
             if isinstance(values.get(key), str):
                 values[key] = os.path.abspath(Path(values[key]).expanduser())  # noqa: PTH100  links stay as named
         config = validate(values)

@@ -15,7 +15,7 @@ from tercet.config.text import escaped, split_items, unquoted
 from tercet.config.validation import MAX_TRIALS
 from tercet.errors import ConfigError
 
-PATH_KEYS = ("data.path", "data.test_path", "out")
+PATH_KEYS = ("data.path", "data.test_path", "model.start_from", "out")
 NAME_KEYS = tuple(f"data.{name}" for name in ("target", "weight", "exposure", "group", "time", "sheet", "description"))
 MARK_KEYS = ("data.separator", "data.decimal")
 LIST_KEYS = ("data.features", "data.drop", "data.categorical", "data.numeric", "data.text")

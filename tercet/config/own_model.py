@@ -14,7 +14,10 @@ from tercet.trainers.settings import OwnModelSettings, TrainSettings
 
 TARGET, OPTIMIZER = "model._target_", "optimizer._target_"
 KEPT_OF_OPTIMIZER = ("_target_", "name", "lr", "beta2", "schedule", "warmup", "clip")
-KEPT = (TARGET, "model.name", "model.l2", "model.loss", "model.power", "model.quantile")
+KEPT = (
+    *(TARGET, "model.name", "model.l2", "model.loss", "model.power", "model.quantile"),
+    *("model.miss_cost", "model.threshold", "model.start_from"),
+)
 NOTHING_ADDED: Values = {
     "model.intercept": True,
     "model.init": "uniform",
@@ -52,7 +55,8 @@ def backend_for(values: Values) -> str:
 def named_code(values: Mapping[str, Any]) -> list[str]:
     """The import paths in a config."""
     targets = [str(value) for key, value in values.items() if key.endswith("._target_")]
-    return [*targets, *targets_in(list(values.values())), *filter(None, [_loss_path(values)])]
+    functions = [str(path) for key in ("trainer.metrics", "trainer.callbacks") for path in values.get(key) or ()]
+    return [*targets, *targets_in(list(values.values())), *functions, *filter(None, [_loss_path(values)])]
 
 
 def check_built_in(values: Mapping[str, Any]) -> None:

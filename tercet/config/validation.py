@@ -11,6 +11,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from tercet.config import own_model
 from tercet.config.settings import Config, Settings
 from tercet.errors import ConfigError, suggest
+from tercet.trainers.settings import MONITORS, TrainerSettings
 
 Rule = tuple[Callable[[float], bool], str]
 ABOVE_ZERO: Rule = (lambda value: value > 0, "above 0")
@@ -54,6 +55,7 @@ def validate(values: Mapping[str, Any]) -> Config:
     if is_own:
         settings = replace(settings, model=own_model.with_class(settings, values))
     _check_combinations(settings)
+    _check_metrics(settings.trainer)
     return Config(values, settings)
 
 
@@ -157,6 +159,17 @@ def _describe(hint: Any) -> str:
     return _KINDS.get(hint, "a mapping")
 
 
+def _check_metrics(trainer: TrainerSettings) -> None:
+    names = trainer.own_metrics
+    if len(names) < len(trainer.metrics) or names.keys() & {*MONITORS, "sse", "rows"}:
+        raise ConfigError(
+            f"trainer.metrics: each function needs a name of its own, and none of {', '.join(MONITORS)}, sse or rows."
+        )
+    if trainer.monitor not in (choices := [*names, *MONITORS]):
+        hint = suggest(trainer.monitor.rpartition(".")[2], choices)
+        raise ConfigError(f"trainer.monitor must be a metric, not {trainer.monitor!r}. {hint}")
+
+
 def _check_combinations(settings: Settings) -> None:
     data, model, linear = settings.data, settings.model, settings.model.name == "linear"
     set_by_hand = model.init_weights is not None or model.init_intercept is not None
@@ -191,6 +204,10 @@ def _check_combinations(settings: Settings) -> None:
         "model.threshold=f1 is chosen on held-out training rows. Set data.valid_size=0.2 or trainer.folds=5.": (
             model.threshold == "f1" and data.valid_size == 0 and not settings.trainer.folds and model.name != "ensemble"
         ),
+        "model.start_from is for model=linear, model=mlp and models of your own.": model.start_from is not None
+        and model.name == "ensemble",
+        "model.start_from sets the weights. Leave out model.init_weights and model.init_intercept.": set_by_hand
+        and model.start_from is not None,
         "data.features is empty. Name some columns, or use null for all.": settings.data.features == (),
     }
     for message, made in mistakes.items():

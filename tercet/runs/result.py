@@ -17,6 +17,8 @@ from tercet.runs.decisions import choose_threshold, describe_decision, fold_pred
 from tercet.runs.notices import notices
 from tercet.runs.trial import LATEST, MAIN, REFIT, Trial
 from tercet.storage.folder import FORMAT
+from tercet.trainers.fits import Fit
+from tercet.trainers.member import Progress
 from tercet.trainers.metrics import Metrics, Scorer, mean_and_spread
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.scoring import HeldOut, Scores, score, score_rows
@@ -53,6 +55,7 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
         "columns": _describe_columns(fit.dataset, fit.encoding),
         "reading": list(dataset.tables.main.notes),
         "metrics": {name: {} for name in PARTS},
+        **_about_own_metrics(fit),
         "auto": {key: value for key, value in chosen.items() if trial.config.values.get(key, "auto") == "auto"},
         "versions": _versions(settings.backend.name),
     } | ({"retrained": trial.checkpoint.retrained} if trial.checkpoint.retrained else {})
@@ -74,6 +77,11 @@ def conclude(trial: Trial, status: str) -> Outcome:
         longest = max(progress, key=lambda state: state.epoch)
         result |= {"stopped_by": longest.ending, "best_epoch": max(state.best_epoch for state in progress)}
     result |= fit.findings(predictor, scores, progress)
+    if trial.start:
+        result["start"] = {
+            "from": fit.settings.model.start_from,
+            "metrics": _start_metrics(trial.start, fit, threshold),
+        }
     if folds:
         scorers = {name: trial.fits[name].scorer.with_threshold(threshold) for name in folds}
         result["cross_validation"] = mean_and_spread([scorers[n].score([folds[n].piece(dataset)]) for n in folds])
@@ -149,6 +157,19 @@ def _baseline(dataset: Dataset, scorer: Scorer) -> dict[str, Any]:
     name, part = next((name, part) for name, part in PARTS.items() if part == dataset.judged_part)
     outputs = dataset.with_exposure(np.broadcast_to(output, (len(train), len(output))), slice(None))
     return {"part": name, "metrics": score_rows(scorer.with_threshold(0.5), dataset, outputs, dataset.part == part)}
+
+
+def _about_own_metrics(fit: Fit) -> dict[str, Any]:
+    trainer = fit.settings.trainer
+    direction = {"higher_is_better": fit.higher_is_better} if trainer.monitor in trainer.own_metrics else {}
+    return {"own_metrics": list(trainer.own_metrics), **direction} if trainer.metrics else {}
+
+
+def _start_metrics(start: Predictor, fit: Fit, threshold: float) -> dict[str, Metrics]:
+    """The starting model's scores on this run's rows, by this run's loss and metrics."""
+    if fit.settings.model.name == "own":  # it was loaded without its class
+        start = fit.predictor([Progress.at_start(member) for member in fit.members])
+    return score(replace(start, scorer=fit.scorer.with_threshold(threshold)), fit.dataset).metrics
 
 
 @cache

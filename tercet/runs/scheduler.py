@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tercet.errors import StorageError
 from tercet.runs.signals import deferring_signals
-from tercet.runs.trial import PendingMember, Trial
+from tercet.runs.trial import MAIN, PendingMember, Trial
 from tercet.trainers.loop import create_stack
 from tercet.trainers.member import StackKind
 
@@ -83,6 +83,8 @@ def _train_stack(
             trial.spend(elapsed, list(names))
             if trial.stopped_by("diverged"):
                 trial.stop("pruned")
+            if MAIN in names:
+                trial.call_back()
         for watcher in watchers:
             watcher.stepped(list(fits))
         if clock > next_checkpoint and stack.running:

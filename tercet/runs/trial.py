@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tercet.config.settings import Config, Settings
-from tercet.data_modules.dataset import TRAIN, VALID, Dataset
+from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.encoding.matrix import to_saved
 from tercet.data_modules.encoding.saved import with_encoding
 from tercet.data_modules.table import Array
@@ -16,8 +17,11 @@ from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_
 from tercet.errors import DataError
 from tercet.runs.validation_rows import stops_early, usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
+from tercet.storage.model_files import find_model, load_model
 from tercet.trainers.fits import Fit, create_fit, is_least_squares
+from tercet.trainers.fits.fine_tuning import starting_from
 from tercet.trainers.member import Member, Progress
+from tercet.trainers.own.callbacks import Callbacks
 from tercet.trainers.predictor import Predictor
 
 MAIN, LATEST, REFIT = "main", "latest", "refit"
@@ -47,6 +51,9 @@ class Trial:
         self.fits: dict[str, Fit] = {}
         self.failure: Exception | None = None
         self.date_column: str | None = None
+        self._callbacks = Callbacks(config.settings.trainer.callbacks)
+        start_from = config.settings.model.start_from
+        self.start = _start_model(dataset, start_from) if start_from else None
         self._stages = self._plan_stages(config.settings, look_ahead=number is None)
         self._begin_stage()
 
@@ -90,6 +97,15 @@ class Trial:
             self.checkpoint.seconds[name] = self.checkpoint.seconds.get(name, 0.0) + seconds / len(fits)
             if self._out_of_time(name):
                 self.stop("time", name)
+
+    def call_back(self) -> None:
+        """After an epoch of the main fit."""
+        if not self.config.settings.trainer.callbacks or self.stopped_by("diverged"):
+            return
+        line = {name: values[-1] for name, values in self.history(self.n_epochs - 1).items()}
+        if self._callbacks.ask_to_stop(self.n_epochs, line):
+            for state in self.main_progress:
+                state.ending = "callback" if state.ending in (None, "epochs") else state.ending
 
     def _out_of_time(self, name: str) -> bool:
         """The fits have equal parts of `trainer.max_seconds`."""
@@ -168,14 +184,17 @@ class Trial:
     def _create_fit(self, name: str, dataset: Dataset, settings: Settings) -> Fit:
         """With the encoding that it began with. If its members would still get other inputs, it starts again."""
         checkpoint, saved = self.checkpoint, self.checkpoint.encodings.get(name)
-        fit = create_fit(with_encoding(dataset, saved) if saved else dataset, settings)
+        fit = self._new_fit(with_encoding(dataset, saved) if saved else dataset, settings)
         if not self._can_continue(name, fit):
             checkpoint.discard(name)
-            fit = create_fit(dataset, settings)
+            fit = self._new_fit(dataset, settings)
         checkpoint.encodings[name] = to_saved(fit.dataset, fit.encoding)
         if not fit.kind.shape.is_linear:  # whose rows may only stand in for the table's
             checkpoint.input_means[name] = _input_means(fit)
         return fit
+
+    def _new_fit(self, dataset: Dataset, settings: Settings) -> Fit:
+        return create_fit(starting_from(dataset, self.start, settings.model.name) if self.start else dataset, settings)
 
     def _can_continue(self, name: str, fit: Fit) -> bool:
         """An ensemble's trees choose what its networks see, and another LightGBM may grow other trees."""
@@ -191,10 +210,17 @@ class Trial:
         settings, fit = self.config.settings, self.fits[names[0]]
         penalties = {key: fit.chosen[f"model.{key}"] for key in ("l1", "l2") if f"model.{key}" in fit.chosen}
         changes: dict[str, Any] = {"model": replace(settings.model, **penalties)}
-        if settings.model.name != "ensemble" and fit.dataset.count(VALID) and fit.members and fit.members[0].patience:
+        has_patience = fit.dataset.count(VALID) and fit.members and fit.members[0].patience
+        if settings.model.name != "ensemble" and (has_patience or self.stopped_by("callback")):
             best_epochs = [state.best_epoch for name in names for state in self.progress[name]]
             changes["trainer"] = replace(settings.trainer, epochs=round(float(np.mean(best_epochs))))
         return replace(settings, **changes)
+
+
+@per_dataset
+def _start_model(dataset: Dataset, path: str) -> Predictor:
+    """The trials of a sweep share it. An own model's class is the one that this run names."""
+    return load_model(find_model(Path(path)))
 
 
 def _input_means(fit: Fit) -> Array:

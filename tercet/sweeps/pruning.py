@@ -7,8 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tercet.runs.scheduler import Watcher
-from tercet.runs.trial import Trial
-from tercet.sweeps.ranking import score_to_minimise
+from tercet.runs.trial import MAIN, Trial
 
 # Trials are compared at these epochs, and the best third go on. Before the first, a slow start says little.
 REDUCTION = 3
@@ -75,7 +74,8 @@ class Pruner(Watcher):
             return None
         self._passed[trial.number], column = rung, f"valid_{self._monitor}"
         values = trial.history().get(column, ())[:rung]
-        best = min((score_to_minimise({column: value}, self._monitor) for value in values), default=math.inf)
+        sign = -1 if trial.fits[MAIN].higher_is_better else 1
+        best = min((sign * value for value in values if not math.isnan(value)), default=math.inf)
         return RungScore(trial.number, rung, best) if math.isfinite(best) else None
 
     def _is_poor(self, reached: RungScore) -> bool:

@@ -48,10 +48,12 @@ def summarise_trial(result: Mapping[str, Any]) -> dict[str, Any]:
     scores = {"valid_loss": valid.get("loss")}
     if has_folds(result):
         scores["valid_loss_sd"] = result["cross_validation"]["sd"]["loss"]
-    scores |= {f"valid_{name}": valid[name] for name in _SCORES if name in valid}
+    scores |= {f"valid_{name}": valid[name] for name in (*_SCORES, *result.get("own_metrics", ())) if name in valid}
     scores["train_loss"] = metrics.get("train", {}).get("loss")
     row: dict[str, Any] = {"status": str(result["status"])}
     row |= {name: None if score is None else float(score) for name, score in scores.items()}
+    if "higher_is_better" in result:  # of an own metric
+        row["higher_is_better"] = bool(result["higher_is_better"])
     row["epochs"] = int(np.int64(result["epochs"])) if "epochs" in result else None
     if result["status"] == "finished":
         row["comparison"] = {key: str(result["comparison"][key]) for key in ("rows", "loss")}
@@ -91,7 +93,8 @@ def rank_trials(points: Sequence[Values], rows: Mapping[int, Mapping[str, Any]],
 
 def score_to_minimise(row: Mapping[str, Any], monitor: str) -> float:
     value = row.get(f"valid_{monitor}")
-    return math.inf if value is None or math.isnan(value) else float(-value if monitor in HIGHER_IS_BETTER else value)
+    sign = -1 if row.get("higher_is_better", monitor in HIGHER_IS_BETTER) else 1
+    return math.inf if value is None or math.isnan(value) else float(sign * value)
 
 
 def log_ranks(folder: Path, result: Mapping[str, Any]) -> None:

@@ -24,6 +24,7 @@ ENDINGS = {
     "patience": "stopped early",
     "time": "ran out of time",
     "pruned": "pruned",
+    "callback": "stopped by a callback",
     "epochs": "all that were asked for",
 }
 
@@ -84,10 +85,13 @@ def decision_summary(result: Result) -> str:
 def score_table(result: Result) -> Rows:
     names = ["loss", "accuracy", "f1", "auc"] if result["classes"] else ["mse", "rmse", "mae", "r2", "sse"]
     counts, baseline, train = result["rows"], result["baseline"], result["metrics"]["train"]
-    names += [name for name in TWO_CLASSES if name in train]
+    names += [name for name in (*TWO_CLASSES, *result.get("own_metrics", ())) if name in train]
     if "loss" not in names and train["loss"] != train["mse"]:
         names.insert(0, next(name for name in ("deviance", "pinball", "loss") if name in train))
     rows = [(part, counts[part], metrics) for part, metrics in result["metrics"].items() if metrics]
+    if start := result.get("start"):
+        part = baseline["part"]
+        rows.append((f"starting model ({part})", counts[part], start["metrics"][part]))
     if "out_of_fold" in result:
         rows.insert(1, ("out of fold", counts["train"], result["out_of_fold"]))
     guess = "class shares" if result["classes"] else f"always {constant_guess(result)}"

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from tercet.errors import ConfigError
 from tercet.trainers.backends import choose_device
 from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.member import Member, Progress, StackKind
-from tercet.trainers.metrics import Metrics, Scorer, best_f1_threshold
+from tercet.trainers.metrics import HIGHER_IS_BETTER, Metrics, Scorer, best_f1_threshold
+from tercet.trainers.own.metrics import OwnScorer, with_own_metrics
 from tercet.trainers.plans import count_steps
 from tercet.trainers.predictor import ModelPart, Predictor
 from tercet.trainers.scoring import HeldOut, Scores
@@ -48,7 +50,8 @@ class Fit(ABC):
         target = replace(dataset.target, threshold=settings.model.fixed_threshold)
         if settings.model.threshold != "auto" or settings.model.miss_cost != 1:
             target.require_two_classes("model.miss_cost" if settings.model.threshold == "auto" else "model.threshold")
-        self.scorer = Scorer(target, settings.model.loss_for(target), float(encoding.of_target.scale[0]))
+        scorer = Scorer(target, settings.model.loss_for(target), float(encoding.of_target.scale[0]))
+        self.scorer = with_own_metrics(scorer, settings.trainer.own_metrics, dataset)
         if settings.trainer.monitor not in self.scorer.names:
             choices = ", ".join(name for name in self.scorer.names if name != "sse")
             raise ConfigError(f"trainer.monitor={settings.trainer.monitor} is no metric of {target.task}: {choices}.")
@@ -61,6 +64,14 @@ class Fit(ABC):
     def method(self) -> str:
         """How the weights are found, for the result."""
         return self.settings.optimizer.name
+
+    @cached_property
+    def higher_is_better(self) -> bool:
+        """Of `trainer.monitor`."""
+        monitor = self.settings.trainer.monitor
+        if isinstance(self.scorer, OwnScorer) and monitor in self.scorer.functions:
+            return self.scorer.prefers_higher(monitor, self.dataset)
+        return monitor in HIGHER_IS_BETTER
 
     @abstractmethod
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
@@ -151,7 +162,8 @@ class Fit(ABC):
             unit=self.loss_unit(matrix.source, matrix.train),
             valid_unit=self.loss_unit(matrix.source, matrix.valid),
             more_metrics=self._more_metrics(matrix),
-            runs_user_code=self.settings.model.name == "own",
+            runs_user_code=bool(self.settings.model.name == "own" or trainer.metrics or trainer.callbacks),
+            higher_is_better=self.higher_is_better,
             **more,
         )
 
@@ -211,7 +223,7 @@ class Fit(ABC):
         return typical_rows(self.dataset, encoder.features)
 
     def _more_metrics(self, matrix: Matrix) -> Callable[[Array], Metrics] | None:
-        names = self.logged_metrics()
+        names = self.logged_metrics() | set(self.settings.trainer.own_metrics)
         if not (names and len(matrix.valid) and len(matrix.source)):
             return None
         rows = matrix.source[matrix.valid]

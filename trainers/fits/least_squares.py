@@ -122,6 +122,7 @@ class LeastSquaresFit(LinearFit):
     def _member(self, batch_size: int | None) -> Member:
         descent, optimizer, trainer = self._descent, self.settings.optimizer, self.settings.trainer
         real_rows = batch_size is not None or (trainer.monitor != "loss" and trainer.patience is not None)
+        real_rows |= bool(trainer.metrics and self.dataset.settings.valid_size)
         matrix = descent_rows(self.dataset, descent, self.settings.dtype, real_rows)
         start = self.start()
         if descent.whitened or not descent.basis.all():

@@ -13,6 +13,7 @@ from tercet.data_modules.encoding.matrix import Matrix
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit
+from tercet.trainers.fits.fine_tuning import given_start, start_weights
 from tercet.trainers.linear.penalties import Penalty
 from tercet.trainers.member import Progress
 from tercet.trainers.predictor import Networks, Predictor
@@ -63,6 +64,9 @@ class LinearFit(Fit):
     def start(self) -> Array:
         """Starting weights for the scaled columns."""
         model, shape = self.settings.model, self.shape
+        if trained := given_start(self.dataset):
+            parts = shape.split(start_weights(trained, shape, 1)[0])
+            return self._from_table_units(parts["weight0"], parts.get("bias0", np.zeros(shape.d_out)))
         weights = self.random().random(shape.n_weights) if model.init == "uniform" else np.zeros(shape.n_weights)
         if model.init_weights is None and model.init_intercept is None:
             return weights
@@ -72,9 +76,12 @@ class LinearFit(Fit):
         if len(coefficients) != shape.d_in:
             names = ", ".join(self.encoding.encoder.names[:20])
             raise ConfigError(f"model.init_weights needs {shape.d_in} values, not {len(coefficients)}: {names}.")
+        return self._from_table_units(coefficients[:, None], np.array([model.init_intercept or 0]))
+
+    def _from_table_units(self, coefficients: Array, intercepts: Array) -> Array:
         features, target = self.encoding.of_features, self.encoding.of_target
-        at_offset = target.apply(np.array([(model.init_intercept or 0) + features.offset @ coefficients]))
-        return np.concatenate([coefficients * features.scale / target.scale, at_offset[: shape.intercept]])
+        at_offset = target.apply(intercepts + features.offset @ coefficients)
+        return np.append(coefficients * features.scale[:, None] / target.scale, at_offset)[: self.shape.n_weights]
 
     def in_table_units(self, weights: Array) -> tuple[Array, Array]:
         """Coefficients (d, d_out) and intercepts from weights for the scaled columns."""

@@ -10,6 +10,7 @@ from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.matrix import fit_encoding, load_matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.base import Fit, check_size
+from tercet.trainers.fits.fine_tuning import given_start, start_weights
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import Networks, Predictor
 from tercet.trainers.settings import TrainSettings
@@ -40,19 +41,22 @@ class NetworkFit(Fit):
 
     def create_members(self) -> list[Member]:
         lr, dropout = self.usual_rate(), self.settings.model.dropout
+        n_members = self.choose("model.members", 1)
+        if trained := given_start(self.dataset):
+            starts = list(self.as_in_training(start_weights(trained, self.shape, n_members)))
+        else:
+            starts = [self.start(self.random(index)) for index in range(n_members)]
         return [
-            self.member(
-                self.matrix,
-                self.start(self.random(index)),
-                lr,
-                0.9,
-                "constant",
-                index,
-                dropout=dropout,
-                penalty=self.penalty,
-            )
-            for index in range(self.choose("model.members", 1))
+            self.member(self.matrix, start, lr, 0.9, "constant", index, dropout=dropout, penalty=self.penalty)
+            for index, start in enumerate(starts)
         ]
+
+    def as_in_training(self, saved: Array) -> Array:
+        """Undoes what `predictor` does to the members' weights, in place."""
+        parts, last, target = self.shape.split(saved), len(self.shape.hidden), self.encoding.of_target
+        parts[f"weight{last}"] /= target.scale
+        parts[f"bias{last}"][:] = target.apply(parts[f"bias{last}"])
+        return saved
 
     def start(self, random: np.random.Generator) -> Array:
         """Uniform within ±1/√inputs, as PyTorch starts its layers."""

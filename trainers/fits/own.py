@@ -8,6 +8,7 @@ import numpy as np
 from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.features import Codes
 from tercet.data_modules.table import Array
+from tercet.errors import ConfigError
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.member import Progress
 from tercet.trainers.own.blueprint import Blueprint, takes_codes, targets_in
@@ -34,6 +35,8 @@ class OwnFit(NetworkFit):
         for name in nested_targets:
             import_class(name)
         cardinalities = [feature.cardinality for feature in encoder.features if isinstance(feature, Codes)]
+        if cardinalities and not takes_codes(factory):
+            raise ConfigError(f"model.start_from has categories as codes, so {model.target} must take cardinalities.")
         blueprint = Blueprint(
             model.target,
             model.arguments,
@@ -60,6 +63,9 @@ class OwnFit(NetworkFit):
     def start(self, random: np.random.Generator) -> Array:
         """As its constructor left it."""
         return self._start
+
+    def as_in_training(self, saved: Array) -> Array:
+        return saved
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         assert isinstance(self.shape, OwnShape)

@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tercet
 from support import ROOT, mixed_table
+from tercet.config import own_model
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.folder import read_json, write_json
 from tercet.trainers.own.user_code import IMPORTED
@@ -222,15 +223,8 @@ def test_sweeps_searches_and_folds(own, cli):
 def test_the_class_gets_only_what_the_user_wrote(cli, first_line):
     Path("conf/model/mine.yaml").write_text(f"{first_line}_target_: my_torch.Net\ndropout: 0\n")
     words = ["train", "--config-dir", "conf", "model=mine", "--cfg", "job", "--package"]
-    assert sorted(cli(*words, "model").out.splitlines()) == [
-        "_target_: my_torch.Net",
-        "dropout: 0",
-        "l2: 0",
-        "loss: mse",
-        "name: own",
-        "power: 1.5",
-        "quantile: 0.5",
-    ]
+    printed = {"model." + line.partition(":")[0] for line in cli(*words, "model").out.splitlines()}
+    assert printed == {"model.dropout", *own_model.KEPT}
     assert "name: adamw" in cli(*words, "optimizer").out
     assert "name: sgd" in cli(*words, "optimizer", "optimizer=sgd").out
 
