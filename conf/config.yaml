@@ -80,7 +80,7 @@ trainer:
   patience: null
   monitor: loss
   average: 0
-  refit: false
+  refit: auto
   dtype: auto
   folds: null
   max_seconds: null

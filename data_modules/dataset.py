@@ -74,6 +74,16 @@ class Tables:
 
 
 @dataclass(frozen=True, eq=False)
+class Offsets:
+    """A forecast's values in each row. A model learns (target − offset) / scale, with recent rows weighted more."""
+
+    forecast: Any  # the feature that gives them for new rows
+    offset: Array
+    scale: Array
+    recency: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     settings: DataSettings
     tables: Tables
@@ -88,6 +98,7 @@ class Dataset:
     dropped: Counter[str]
     outliers: Array  # the rows dropped as outliers
     exposure: Array | None = None
+    offsets: Offsets | None = None
     spread: Callable[..., Iterator[Any]] | None = None  # does `scan_anywhere` on a cluster
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -138,27 +149,44 @@ class Dataset:
         """The same table with other rows in each part."""
         part = np.full_like(self.part, DROPPED)
         part[train], part[valid], part[test] = TRAIN, VALID, TEST
-        return replace(self, part=part, outliers=self.outliers[:0])
+        return replace(self, part=part, outliers=self.outliers[:0], offsets=None)
 
     def training_targets(self, rows: Array) -> Array:
-        """What a model learns for these rows, unscaled: the target, its logarithm, or its rate per unit of exposure."""
+        """What a model learns for these rows, unscaled: the target, its logarithm or its rate, less any forecast."""
         y = self.target.forward(self.y[rows])
-        return y if self.exposure is None else y / self.exposure[rows]
+        if self._rate_unit is not None:
+            y = y / self._rate_unit[rows]
+        elif self.offsets:
+            y = (y - self.offsets.offset[rows]) / self.offsets.scale[rows]
+        return y
 
-    def with_exposure(self, outputs: Array, rows: Array | slice) -> Array:
-        """The logarithms of predictions (rows, 1), from those of rates."""
+    def with_offsets(self, outputs: Array, rows: Array | slice) -> Array:
+        """Outputs (rows, 1) for the target itself, from those for `training_targets`."""
+        if self.offsets:
+            outputs = self.offsets.offset[rows, None] + self.offsets.scale[rows, None] * outputs
         return outputs if self.exposure is None else outputs + np.log(self.exposure[rows, None])
 
     @cached_property
+    def _rate_unit(self) -> Array | None:
+        """Under a log link, a forecast is one more exposure."""
+        if not (self.offsets and self.target.has_log_link):
+            return self.exposure
+        unit: Array = np.exp(self.offsets.offset) * (1.0 if self.exposure is None else self.exposure)
+        return unit
+
+    @cached_property
     def loss_weight(self) -> Array | None:
-        """What each row counts for in training: its own weight times its class's, or times a power of its exposure.
+        """What each row counts for in training: its weight times its class's, its recency or a power of its exposure.
 
         With that power, the deviance of a row's rate is the deviance of its target, so no backend needs an offset.
         """
-        if self.exposure is not None and self.target.variance_power:
-            return self.exposure ** (2 - self.target.variance_power) * (1.0 if self.weight is None else self.weight)
+        weight = self.weight
+        if self.offsets:
+            weight = self.offsets.recency * (1.0 if weight is None else weight)
+        if self._rate_unit is not None and self.target.variance_power:
+            return self._rate_unit ** (2 - self.target.variance_power) * (1.0 if weight is None else weight)
         if not (self.settings.class_weight and self.target.classes):
-            return self.weight
+            return weight
         weight = np.ones(len(self.y)) if self.weight is None else self.weight
         classes = np.nan_to_num(self.y).astype(np.intp)
         train = self.part == TRAIN

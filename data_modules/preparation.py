@@ -11,7 +11,7 @@ from tercet.data_modules.columns.target import UNSEEN_CLASS, describe_target
 from tercet.data_modules.dataset import DROPPED, TEST, TRAIN, VALID, Dataset, Tables
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.sources import open_test_table
-from tercet.data_modules.splits import Splitter
+from tercet.data_modules.splits import Splitter, as_times
 from tercet.data_modules.table import Array, Labels, Table, Values, find_column, is_missing, leading_rows, match_column
 from tercet.errors import ConfigError, DataError, suggest
 
@@ -169,7 +169,7 @@ def _weights(tables: Tables, name: str) -> Array:
 def _times(values: Values, name: str) -> Array:
     if isinstance(values, Labels):
         raise DataError(f"data.time: column {name!r} must hold dates or numbers, but it is text.")
-    return np.where(np.isnan(values), np.nan, values.astype(np.float64))
+    return as_times(values)
 
 
 def _groups(tables: Tables, name: str) -> Array:

@@ -96,6 +96,11 @@ class Splitter:
         return units
 
 
+def as_times(values: Array) -> Array:
+    """Numbers as they are, and dates in seconds since 1970. NaN stands for a missing one."""
+    return np.where(np.isnan(values), np.nan, values.astype(np.float64))
+
+
 def _quotas(counts: Array, n_held: int) -> Array:
     """How many rows of each class to hold out: in proportion, but never a class's last row."""
     exact = counts * n_held / counts.sum()

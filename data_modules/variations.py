@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from tercet.data_modules.dataset import DROPPED, TRAIN, Dataset, per_dataset
+from tercet.data_modules.columns.levels import as_labels
+from tercet.data_modules.columns.roles import find_repeating_id
+from tercet.data_modules.dataset import DROPPED, TRAIN, Dataset, Tables, per_dataset
 from tercet.data_modules.encoding.dates import days_since_1970
 from tercet.data_modules.preparation import check_trainable
 from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, are_clock_times
 from tercet.errors import DataError
 
-LATEST_SHARE = 0.2
+HELD_SHARE = 0.2
 MIN_DATES = 5
 
 
@@ -29,21 +31,47 @@ def fold_datasets(dataset: Dataset, n_folds: int, valid_share: float) -> list[Da
 @per_dataset
 def all_rows(dataset: Dataset) -> Dataset:
     rows = np.flatnonzero(dataset.part != DROPPED)
+    if dataset.splitter.times is not None:  # a test file may have rows without a time
+        rows = rows[~np.isnan(dataset.splitter.times[rows])]
     return _divide(dataset, rows, rows[:0], 0)
 
 
-def latest_rows_held_out(dataset: Dataset, valid_share: float) -> tuple[str, Dataset] | None:
+def latest_rows_held_out(dataset: Dataset, valid_share: float, max_rows: int | None) -> tuple[str, Dataset] | None:
     """The first date column and the split by it, unless the dataset is split by time already."""
     for name in dataset.tables.main.types if dataset.splitter.times is None else ():
         if dataset.roles[name] == "date" and not are_clock_times(dates := dataset.tables.column(name)):
-            days = days_since_1970(np.asarray(dates))
-            rows = dataset.rows_with_outliers(dataset.part != DROPPED)
-            rows = rows[(rows < dataset.tables.main.n_rows) & ~np.isnan(days[rows])]
+            days, rows = days_since_1970(np.asarray(dates)), _own_rows(dataset)
+            rows = rows[~np.isnan(days[rows])]
             if len(np.unique(days[rows])) >= MIN_DATES:
-                by_time = replace(dataset, splitter=Splitter(dataset.splitter.seed, times=days))
-                latest = by_time.splitter.hold_out(rows, LATEST_SHARE)
-                return name, _divide(by_time, _without(rows, latest), latest, valid_share)
+                rows = np.sort(np.random.default_rng(0).permutation(rows)[:max_rows]) if max_rows else rows
+                return name, _split_anew(dataset, Splitter(dataset.splitter.seed, times=days), rows, valid_share)
     return None
+
+
+def unseen_ids_held_out(dataset: Dataset, valid_share: float, max_rows: int | None) -> tuple[str, Dataset] | None:
+    """The column of repeating ids and the split by it, unless the dataset is split by groups or time already."""
+    if dataset.splitter.times is not None or dataset.splitter.groups is not None:
+        return None
+    if not (name := find_repeating_id(dataset.tables.main, dataset.roles)):
+        return None
+    codes, rows = as_labels(Tables(dataset.tables.main).column(name)).codes, _own_rows(dataset)
+    groups = np.pad(codes, (0, dataset.tables.n_rows - len(codes)))
+    rows = rows[groups[rows] >= 0]
+    splitter = replace(dataset.splitter, groups=groups)
+    if max_rows and len(rows) > max_rows:
+        rows = splitter.hold_out(rows, max_rows / len(rows))
+    return name, _split_anew(dataset, splitter, rows, valid_share)
+
+
+def _own_rows(dataset: Dataset) -> Array:
+    """Those of the table itself, without a separate test file's."""
+    rows = dataset.rows_with_outliers(dataset.part != DROPPED)
+    return rows[: np.searchsorted(rows, dataset.tables.main.n_rows)]
+
+
+def _split_anew(dataset: Dataset, splitter: Splitter, rows: Array, valid_share: float) -> Dataset:
+    held = splitter.hold_out(rows, HELD_SHARE)
+    return _divide(replace(dataset, splitter=splitter), _without(rows, held), held, valid_share)
 
 
 def _divide(dataset: Dataset, rows: Array, test: Array, valid_share: float) -> Dataset:

@@ -236,7 +236,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """What each of `coef_` belongs to. A category has one for each level."""
         check_is_fitted(self)
         predictor = self.model_.predictor
-        return predictor.encoder.names[: -1 if predictor.exposure_column else None]
+        return predictor.encoder.names[: predictor.n_inputs]
 
     @property
     def coef_(self) -> Array:

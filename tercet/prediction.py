@@ -34,7 +34,9 @@ from tercet.trainers.shapley import Explainer, Explanation
 
 # A value is out of range when it lies beyond the training values by this share of their range.
 FAR = 0.5
+MANY_LATER = 0.02  # of the rows; a few held-out rows are later by chance
 NO_PREDICTION, OUT_OF_RANGE, BY_WORDS = "no prediction", "out of range", "unseen, read by its words"
+LATER = "after the training dates"
 MAX_LISTED = 20  # columns in a message
 PROGRESS_DELAY = 3  # seconds
 
@@ -68,6 +70,7 @@ class Prediction:
         self._names = self._find(predictor.encoder.columns)
         self._changes = table.changes(list(self._names.values()))
         self.counts: Counter[str] = Counter()  # of rows, by kind of doubt
+        self._later: Counter[str] = Counter()  # rows after the training dates, by column
         self._unusable: dict[str, Counter[str]] = {name: Counter() for name in self._names}  # cells, by kind of doubt
 
     def chunks(self, more_columns: Sequence[str] = ()) -> Iterator[Predicted]:
@@ -90,9 +93,7 @@ class Prediction:
         if isinstance(labels := columns["prediction"], Labels):
             labels.codes[unusable] = -1
         if predicted.bounds:
-            columns["lower"], columns["upper"] = (
-                np.where(unusable, np.nan, target.from_interval_scale(end)) for end in predicted.bounds
-            )
+            columns["lower"], columns["upper"] = (np.where(unusable, np.nan, end) for end in predicted.bounds)
         self.counts[NO_PREDICTION] += int(unusable.sum())
         return columns | {"notes": _notes(predicted.doubts, unusable)}
 
@@ -161,6 +162,12 @@ class Prediction:
         if unusable:
             more = f" and {len(unusable) - MAX_LISTED:,} more" if len(unusable) > MAX_LISTED else ""
             remarks.append(f"No row has a usable value in {', '.join(unusable[:MAX_LISTED])}{more}.")
+        for name, n_later in self._later.most_common(1):
+            if n_later >= MANY_LATER * n_rows:
+                remarks.append(
+                    f"{n_later:,} of {n_rows:,} rows lie after the training dates in {name!r}, and this model was not "
+                    f"made for the future. For one that is, train with data.time={name}."
+                )
         return remarks
 
     def warn(self, stacklevel: int) -> None:
@@ -178,6 +185,9 @@ class Prediction:
 
     def _counted(self, predicted: Predicted) -> Predicted:
         for kind, masks in predicted.doubts.items():
+            if kind == LATER:
+                self._later.update({name: int(mask.sum()) for name, mask in masks.items()})
+                continue
             self.counts[kind] += int(np.any(list(masks.values()), axis=0).sum())
             for name, mask in masks.items() if kind not in (OUT_OF_RANGE, BY_WORDS) else ():
                 self._unusable[name][kind] += int(mask.sum())
@@ -223,6 +233,8 @@ class Prediction:
             if name in predictor.ranges and not isinstance(values, Labels):
                 numbers = days_since_1970(values) if values.dtype.kind == "M" else values
                 low, high = predictor.ranges[name]
+                if values.dtype.kind == "M" and predictor.time_column is None and not 0 <= low <= high < 1:
+                    doubt(LATER, name, numbers > high, unusable=False)
                 low, high = low - FAR * (high - low), high + FAR * (high - low)
                 if low <= numbers.min() and numbers.max() <= high:
                     continue
@@ -246,10 +258,8 @@ class Prediction:
                 x = encoder.encode(block)
                 by_member = predictor.member_outputs(x)
                 outputs[rows] = predictor.blended(by_member)
-                if self._level is not None and predictor.interval:
-                    centres = predictor.scorer.target.to_interval_scale(by_member[..., 0])
-                    weight: Any = block.get(predictor.weight_column or "")
-                    bounds[:, rows] = predictor.interval.bounds(x, centres, weight, self._level)
+                if self._level is not None:
+                    bounds[:, rows] = predictor.bounds(block, x, by_member, self._level)
         if not self._always:
             outputs[n_unusable == len(encoder.columns)] = np.nan
         return Predicted(outputs, None if self._level is None else (bounds[0], bounds[1]), doubts, columns)

@@ -8,12 +8,15 @@ from typing import Protocol
 import numpy as np
 
 from tercet.data_modules.encoding.background import Background
+from tercet.data_modules.encoding.dates import SECONDS_PER_DAY
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Exposure
 from tercet.data_modules.encoding.scaling import Scaling
-from tercet.data_modules.table import Array, ColumnType
+from tercet.data_modules.forecasting.forecast import Forecast
+from tercet.data_modules.splits import as_times
+from tercet.data_modules.table import Array, ColumnType, Values
 from tercet.data_modules.threads import in_threads
-from tercet.trainers.intervals import Interval
+from tercet.trainers.intervals import AdaptiveInterval, ClassicalInterval, ConformalInterval, Interval
 from tercet.trainers.metrics import Scorer
 from tercet.trainers.shape import Shape, forward
 
@@ -111,6 +114,8 @@ class Predictor:
     blend: Array | None = None  # each member's weight; they add up to 1, and are equal by default
     interval: Interval | None = None
     background: Background | None = None  # models of format 1 have none
+    limits: tuple[float | None, float | None] = (None, None)  # of the target, which an adaptive interval never passes
+    time_column: str | None = None  # that of `data.time`, if the model reads it
 
     def with_threshold(self, threshold: float) -> "Predictor":
         return replace(self, scorer=self.scorer.with_threshold(threshold))
@@ -140,15 +145,26 @@ class Predictor:
         last = self.encoder.features[-1]
         return last.column if isinstance(last, Exposure) else None
 
+    @cached_property
+    def forecast(self) -> Forecast | None:
+        return next((feature for feature in self.encoder.features if isinstance(feature, Forecast)), None)
+
+    @property
+    def n_inputs(self) -> int:
+        """The encoded columns that the parts read. After them come a forecast's two, and then the log exposure."""
+        return len(self.encoder.names) - 2 * bool(self.forecast) - bool(self.exposure_column)
+
     def member_outputs(self, x: Array, dtype: str = "float64") -> Array:
         """(members, rows, d_out) of encoded rows."""
-        x, log_exposure = (x[:, :-1], x[:, -1:]) if self.exposure_column else (x, None)
+        x, rest = x[:, : self.n_inputs], x[:, self.n_inputs :]
         if self.scaling is not None:
             x = np.ascontiguousarray(self.scaling.apply(x), dtype)
         by_part = [part.outputs(x) for part in self.parts]
         outputs = by_part[0] if len(by_part) == 1 else np.concatenate(by_part)
         outputs = self.target_scaling.undo(outputs) if self.target_scaling else outputs
-        return outputs if log_exposure is None else outputs + log_exposure
+        if self.forecast:
+            outputs = rest[:, :1] + rest[:, 1:2] * outputs
+        return outputs + rest[:, -1:] if self.exposure_column else outputs
 
     def blended(self, by_member: Array) -> Array:
         outputs: Array = by_member[0] if len(by_member) == 1 else np.einsum("m,mnd->nd", self.member_weights, by_member)
@@ -161,3 +177,36 @@ class Predictor:
     def quick_outputs(self, x: Array) -> Array:
         """For estimates. Members whose outputs are on the scale of training lose little in float32."""
         return self.blended(self.member_outputs(x, "float32" if self.target_scaling else "float64"))
+
+    def time_ahead(self, columns: Mapping[str, Values]) -> Array:
+        """How far each row lies after the last time of training, in seconds for dates. Otherwise 0."""
+        if self.time_column is None:
+            return np.zeros(1)
+        unit = SECONDS_PER_DAY if self.types[self.time_column].kind == "date" else 1
+        times, last = as_times(np.asarray(columns[self.time_column])), self.ranges[self.time_column][1]
+        ahead: Array = np.fmax(times - last * unit, 0)
+        return ahead
+
+    def error_units(self, x: Array, centres: Array) -> Array:
+        """What makes the errors of large and small series alike, on the scale of intervals."""
+        if not self.forecast:
+            return np.ones(len(x))
+        is_power_scale = self.scorer.target.variance_power not in (None, 2)
+        return centres if is_power_scale else x[:, self.n_inputs + 1]
+
+    def bounds(self, columns: Mapping[str, Values], x: Array, by_member: Array, level: float) -> Array:
+        """(2, rows): the interval's ends in the table's units, from the rows, their encoding and `member_outputs`."""
+        target = self.scorer.target
+        centres = target.to_interval_scale(self.blended(by_member)[:, 0])
+        match self.interval:
+            case ClassicalInterval():
+                weight = columns.get(self.weight_column or "")
+                ends = self.interval.bounds(x, centres, None if weight is None else np.asarray(weight), level)
+            case ConformalInterval():
+                ends = self.interval.bounds(by_member[..., 0], level)
+            case AdaptiveInterval():
+                ends = self.interval.bounds(x, centres, self.error_units(x, centres), self.time_ahead(columns), level)
+            case None:
+                raise ValueError("The model has no interval.")
+        bounds = target.from_interval_scale(np.array(ends))
+        return bounds if self.limits == (None, None) else bounds.clip(*self.limits)

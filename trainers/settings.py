@@ -103,7 +103,7 @@ class TrainerSettings:
     patience: int | Auto | None
     monitor: str  # one of MONITORS, or the name of one of `metrics`
     average: float | Auto
-    refit: bool
+    refit: bool | Auto
     dtype: Literal["float32", "float64"] | Auto
     folds: int | None
     max_seconds: float | None

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from tercet.data_modules.columns.levels import count_spellings, merge_spellings
+from tercet.data_modules.columns.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.table import Array, Labels, Table, Values, leading_rows
 
 ROLE_OF_KIND = {"number": "numeric", "text": "categorical", "date": "date"}
@@ -17,6 +17,9 @@ SAMPLE_ROWS = 50_000
 ID_SHARE = 0.95
 MIN_ID_ROWS = 10
 MAX_LEVELS = 1_000_000
+# An id that repeats has so many values, each in so many rows on average. Without a telling name, more is asked of it.
+MIN_IDS, MIN_REPEATS = 10, 1.3
+MIN_UNNAMED_IDS, MAX_ID_ROWS = 50, 30
 # Sentences are text where at least this share of them are distinct.
 SENTENCE_WORDS, TEXT_SHARE = 6, 0.3
 # Distinct short strings are text, and not ids, if they have so many words in common with others.
@@ -25,6 +28,10 @@ MAX_TEXTS, MAX_LETTERS = 2000, 300  # that are looked at
 
 _WORD = re.compile(r"\W*([^\W\d_]+(?:[-'’][^\W\d_]+)?)\W*")
 _ID_NAME = re.compile(r"(?i:(?<![a-z])(?:id|uuid|guid))$|[a-z](?:ID|Id)$|^(?i:id)[ _.]|번호$")
+_SUBJECT_NAME = re.compile(
+    r"(?i)(?:patient|subject|participant|person|customer|client|user|student|household)"
+    r"(?:[ _.]?(?:id|no|nr|number|code))?"
+)
 _ROW_NUMBER_NAME = re.compile(
     r"(?i)unnamed: \d+|_*(?:index|idx|ind)(?:_level_\d+)?_*|row[ _.]?(?:names?|num(?:ber)?|no|nr)?|#|순번|연번"
     r"|(?:(?:s|sl|sr|serial|record|obs|case)[ _.]*)?(?:no|nr|num|number)\.?|obs|record|serial"
@@ -48,6 +55,31 @@ def decide_roles(table: Table, names: Sequence[str]) -> dict[str, str]:
     for name, values in leading_rows(table, doubtful, SAMPLE_ROWS).items():
         roles[name] = _role(name, values, table.n_rows)
     return roles
+
+
+def find_repeating_id(table: Table, roles: Mapping[str, str]) -> str | None:
+    """The column with the most values of those that name a patient, a customer or the like, each in several rows.
+
+    It counts even if it is dropped, because the other columns may still tell who a row is about.
+    """
+    named = [name for name in roles if _ID_NAME.search(name) or _SUBJECT_NAME.fullmatch(name)]
+    names = [
+        name
+        for name, role in roles.items()
+        if role == "categorical"
+        or (name in named and role in ("numeric", "dropped") and table.types[name].kind != "date")
+    ]
+    found = {}
+    for name, values in leading_rows(table, names, SAMPLE_ROWS).items():
+        if isinstance(values, Labels) or not np.nansum(values % 1):
+            counts = count_spellings(as_labels(values))
+            n_rows = counts.total() / max(len(counts), 1)
+            is_id = (
+                len(counts) >= MIN_IDS if name in named else len(counts) >= MIN_UNNAMED_IDS and n_rows <= MAX_ID_ROWS
+            )
+            if is_id and n_rows >= MIN_REPEATS:
+                found[name] = (name in named, len(counts))
+    return max(found, key=found.__getitem__, default=None)
 
 
 def count_words(texts: Sequence[str]) -> tuple[Array, Array]:

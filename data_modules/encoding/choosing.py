@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -71,16 +71,23 @@ def fit_encoder(dataset: Dataset, profile: Profile, options: EncodingOptions = E
     features: list[Feature] = []
     last: list[Feature] = []
     for name in names:
+        # Networks cannot tell what comes after the last time, so they take every later time for the last one.
+        is_held = options.rich and name == dataset.named.get("time")
         if name in profile.spellings and options.coded:
             features.append(_all_levels(name, profile.levels[name], profile.n_rows))
         elif name in profile.spellings:
             features += _category(name, profile.levels[name], profile.n_rows, settings.max_levels, options.rich)
+        elif name in profile.numbers and is_held:
+            features.append(
+                Rank(name, (float(profile.numbers[name].low), float(profile.numbers[name].high)), (-2.0, 2.0))
+            )
         elif name in profile.numbers:
             features += _number(dataset, name, profile.numbers[name], samples.get(name), options)
             if options.embedded and len(np.unique(samples[name])) >= MIN_EMBEDDED_VALUES:
                 last.append(_rank(name, samples[name], 1))
         elif name in profile.dates:
-            features.append(_calendar(name, profile.dates[name], _smooth_parts(profile.dates[name])))
+            smooth = _calendar(name, profile.dates[name], _smooth_parts(profile.dates[name]))
+            features.append(replace(smooth, last_day=float(profile.extents[name].high) if is_held else None))
             features += [MissingFlag(name)] * bool(profile.n_missing(name))
             last += [_calendar(name, profile.dates[name], [part]) for part in _places(profile.dates[name], options)]
         elif options.rich:

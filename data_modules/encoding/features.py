@@ -235,6 +235,7 @@ class Calendar(ColumnFeature):
 
     parts: tuple[str, ...]
     fills: tuple[float, ...]
+    last_day: float | None = None  # `days` goes no further
     scaled: ClassVar[bool] = True
 
     @property
@@ -244,6 +245,8 @@ class Calendar(ColumnFeature):
     def write(self, out: Array, /, *values: Any) -> None:
         for position, (part, fill) in enumerate(zip(self.parts, self.fills, strict=True)):
             _write_filled(date_part(values[0], part), fill, out[:, position])
+        if self.last_day is not None:
+            out[:, self.parts.index("days")].clip(max=self.last_day, out=out[:, self.parts.index("days")])
 
 
 @dataclass(frozen=True, eq=False)

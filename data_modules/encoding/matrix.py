@@ -57,7 +57,7 @@ class Matrix:
 def encode_with_target(dataset: Dataset, encoder: Encoder, block: Block) -> Array:
     """[X y] of a block, unscaled."""
     encoded = encoder.encode_block(block, n_spare=1)
-    encoded[:, -1] = dataset.target.forward(dataset.y[block.rows])
+    encoded[:, -1] = dataset.training_targets(block.rows)
     return encoded
 
 
@@ -123,7 +123,7 @@ def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
 def to_saved(dataset: Dataset, encoding: Encoding) -> SavedEncoding:
     roles = tuple(dataset.roles[name] for name in dataset.inputs)
     fitted = encoding.encoder, encoding.left_out, encoding.scaling, encoding.out_of_fold
-    return SavedEncoding(dataset.inputs, roles, *fitted)
+    return SavedEncoding(dataset.inputs, roles, *fitted, dataset.offsets.forecast if dataset.offsets else None)
 
 
 @per_dataset
@@ -191,14 +191,14 @@ def wild_rows(dataset: Dataset, options: EncodingOptions) -> Array:
     if not options.rich or dataset.target.classes:
         return np.zeros(0, np.intp)
     rows = np.flatnonzero((dataset.part == TRAIN) | (dataset.part == VALID))
-    wild: Array = rows[wild_targets(dataset.target.forward(dataset.y[rows]))]
+    wild: Array = rows[wild_targets(dataset.training_targets(rows))]
     return wild
 
 
 def _moments(dataset: Dataset, encoder: Encoder, rows: Array, options: EncodingOptions) -> tuple[Array, Array]:
     """The weighted mean and standard deviation of [X y]. Those of X are left at zero if it is not to be scaled."""
     if dataset.settings.scale == "none" or not options.scaled:
-        y, weight = dataset.target.forward(dataset.y[rows]), None if dataset.weight is None else dataset.weight[rows]
+        y, weight = dataset.training_targets(rows), None if dataset.weight is None else dataset.weight[rows]
         mean, zeros = np.average(y, weights=weight), np.zeros(len(encoder.names))
         return np.append(zeros, mean), np.append(zeros, np.sqrt(np.average(np.square(y - mean), weights=weight)))
 

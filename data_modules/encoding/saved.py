@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from tercet.data_modules.dataset import Dataset, per_dataset
 from tercet.data_modules.encoding.encoder import Encoder
+from tercet.data_modules.encoding.features import Feature
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 
@@ -18,13 +19,14 @@ class SavedEncoding:
     left_out: Array
     scaling: Scaling | None = None
     out_of_fold: Array | None = None
+    forecast: Feature | None = None
 
 
 @per_dataset
 def with_encoding(dataset: Dataset, saved: SavedEncoding) -> Dataset:
     """The same rows, for fits that take this encoding and choose none."""
     roles = {**dataset.roles, **dict(zip(saved.inputs, saved.roles, strict=True))}
-    encoded = replace(dataset, inputs=saved.inputs, roles=roles)
+    encoded = replace(dataset, inputs=saved.inputs, roles=roles, offsets=None)
     encoded.memo[SavedEncoding] = saved
     return encoded
 

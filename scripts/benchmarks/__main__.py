@@ -4,7 +4,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, arena, calls, commands, epochs, growth, likelihoods, linear, sweeps, tables
+from benchmarks import accuracy, arena, calls, commands, epochs, future, growth, likelihoods, linear, sweeps, tables
 
 BENCHMARKS = {
     "recipe": linear.recipe,
@@ -26,6 +26,8 @@ BENCHMARKS = {
     "arena": arena.arena,
     "arena-unseen": arena.unseen_tables,
     "arena-sizes": arena.sizes,
+    "future": future.future,
+    "intervals": future.intervals,
     "growth": growth.tenfold,
 }
 

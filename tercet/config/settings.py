@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tercet.data_modules.settings import DataSettings
-from tercet.trainers.settings import Auto, TrainSettings
+from tercet.trainers.settings import Auto, TrainSettings, unless_auto
 
 Values = dict[str, Any]
 
@@ -24,6 +24,11 @@ class Settings(TrainSettings):
     cluster: str | None
     out: str | None
     report: bool
+
+    @property
+    def refits(self) -> bool:
+        """A split by time holds out the very rows that a model of the future needs most."""
+        return unless_auto(self.trainer.refit, self.data.time is not None)
 
 
 @dataclass(frozen=True)

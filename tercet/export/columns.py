@@ -8,15 +8,6 @@ from functools import reduce
 import numpy as np
 
 from tercet.data_modules.columns.levels import level_key, positions_of
-from tercet.data_modules.encoding.dates import (
-    COUNTS,
-    DAYS_PER_400_YEARS,
-    DAYS_PER_YEAR,
-    FIRST_MONDAY,
-    SECONDS_PER_DAY,
-    WEEKDAYS,
-    month_days,
-)
 from tercet.data_modules.encoding.effects.terms import Effects, Factor, LevelTerm, Term
 from tercet.data_modules.encoding.features import (
     Calendar,
@@ -32,10 +23,13 @@ from tercet.data_modules.encoding.features import (
     ValueFlags,
     WordFlags,
 )
+from tercet.data_modules.forecasting.forecast import Forecast
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading.typing.marks import MISSING_TEXT, MISSING_VALUE
-from tercet.data_modules.table import Array, ColumnType
-from tercet.export.graph import DOUBLE, INT64, STRING, Graph, Tensor
+from tercet.data_modules.table import ColumnType, Labels
+from tercet.export.forecast import offset_and_scale
+from tercet.export.graph import DOUBLE, STRING, Graph, Tensor
+from tercet.export.times import date_part, filled, last_not_above
 from tercet.export.words import word_effect, word_flags
 from tercet.trainers.predictor import Predictor
 
@@ -50,6 +44,7 @@ class Input:
     missing: Tensor
     usable: Tensor
     texts: Tensor | None = None  # (rows,), with an empty text where it is missing
+    known: tuple[str, ...] = ()  # the levels that the codes stand for
 
 
 def encode(graph: Graph, predictor: Predictor) -> tuple[Tensor, Tensor]:
@@ -78,7 +73,7 @@ def _input(graph: Graph, name: str, type_: ColumnType, levels: Levels | None) ->
     missing = codes.op("Equal", len(known))
     usable = codes.op("GreaterOrEqual", 0).op("And", missing.op("Not"))
     texts = missing.where(np.array("", object), texts)
-    return Input(codes.with_axis(), missing.with_axis(), usable.with_axis(), texts)
+    return Input(codes.with_axis(), missing.with_axis(), usable.with_axis(), texts, known)
 
 
 def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
@@ -88,7 +83,7 @@ def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
         case Number():
             return _powers(_unusable(column, feature.ordinary).where(float(feature.fill), values), feature.degree)
         case Rank():
-            return _powers(_filled(values, _interpolated(values, feature), 0.0), feature.degree)
+            return _powers(filled(values, _interpolated(values, feature), 0.0), feature.degree)
         case MissingFlag():
             return [_unusable(column, feature.ordinary).as_double()]
         case ValueFlags():
@@ -107,7 +102,13 @@ def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
             return [word_flags(column.texts, feature.words)]
         case Calendar():
             parts = zip(feature.parts, feature.fills, strict=True)
-            return [_filled(values, _date_part(values, part), fill) for part, fill in parts]
+            pieces = {part: filled(values, date_part(values, part), fill) for part, fill in parts}
+            if feature.last_day is not None:
+                pieces["days"] = pieces["days"].op("Min", feature.last_day)
+            return list(pieces.values())
+        case Forecast():
+            codes = [_factor_codes(factor, inputs[factor.column]) for factor in feature.series.factors]
+            return offset_and_scale(feature, values, codes)
         case Exposure():
             return [values.op("Log")]
         case Interaction():
@@ -138,10 +139,11 @@ def _effect(term: Term, inputs: Mapping[str, Input]) -> Tensor:
 
 
 def _factor_codes(factor: Factor, column: Input) -> Tensor:
-    if isinstance(factor, Levels):
-        return column.values
-    numbers = _date_part(column.values, factor.part) if factor.part else column.values
-    below = _last_not_above(numbers, factor.values)
+    if isinstance(factor, Levels):  # it may order the levels in another way than the input's codes do
+        recoded = factor.codes(Labels(np.append(np.arange(len(column.known)), -1), column.known))
+        return column.values.pick(np.append(recoded, -1))
+    numbers = date_part(column.values, factor.part) if factor.part else column.values
+    below = last_not_above(numbers, factor.values)
     return below.pick(factor.values).op("Equal", numbers).op("And", column.usable).where(below, -1)
 
 
@@ -152,49 +154,16 @@ def _unusable(column: Input, ordinary: tuple[float, ...] | None) -> Tensor:
     return wild.op("Or", column.missing)
 
 
-def _filled(values: Tensor, result: Tensor, fill: float) -> Tensor:
-    return values.op("IsNaN").where(float(fill), result)
-
-
 def _powers(x: Tensor, degree: int) -> list[Tensor]:
     return [x, *(x.op("Pow", float(power)) for power in range(2, degree + 1))]
-
-
-def _last_not_above(x: Tensor, knots: Array) -> Tensor:
-    """Its place among the knots, or 0. A binary search needs no array of rows times knots."""
-    n_steps = (len(knots) - 1).bit_length()
-    knots = np.pad(knots, (0, 2**n_steps - len(knots)), constant_values=np.inf)
-    below = x.graph.op("Identity", 0)
-    for step in reversed(range(n_steps)):
-        probe = below + 2**step
-        below = x.op("GreaterOrEqual", probe.pick(knots)).where(probe, below)
-    return below
 
 
 def _interpolated(x: Tensor, rank: Rank) -> Tensor:
     knots, scores = np.array(rank.knots, np.float64), np.array(rank.scores, np.float64)
     slopes = np.append(np.diff(scores) / np.diff(knots), 0.0)
     x = x.op("Max", knots[0])
-    below = _last_not_above(x, knots)
+    below = last_not_above(x, knots)
     return (x - below.pick(knots)) * below.pick(slopes) + below.pick(scores)
-
-
-def _date_part(seconds: Tensor, part: str) -> Tensor:
-    """Any number for a missing date."""
-    seconds = _filled(seconds, seconds.op("Floor"), 0.0)
-    if count := COUNTS.get(part):
-        units = ((seconds - float(FIRST_MONDAY)) / float(count.seconds)).op("Floor")
-        if count.by_month:
-            units = units.modulo(float(DAYS_PER_400_YEARS)).op("Cast", to=INT64).pick(month_days()).as_double()
-        return units.modulo(float(count.cycle)) if count.cycle else units
-    if part in WEEKDAYS:
-        return _date_part(seconds, "weekday").op("Equal", WEEKDAYS.index(part) + 1.0).as_double()
-    days = seconds / float(SECONDS_PER_DAY)
-    if part == "days":
-        return days
-    cycle, function = part.split("_")
-    angle = days * (2 * math.pi / DAYS_PER_YEAR) if cycle == "season" else days.modulo(1.0) * (2 * math.pi)
-    return angle.op("Sin") if function == "sin" else angle.cos()
 
 
 def _codes(texts: Tensor, known: tuple[str, ...], type_: ColumnType) -> Tensor:

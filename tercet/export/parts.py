@@ -13,9 +13,8 @@ from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
     """(rows, d_out): the blend of the members' values or logits."""
-    log_exposure, width = None, len(predictor.encoder.names)
-    if predictor.exposure_column:
-        x, log_exposure = x.columns(0, width - 1), x.columns(width - 1, width)
+    rest = [x.columns(place, place + 1) for place in range(predictor.n_inputs, len(predictor.encoder.names))]
+    x = x.columns(0, predictor.n_inputs) if rest else x
     if scaling := predictor.scaling:
         x = (x - scaling.offset) / scaling.scale
         if scaling.soft_limit is not None:
@@ -28,7 +27,8 @@ def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
     weighted = [member * weight for member, weight in zip(members, predictor.member_weights, strict=True)]
     outputs, target = graph.op("Sum", *weighted), predictor.target_scaling
     outputs = outputs * target.scale + target.offset if target else outputs
-    return outputs if log_exposure is None else outputs + log_exposure
+    outputs = rest[0] + rest[1] * outputs if predictor.forecast else outputs
+    return outputs + rest[-1] if predictor.exposure_column else outputs
 
 
 def _networks(networks: Networks, x: Tensor) -> list[Tensor]:

@@ -21,6 +21,7 @@ from tercet.report.page import MAX_TABLE_ROWS, Block, Facts, Gallery, Page, Page
 from tercet.report.pictures.curves import loss_curve
 from tercet.report.saved_run import SavedRun
 from tercet.report.summary import key_figures, repeat_blocks, result_sentence
+from tercet.report.time_section import time_blocks
 from tercet.storage.config_file import saved_config
 from tercet.storage.listing import table_name
 from tercet.storage.row_files import load_sample, load_scaled_rows
@@ -57,6 +58,7 @@ def run_page(folder: Path, result: Result) -> Page:
             PageTable(*score_table(result), "Scores"),
             Facts([("Model", model_summary(result))]),
         ],
+        "Over time": time_blocks(run),
         "Decision": list(classification_sections.decision_blocks(run)),
         "Errors": [Gallery(fit[-2:]), *task.error_tables(run), *explained_errors(run)],
         "Coefficients": list(_coefficients(run)),

@@ -9,6 +9,7 @@ from tercet.report.page import Block, Code
 from tercet.runs.table_cache import IN_MEMORY
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import CONFIG, reading
+from tercet.storage.result_scores import clearly_worse
 from tercet.terminal.results import Result
 from tercet.terminal.text import number, visible
 
@@ -28,12 +29,28 @@ def result_sentence(result: Result, config: Mapping[str, Any]) -> str:
         return (
             f"{model} gets {result['target']} right in {scores['accuracy']:.1%} of the {rows}, "
             f"against {baseline['accuracy']:.1%} for always predicting the most common class.{found}"
-        )
+        ) + _harder_sentences(result)
+    guess = result["baseline"].get("forecast", "always predicting the mean")
     squares = f" (SSE {number(scores['sse'], 9)})" * untrained
     return (
         f"{model} predicts {result['target']} with an RMSE of {number(scores['rmse'], 4)}{squares} on the {rows}, "
-        f"against {number(baseline['rmse'], 4)} for always predicting the mean."
+        f"against {number(baseline['rmse'], 4)} for {guess}."
+    ) + _harder_sentences(result)
+
+
+def _harder_sentences(result: Result) -> str:
+    figures = ((_figure(result, result[name]["metrics"]), _harder_rows(result, name)) for name in clearly_worse(result))
+    return "".join(
+        f" On {rows}, the {'accuracy' if result['classes'] else 'RMSE'} is {figure}." for figure, rows in figures
     )
+
+
+def _harder_rows(result: Result, name: str) -> str:
+    return "the latest rows" if name == "latest" else f"unseen values of {result[name]['column']}"
+
+
+def _figure(result: Result, scores: Result) -> str:
+    return f"{scores['accuracy']:.1%}" if result["classes"] else number(scores["rmse"], 4)
 
 
 def key_figures(result: Result) -> list[tuple[str, str]]:
@@ -46,8 +63,14 @@ def key_figures(result: Result) -> list[tuple[str, str]]:
         ]
         rest = {"auc": "AUC", "loss": "log loss"}
     else:
-        first = [(number(scores["rmse"], 4), f"{part} RMSE"), (number(baseline["rmse"], 4), "RMSE of the mean")]
+        guess = result["baseline"].get("forecast", "the mean")
+        first = [(number(scores["rmse"], 4), f"{part} RMSE"), (number(baseline["rmse"], 4), f"RMSE of {guess}")]
         rest = {"r2": "R²", "mae": "MAE"}
+    metric = "accuracy" if result["classes"] else "RMSE"
+    first[1:1] = [
+        (_figure(result, result[name]["metrics"]), f"{metric} on {_harder_rows(result, name)}")
+        for name in clearly_worse(result)
+    ]
     return first + [(number(scores[key], 4), f"{part} {name}") for key, name in rest.items() if scores[key] is not None]
 
 

@@ -66,7 +66,7 @@ def upgrade(folder: Path, checkpoint: Checkpoint, config: Config, dataset: Datas
 
     known: list[str] = []  # the fits whose progress stays
     if encoder:
-        known = [REFIT if config.settings.trainer.refit else MAIN]
+        known = [REFIT if config.settings.refits else MAIN]
     elif result:
         known = _unchanged_fits(folder, result, Trial(config, dataset, number=number))
     names = dict.fromkeys([MAIN, *known, *checkpoint.progress])

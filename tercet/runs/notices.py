@@ -12,6 +12,7 @@ from tercet.data_modules.table import Array, unreadable_notes
 from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
 from tercet.storage.checkpoint import BEFORE_RESUME
+from tercet.storage.result_scores import clearly_worse
 
 NEAR_PERFECT = 0.999
 ENOUGH_ROWS = 10
@@ -33,7 +34,7 @@ def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[
 
 def _about_retraining(fits: list[str], settings: Settings) -> Iterator[str]:
     if fits:
-        what = "The run" if MAIN in fits and not settings.trainer.refit else f"Part of the run ({', '.join(fits)})"
+        what = "The run" if MAIN in fits and not settings.refits else f"Part of the run ({', '.join(fits)})"
         yield (
             f"{what} was trained again from its config, because its checkpoint was made with another release and "
             f"does not fit this one's training. The earlier files are in {BEFORE_RESUME}/."
@@ -88,6 +89,7 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     compared = ["loss"] if "pinball" in scores else ["loss", "rmse"]  # a quantile is not meant to be near the mean
     if part != "train" and (worse := [name for name in compared if scores.get(name, 0) > baseline.get(name, 0)]):
         guess = "the classes' shares" if result["classes"] else "one quantile" if "pinball" in scores else "the mean"
+        guess = result["baseline"].get("forecast", guess)
         cause = " data.class_weight shifts the probabilities on purpose; judge by auc." * bool(
             settings.data.class_weight
         )
@@ -97,10 +99,17 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             f"{n_duplicates:,} of the {result['rows']['test']:,} test rows duplicate a training row, which can flatter "
             "the score. data.group keeps related rows on one side."
         )
-    if (latest := result.get("latest")) and latest["metrics"][key] < scores[key] - 0.1:
+    for name in clearly_worse(result):
+        column, error = result[name]["column"], "loss" if result["classes"] else "rmse"
+        rows, aim, fix = "the latest rows", "the future", f"by time with data.time={column}"
+        if name == "unseen":
+            rows, aim, fix = f"values of {column!r} that training never saw", "new ones", f"with data.group={column}"
+        harder, usual = (
+            f"{metrics[key]:.3g} and {error} {metrics[error]:.4g}" for metrics in (result[name]["metrics"], scores)
+        )
         yield (
-            f"On the latest rows, {label} is {latest['metrics'][key]:.3g}, against {scores[key]:.3g} on the {part} "
-            f"rows. To predict the future, trust the former, or split by time with data.time={latest['column']}."
+            f"On {rows}, {label} is {harder}, against {usual} on the {part} rows. "
+            f"To predict {aim}, trust the former, or split {fix}."
         )
 
 

@@ -16,7 +16,7 @@ from tercet.runs.trial import MAIN, Trial
 from tercet.storage import events
 from tercet.storage.config_file import write_config
 from tercet.storage.failures import TRACEBACK, keep_traceback, message_of
-from tercet.storage.folder import MODEL, RESULT, write_json, writing
+from tercet.storage.folder import FORMAT, MODEL, RESULT, TIMELINE, write_json, writing
 from tercet.storage.logbook import Logbook
 from tercet.storage.model_files import save_model
 from tercet.storage.result_scores import curve_ends
@@ -101,6 +101,8 @@ class Record:
         target = outcome.predictor.scorer.target
         written = save_predictions(self.folder, trial.dataset, target, outcome.scores.outputs, outcome.out_of_fold)
         save_sample(self.folder, outcome.scores, trial.fits[MAIN].encoding, trial.dataset)
+        if outcome.timeline:
+            write_json(self.folder / TIMELINE, {"format": FORMAT} | outcome.timeline)
         self._logbook.end_curves(curve_ends(outcome.result))
         self._logbook.add_events(
             board.score_events(outcome.result, trial, self._is_trial)

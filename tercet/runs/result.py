@@ -8,20 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from tercet.data_modules.dataset import PARTS, TEST, TRAIN, Dataset, per_dataset
+from tercet.data_modules.dataset import PARTS, TEST, TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.encoding.features import LevelCount
 from tercet.data_modules.encoding.matrix import Encoding
 from tercet.data_modules.sample import sample_mask
+from tercet.runs.baseline import baseline_of
 from tercet.runs.data_notices import data_notices
 from tercet.runs.decisions import choose_threshold, describe_decision, fold_predictions, out_of_fold
 from tercet.runs.notices import notices
-from tercet.runs.trial import LATEST, MAIN, REFIT, Trial
+from tercet.runs.timeline import timeline_of
+from tercet.runs.trial import MAIN, REFIT, Trial
 from tercet.storage.folder import FORMAT
+from tercet.trainers.calibration import natural_limits, shortfall, widened
 from tercet.trainers.fits import Fit
+from tercet.trainers.intervals import AdaptiveInterval
 from tercet.trainers.member import Progress
-from tercet.trainers.metrics import Metrics, Scorer, mean_and_spread
+from tercet.trainers.metrics import Metrics, mean_and_spread
 from tercet.trainers.predictor import Predictor
-from tercet.trainers.scoring import HeldOut, Scores, score, score_rows
+from tercet.trainers.scoring import HeldOut, Scores, score
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Outcome:
     scores: Scores  # of the main fit
     predictor: Predictor  # to save: the refit, if there is one
     out_of_fold: HeldOut | None
+    timeline: dict[str, Any] | None  # of the main fit
 
 
 def describe(trial: Trial, status: str) -> dict[str, Any]:
@@ -68,7 +73,8 @@ def conclude(trial: Trial, status: str) -> Outcome:
     threshold = choose_threshold(trial, folds)
     predictor = trial.predictor(MAIN).with_threshold(threshold)
     scores = score(predictor, dataset, sample=sample_mask(dataset))
-    result = describe(trial, status) | {"metrics": scores.metrics, "baseline": _baseline(dataset, fit.scorer)}
+    baseline = baseline_of(dataset, fit.scorer)
+    result = describe(trial, status) | {"metrics": scores.metrics, "baseline": baseline.facts}
     if dataset.target.is_binary:
         rows = dataset.rows(dataset.judged_part)
         judged = HeldOut(rows, scores.outputs[rows]).piece(dataset)
@@ -85,24 +91,51 @@ def conclude(trial: Trial, status: str) -> Outcome:
     if folds:
         scorers = {name: trial.fits[name].scorer.with_threshold(threshold) for name in folds}
         result["cross_validation"] = mean_and_spread([scorers[n].score([folds[n].piece(dataset)]) for n in folds])
-    if LATEST in trial.fits:
-        n_latest = trial.fits[LATEST].dataset.count(TEST)
-        metrics = _test_metrics(trial, LATEST, threshold)
-        result["latest"] = {"column": trial.date_column, "rows": n_latest, "metrics": metrics}
+    for name, column in trial.checked_columns.items():
+        side = trial.fits[name]
+        result[name] = {
+            "column": column,
+            "rows": side.dataset.count(TEST),
+            "metrics": _test_metrics(trial, name, threshold),
+        }
+        if len(side.members) < len(fit.members):
+            result[name]["quick_fit"] = {"members": len(side.members), "rows": side.dataset.count(TRAIN)}
     if scores.n_duplicates is not None:
         result["duplicate_test_rows"] = scores.n_duplicates
-    interval = fit.interval(predictor, scores, progress)
+    held = fit.held_out(scores, progress)
+    predictor = _with_interval(fit, predictor, scores, held)
+    timeline = timeline_of(predictor, dataset, scores.outputs, baseline)
+    # Later rows are a true backtest. The test rows count only for a refit, which trains on them.
+    later = np.flatnonzero((dataset.part == VALID) | (dataset.part == TEST) & (REFIT in trial.fits))
+    widening = shortfall(predictor, dataset, HeldOut(later, scores.outputs[later]))
     if REFIT in trial.fits:
         refit, predictor = trial.fits[REFIT], trial.predictor(REFIT).with_threshold(threshold)
         refit_scores = score(predictor, refit.dataset)
         findings = refit.findings(predictor, refit_scores, trial.progress[REFIT])
         result |= {key: findings[key] for key in ("linear", "leading_coefficients", "exact") if key in findings}
         result["refit"] = {"rows": refit.dataset.count(TRAIN), "metrics": refit_scores.metrics["train"]}
-        interval = refit.interval(predictor, refit_scores, trial.progress[REFIT]) or interval
+        predictor = _with_interval(
+            refit, predictor, refit_scores, refit.held_out(refit_scores, trial.progress[REFIT]) or held
+        )
+    if forecast := predictor.forecast:
+        cycles = list(dict.fromkeys(season.cycle for season in forecast.seasons))
+        result["forecast"] = {
+            "series": forecast.series.columns,
+            "n_series": len(forecast.series.keys),
+            "form": forecast.form,
+            "seasons": cycles,
+            "half_life": forecast.half_life,
+        }
     assert scores.sample
     about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
     result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
-    return Outcome(result, scores, replace(predictor, interval=interval), out_of_fold(trial, folds))
+    return Outcome(result, scores, widened(predictor, widening), out_of_fold(trial, folds), timeline)
+
+
+def _with_interval(fit: Fit, predictor: Predictor, scores: Scores, held: HeldOut | None) -> Predictor:
+    interval = fit.interval(predictor, scores, held)
+    limits = natural_limits(fit.dataset) if isinstance(interval, AdaptiveInterval) else (None, None)
+    return replace(predictor, interval=interval, limits=limits)
 
 
 def _test_metrics(trial: Trial, name: str, threshold: float) -> Metrics:
@@ -137,26 +170,6 @@ def _describe_columns(dataset: Dataset, encoding: Encoding) -> dict[str, dict[st
         elif name in profile.numbers and (number := profile.numbers[name]).n_present:
             columns[name] |= {"mean": number.mean, "min": float(number.low), "max": float(number.high)}
     return columns
-
-
-@per_dataset
-def _baseline(dataset: Dataset, scorer: Scorer) -> dict[str, Any]:
-    """The score of always predicting the training mean, or the classes' shares, on the rows that judge the run."""
-    train, target = dataset.part == TRAIN, dataset.target
-    if target.classes:
-        weight = None if dataset.weight is None else dataset.weight[train]
-        logits = np.log(np.bincount(dataset.y[train].astype(np.intp), weight, len(target.classes)) + 1e-12)
-        output = logits if target.d_out > 1 else logits[1:] - logits[0]
-    elif scorer.loss.metric:  # the mean rate, or the quantile
-        weight = np.ones(len(train)) if dataset.loss_weight is None else dataset.loss_weight
-        output = scorer.loss.best_constant(dataset.training_targets(train), weight[train])
-    elif dataset.weight is None:
-        output = target.forward(np.mean(dataset.y, where=train, keepdims=True))
-    else:
-        output = target.forward(np.average(dataset.y[train], weights=dataset.weight[train], keepdims=True))
-    name, part = next((name, part) for name, part in PARTS.items() if part == dataset.judged_part)
-    outputs = dataset.with_exposure(np.broadcast_to(output, (len(train), len(output))), slice(None))
-    return {"part": name, "metrics": score_rows(scorer.with_threshold(0.5), dataset, outputs, dataset.part == part)}
 
 
 def _about_own_metrics(fit: Fit) -> dict[str, Any]:

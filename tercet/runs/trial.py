@@ -13,7 +13,7 @@ from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.encoding.matrix import to_saved
 from tercet.data_modules.encoding.saved import with_encoding
 from tercet.data_modules.table import Array
-from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out
+from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out, unseen_ids_held_out
 from tercet.errors import DataError
 from tercet.runs.validation_rows import stops_early, usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
@@ -24,7 +24,8 @@ from tercet.trainers.member import Member, Progress
 from tercet.trainers.own.callbacks import Callbacks
 from tercet.trainers.predictor import Predictor
 
-MAIN, LATEST, REFIT = "main", "latest", "refit"
+MAIN, LATEST, UNSEEN, REFIT = "main", "latest", "unseen", "refit"
+QUICK_MEMBERS, QUICK_ROWS = 2, 50_000  # of an ensemble that is only scored on the latest rows or on unseen ids
 N_COMPARED_ROWS = 1024  # by which a resume sees that a network has the inputs that it had
 
 
@@ -44,13 +45,13 @@ class Trial:
     def __init__(
         self, config: Config, dataset: Dataset, checkpoint: Checkpoint | None = None, number: int | None = None
     ) -> None:
-        """`number` is its place in a sweep. Only a run by itself is also scored on its latest rows."""
+        """`number` is its place in a sweep. Only a run by itself is also scored on later rows and new ids."""
         self.number = number
         self.config, self.dataset, self.checkpoint = config, dataset, checkpoint or Checkpoint()
         self.progress = self.checkpoint.progress
         self.fits: dict[str, Fit] = {}
         self.failure: Exception | None = None
-        self.date_column: str | None = None
+        self.checked_columns: dict[str, str] = {}  # the date of LATEST, and the id of UNSEEN
         self._callbacks = Callbacks(config.settings.trainer.callbacks)
         start_from = config.settings.model.start_from
         self.start = _start_model(dataset, start_from) if start_from else None
@@ -159,16 +160,10 @@ class Trial:
 
     def _plan_stages(self, settings: Settings, look_ahead: bool) -> Iterator[dict[str, Fit]]:
         dataset, trainer = self.dataset, settings.trainer
-        exact = replace(settings, optimizer=replace(settings.optimizer, name="exact"))
         needs_valid = stops_early(replace(settings, trainer=replace(trainer, folds=None)))
         inner_valid_size = usual_valid_size(dataset.count(TRAIN)) if needs_valid else 0.0
-        latest = {}
-        with suppress(DataError):  # the earlier rows may be too few to learn from
-            if look_ahead and (found := latest_rows_held_out(dataset, inner_valid_size)):
-                quickest = exact if is_least_squares(dataset, settings) else settings
-                latest[LATEST] = self._create_fit(LATEST, found[1], quickest)
-                self.date_column = found[0]
-        self._n_fits = 1 + len(latest) + (trainer.folds or 0) + trainer.refit
+        checks = dict(self._harder_checks(settings, inner_valid_size) if look_ahead else ())
+        self._n_fits = 1 + len(checks) + (trainer.folds or 0) + settings.refits
 
         if trainer.folds:
             folds = fold_datasets(dataset, trainer.folds, inner_valid_size)
@@ -177,9 +172,22 @@ class Trial:
                 settings = self._as_learned(self.fold_names)
         main = self._create_fit(MAIN, dataset, settings)
         self.dataset = main.dataset  # with the roles that its columns had when it began
-        yield {MAIN: main} | latest
-        if trainer.refit:
+        yield {MAIN: main} | checks
+        if settings.refits:
             yield {REFIT: self._create_fit(REFIT, all_rows(dataset), self._as_learned([MAIN]))}
+
+    def _harder_checks(self, settings: Settings, valid_size: float) -> Iterator[tuple[str, Fit]]:
+        """Quick fits that show what a random split hides: the error on later rows, and on ids that are new."""
+        max_rows = None
+        if is_least_squares(self.dataset, settings):
+            settings = replace(settings, optimizer=replace(settings.optimizer, name="exact"))
+        elif settings.model.name == "ensemble":
+            settings, max_rows = replace(settings, model=replace(settings.model, members=QUICK_MEMBERS)), QUICK_ROWS
+        for name, hold_out in ((LATEST, latest_rows_held_out), (UNSEEN, unseen_ids_held_out)):
+            with suppress(DataError):  # the other rows may be too few to learn from
+                if found := hold_out(self.dataset, valid_size, max_rows):
+                    fit, self.checked_columns[name] = self._create_fit(name, found[1], settings), found[0]
+                    yield name, fit
 
     def _create_fit(self, name: str, dataset: Dataset, settings: Settings) -> Fit:
         """With the encoding that it began with. If its members would still get other inputs, it starts again."""

@@ -20,6 +20,7 @@ from tercet.errors import StorageError
 FORMAT = 2
 CONFIG, RESULT, MODEL, PLAN = "config.yaml", "result.json", "model", "sweep.json"
 HISTORY, PREDICTIONS, TRIALS = "history.csv", "predictions.csv", "trials.csv"
+TIMELINE = "timeline.json"
 REPORT, LOCK, CHECKSUM = "report.html", ".lock", "sha256"
 _DECODING_ERRORS = (ValueError, RecursionError, SafetensorError, yaml.YAMLError)
 # A wrong value in a file causes these, but so does a mistake in the code that reads it.

@@ -60,6 +60,8 @@ def save_model(predictor: Predictor, folder: Path) -> None:
         "target_scaling": packer.pack(predictor.target_scaling, "target_scaling"),
         "interval": packer.pack(predictor.interval, "interval"),
         "background": packer.pack(predictor.background, "background"),
+        "limits": predictor.limits,
+        "time_column": predictor.time_column,
     }
     content = safetensors.numpy.save({name: np.ascontiguousarray(tensor) for name, tensor in packer.tensors.items()})
     with writing(folder):
@@ -134,6 +136,8 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             blend=tensors.get("blend"),
             interval=unpack(description.get("interval"), "interval"),
             background=unpack(description.get("background"), "background"),
+            limits=tuple(description.get("limits", (None, None))),
+            time_column=description.get("time_column"),
         )
         if not isinstance(parts[0], OwnPart):
             _try_on_empty_row(predictor)
@@ -183,4 +187,4 @@ def _try_on_empty_row(predictor: Predictor) -> None:
         raise ValueError("its parts do not fit together")
     predictor.scorer.score([(outputs, np.ones(1), None)])
     if predictor.interval:
-        predictor.interval.bounds(x, predictor.member_outputs(x)[..., 0], None, 0.5)
+        predictor.bounds(columns, x, predictor.member_outputs(x), 0.5)

@@ -11,9 +11,12 @@ from tercet.data_modules.encoding.effects.terms import Effects, LevelTerm, Numbe
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.encoding.words import Vocabulary
+from tercet.data_modules.forecasting.forecast import Forecast, Season
+from tercet.data_modules.forecasting.series import Series
+from tercet.data_modules.forecasting.trends import Trends
 from tercet.data_modules.table import Array
 from tercet.trainers.ensemble.forest import Forest
-from tercet.trainers.intervals import ClassicalInterval, ConformalInterval
+from tercet.trainers.intervals import AdaptiveInterval, ClassicalInterval, ConformalInterval, Drift, Spread
 from tercet.trainers.predictor import Networks, View
 from tercet.trainers.shape import Shape
 
@@ -34,6 +37,10 @@ KINDS: dict[str, Any] = {
     "number_levels": NumberLevels,
     "word_term": WordTerm,
     "vocabulary": Vocabulary,
+    "forecast": Forecast,
+    "series": Series,
+    "trends": Trends,
+    "season": Season,
     "encoder": Encoder,
     "scaling": Scaling,
     "typical_rows": TypicalRows,
@@ -45,6 +52,9 @@ KINDS: dict[str, Any] = {
     "forest": Forest,
     "classical": ClassicalInterval,
     "conformal": ConformalInterval,
+    "adaptive": AdaptiveInterval,
+    "spread": Spread,
+    "drift": Drift,
 }
 _KIND_OF_CLASS = {kind: name for name, kind in KINDS.items()}
 _STORED_KEYS = {"n_frequencies": "n_waves"}  # fields that have another name in the file

@@ -40,9 +40,9 @@ class Pruner(Watcher):
     def stepped(self, trials: Sequence[Trial]) -> None:
         n_known = len(self.scores)
         for trial in trials:
-            trainer = trial.config.settings.trainer
+            settings = trial.config.settings
             # A fit that follows folds or another fit is never cut short, because it is saved under their score.
-            if self.seconds_left <= 0 and not (trainer.folds or trainer.refit):
+            if self.seconds_left <= 0 and not (settings.trainer.folds or settings.refits):
                 trial.stop("time")
             elif (reached := self._new_score(trial)) and self._is_poor(reached):
                 trial.stop("pruned")

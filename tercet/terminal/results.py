@@ -94,10 +94,21 @@ def score_table(result: Result) -> Rows:
         rows.append((f"starting model ({part})", counts[part], start["metrics"][part]))
     if "out_of_fold" in result:
         rows.insert(1, ("out of fold", counts["train"], result["out_of_fold"]))
-    guess = "class shares" if result["classes"] else f"always {constant_guess(result)}"
+    guess = (
+        "class shares"
+        if result["classes"]
+        else result["baseline"].get("forecast") or f"always {constant_guess(result)}"
+    )
     rows.append((f"{guess} ({baseline['part']})", counts[baseline["part"]], baseline["metrics"]))
-    if latest := result.get("latest"):
-        rows.append((f"latest rows by {latest['column']}", latest["rows"], latest["metrics"]))
+    for name, label in (("latest", "latest rows by {}"), ("unseen", "unseen {}")):
+        if check := result.get(name):
+            rows.append(
+                (
+                    label.format(check["column"]) + " (quick fit)" * ("quick_fit" in check),
+                    check["rows"],
+                    check["metrics"],
+                )
+            )
     if folds := result.get("cross_validation"):
         n_folded = counts["train"] + counts["dropped"].get("outlier", 0)
         rows.append((f"{folds['folds']}-fold CV{' of the exact fit' * ('of' in folds)}", n_folded, folds["mean"]))

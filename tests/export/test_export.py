@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from time_tables import stores
 
 import tercet
 from rich_tables import LANGUAGES, SMALL_ENSEMBLE, SMALL_MLP, jobs, reviews, shops
@@ -188,3 +189,12 @@ def test_effects_of_titles_levels_days_and_pairs(n_classes):
         any("×" in name for name in model.predictor.encoder.names) and "title" in model.predictor.encoder.read_by_words
     )
     assert_same(model, with_gaps(table(300, 1), model.features))
+
+
+@pytest.mark.parametrize("more", [[], ["model.loss=poisson"], ["data.target_transform=log"]])
+def test_a_forecast(more):
+    table = stores(500, 4)
+    table["hall"] = table.store.str[-1].astype(int) % 2
+    table["store"] = table.store.str[-1].astype(int).map(["b", "b", "A", "A"].__getitem__)
+    model = trained(table[:1800], "y", *MODELS["ensemble"], "data.time=date", "data.test_size=0", *more)
+    assert_same(model, with_gaps(table, model.features))

@@ -19,7 +19,8 @@ from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.backends import choose_device
-from tercet.trainers.intervals import ConformalInterval, Interval
+from tercet.trainers.calibration import calibrate
+from tercet.trainers.intervals import Interval
 from tercet.trainers.member import Member, Progress, StackKind
 from tercet.trainers.metrics import HIGHER_IS_BETTER, Metrics, Scorer, best_f1_threshold
 from tercet.trainers.own.metrics import OwnScorer, with_own_metrics
@@ -85,13 +86,22 @@ class Fit(ABC):
         """Further sections of the result."""
         return {}
 
-    def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
-        """Conformal, from the validation rows. Test rows never shape a model."""
+    def held_out(self, scores: Scores, progress: Sequence[Progress]) -> HeldOut | None:
+        """Outputs for rows that the model did not train on, but never for test rows, which must not shape it."""
         rows = self.dataset.rows(VALID)
-        if self.dataset.target.classes or not len(rows):
+        return self.out_of_fold(progress) or (HeldOut(rows, scores.outputs[rows]) if len(rows) else None)
+
+    def interval(self, predictor: Predictor, scores: Scores, held: HeldOut | None) -> Interval | None:
+        """Backtests need errors from all times. A model without those uses the residuals of its training rows."""
+        if self.dataset.target.classes:
             return None
-        errors = self.dataset.target.interval_errors(self.dataset.y[rows], scores.outputs[rows, 0])
-        return ConformalInterval.of(predictor.member_weights[None], errors, np.zeros(len(rows)))
+        if predictor.time_column and not (held and np.all(self.dataset.part[held.rows] == TRAIN)):
+            return self.interval_from_residuals(predictor, scores)
+        return calibrate(predictor, self.dataset, held) if held else None
+
+    def interval_from_residuals(self, predictor: Predictor, scores: Scores, inflation: float = 1.0) -> Interval:
+        rows = self.dataset.rows(TRAIN)
+        return calibrate(predictor, self.dataset, HeldOut(rows, scores.outputs[rows]), inflation)
 
     def divergence_advice(self) -> str:
         return f"Lower optimizer.lr (it was {self.members[0].lr:g}), or limit the gradient with optimizer.clip=1."
@@ -187,16 +197,19 @@ class Fit(ABC):
         """What a mean loss of 1 in training is in the table's units, on the rows at these positions."""
         dataset = self.dataset
         if not (dataset.target.has_log_link and len(positions)):
-            return self.scorer.unit
+            if not (dataset.offsets and len(positions)):
+                return self.scorer.unit
+            scales = dataset.offsets.scale[table_rows[positions]]  # they differ by row, so this is only about right
+            return self.scorer.unit * self.scorer.loss.unit(math.sqrt(np.mean(scales**2)))
         unit, rows = self.scorer.loss.unit(math.exp(self.encoding.of_target.offset[0])), table_rows[positions]
-        if dataset.exposure is None or dataset.loss_weight is None:
+        if dataset.loss_weight is None:
             return unit
         total = len(rows) if dataset.weight is None else dataset.weight[rows].sum()
         return unit * float(dataset.loss_weight[rows].sum() / total)
 
     def table_outputs(self, outputs: Array, rows: Array) -> Array:
         """What the predictor gives for these rows of the table, from the outputs in training."""
-        return self.dataset.with_exposure(self.encoding.of_target.undo(outputs), rows)
+        return self.dataset.with_offsets(self.encoding.of_target.undo(outputs), rows)
 
     def random(self, index: int = 0) -> np.random.Generator:
         """For a member's starting weights."""
@@ -211,11 +224,22 @@ class Fit(ABC):
             if name in extents and extents[name].n_present
         }
         types, weight_column = dict(dataset.tables.main.types), dataset.named.get("weight")
+        if dataset.offsets:
+            encoder = replace(encoder, features=(*encoder.features, dataset.offsets.forecast))
         if exposure := dataset.named.get("exposure"):
             encoder = replace(encoder, features=(*encoder.features, Exposure(exposure)))
+        time = dataset.named.get("time") if dataset.named.get("time") in ranges else None
         background = self.background(encoder)
         return Predictor(
-            types, ranges, weight_column, encoder, scaling, tuple(parts), self.scorer, background=background
+            types,
+            ranges,
+            weight_column,
+            encoder,
+            scaling,
+            tuple(parts),
+            self.scorer,
+            background=background,
+            time_column=time,
         )
 
     def background(self, encoder: Encoder) -> Background:

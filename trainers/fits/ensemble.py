@@ -21,7 +21,6 @@ from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES, Style
 from tercet.trainers.ensemble.trees import grow_trees, scout
 from tercet.trainers.ensemble.views import create_guide, input_widths
 from tercet.trainers.fits.network import NetworkFit
-from tercet.trainers.intervals import ConformalInterval, Interval
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
 from tercet.trainers.scoring import HeldOut, Scores, score_rows
@@ -134,16 +133,6 @@ class EnsembleFit(NetworkFit):
             "out_of_fold": score_rows(predictor.scorer, self.dataset, outputs, self.dataset.part == TRAIN),
             "styles": dict(zip(names, found.weights.tolist(), strict=True)),
         }
-
-    def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
-        if self.dataset.target.classes:
-            return None
-        outputs = self.table_outputs(self._blend(progress).out_of_fold, self._table_rows)[:, 0]
-        errors = self.dataset.target.interval_errors(self.dataset.y[self._table_rows], outputs)
-        folds = np.arange(len(self._trees))
-        held = np.append(self._member_folds, folds)[self._kept_members(progress)] == folds[:, None]
-        weights = held * predictor.member_weights
-        return ConformalInterval.of(weights / weights.sum(axis=1, keepdims=True), errors, self._row_folds)
 
     @property
     def _trees(self) -> list[Grown]:

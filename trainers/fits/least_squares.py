@@ -9,6 +9,7 @@ import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset
 from tercet.data_modules.table import Array
+from tercet.trainers.calibration import bears_out_one_width
 from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.intervals import Interval
 from tercet.trainers.linear.cross_validation import cross_validate, cross_validated_penalty
@@ -21,7 +22,7 @@ from tercet.trainers.linear.summarise import summarise_training_rows, summary_en
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.metrics import mean_and_spread
 from tercet.trainers.predictor import Predictor
-from tercet.trainers.scoring import Scores, score
+from tercet.trainers.scoring import HeldOut, Scores, score
 from tercet.trainers.settings import TrainSettings
 
 # Momentum needs about 30 · √condition epochs. Beyond this, the columns are whitened.
@@ -81,10 +82,14 @@ class LeastSquaresFit(LinearFit):
             sections["cross_validation"] = mean_and_spread(folds) | {"of": "exact fit"}
         return sections
 
-    def interval(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> Interval | None:
-        if not any(self._penalty) and self._gap(predictor) < NEAR_OPTIMUM:
-            return classical_interval(self._summary, self._solution, self._intercept)
-        return super().interval(predictor, scores, progress)
+    def interval(self, predictor: Predictor, scores: Scores, held: HeldOut | None) -> Interval | None:
+        if any(self._penalty) or self._gap(predictor) >= NEAR_OPTIMUM:
+            return super().interval(predictor, scores, held)
+        classical, rows = classical_interval(self._summary, self._solution, self._intercept), self.dataset.rows(TRAIN)
+        if not classical or bears_out_one_width(self.dataset, HeldOut(rows, scores.outputs[rows]), classical.variance):
+            return classical
+        # On average, that turns a residual into the error of a fit without its row.
+        return self.interval_from_residuals(predictor, scores, len(rows) / classical.degrees_of_freedom)
 
     def divergence_advice(self) -> str:
         member = self.members[0]

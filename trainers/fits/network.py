@@ -22,6 +22,10 @@ STEP_BUDGET = 20_000
 
 class NetworkFit(Fit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
+        if "time" in dataset.named:
+            from tercet.data_modules.forecasting.fitting import with_forecast  # brings SciPy
+
+            dataset = with_forecast(dataset)
         super().__init__(dataset, settings, fit_encoding(dataset, self.encoding_options(settings)))
         self.matrix = load_matrix(dataset, self.encoding, settings.dtype)
         self.shape = self.network_shape()

@@ -45,7 +45,7 @@ def fit_effects(
     n_folds = min(n_folds, dataset.splitter.n_units(rows))
     if n_folds < 2 or len(rows) < MIN_ROWS:
         return None
-    weight = dataset.weight if dataset.exposure is None else dataset.loss_weight
+    weight = dataset.weight if dataset.target.classes else dataset.loss_weight
     weight = np.ones(len(rows)) if weight is None else weight[rows]
     weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
     targets = regression_targets(dataset.training_targets(rows), len(dataset.target.classes), weight)
