@@ -17,6 +17,7 @@ BENCHMARKS = {
     "tables": tables.reading_and_predicting,
     "epochs": epochs.usual_shapes,
     "shapes": epochs.other_shapes,
+    "own": epochs.own_models,
     "gpu": epochs.on_gpu,
     "sweeps": sweeps.sweeps,
     "tune": sweeps.searches,

@@ -52,6 +52,17 @@ def other_shapes():
             report(f"{key} {value:,} on {backend}", _ours(backend, USUAL | change), fastest, peers[fastest])
 
 
+def own_models():
+    """a user's own module against Lightning, and their Keras model against fit; small, then heavy"""
+    peers = {"torch": ("lightning", "lightning_ready_batches"), "tensorflow": ("keras_default", "keras_xla")}
+    for change in ({}, {"width": 1024, "rows": 12_800, "epochs": 5}):
+        shape = USUAL | change | {"own": True}
+        for backend, names in peers.items():
+            ours = _ours(backend, shape)
+            for name in names:
+                report(f"width {shape['width']} on {backend}", ours, name, _theirs(name, shape))
+
+
 def on_gpu():
     """width 256 on a CUDA device, alone and as 64 members"""
     if not importlib.util.find_spec("torch") or not __import__("torch").cuda.is_available():

@@ -3,12 +3,13 @@
 import json
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.peers.network_epochs import make_data
-from tercet.config.compose import Request
+from tercet.config.compose import Groups, Request
 from tercet.runs.single import Listener
 from tercet.runs.table_cache import TableCache
 from tercet.sweeps.operations import start_single
@@ -41,6 +42,13 @@ settings = {
     "trainer.epochs": shape["epochs"],
     "trainer.early_stop": False,
 }
+folders = []
+if shape.get("own"):
+    del settings["model.hidden"], settings["model.dropout"], settings["model.members"]
+    settings |= {"model": "own", "model.width": shape["width"]}
+    Path("model").mkdir(exist_ok=True)
+    Path("model/own.yaml").write_text(f"_target_: benchmarks.peers.network_epochs.{backend}_network")
+    folders = ["."]
 table = pd.DataFrame(np.column_stack([x, y]), columns=[*(f"x{number}" for number in range(x.shape[1])), "y"])
-start_single(Request(given=settings).config(), TableCache(table), clock := Clock())
+start_single(Request(given=settings, groups=Groups(folders)).config(), TableCache(table), clock := Clock())
 print(json.dumps({"ends": clock.ends, "loss": clock.loss}))

@@ -11,6 +11,7 @@ from tercet.runs.table_cache import TableCache
 from tercet.storage.folder import to_json
 from tercet.terminal.data import describe_inspection, first_and_last_rows
 from tercet.terminal.text import visible
+from tercet.trainers.own.user_code import import_class
 
 
 def inspect(arguments: Namespace) -> None:
@@ -41,4 +42,6 @@ def inspect(arguments: Namespace) -> None:
 def report(arguments: Namespace) -> None:
     from tercet.report import write_report
 
+    for name in filter(None, [arguments.model_class, *arguments.allow]):
+        import_class(name, arguments.config_dir)
     print(visible(str(write_report(arguments.run))))

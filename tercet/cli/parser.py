@@ -86,14 +86,14 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     evaluate = add("evaluate", "predicting", "score a model on a table that has the target", run=True)
     add_words(evaluate, "FILE", "a table; then, if needed, data.separator=... and the other reading keys")
     evaluate.add_argument("--json", action="store_true", help="print JSON")
-    for command in (predict, evaluate):
+    export = add("export", "predicting", "write a model as ONNX", run=True)
+    export.add_argument("--output", "-o", type=Path, required=True, metavar="model.onnx")
+    for command in (predict, evaluate, export):
         command.add_argument(
             "--threshold", type=float, metavar="P", help="the probability from which a row is positive"
         )
         _add_own_model_arguments(command)
-    export = add("export", "predicting", "write a model as ONNX", run=True)
-    export.add_argument("--output", "-o", type=Path, required=True, metavar="model.onnx")
-    add("report", "inspecting", "write a run's report.html again", run=True)
+    _add_own_model_arguments(add("report", "inspecting", "write a run's report.html again", run=True))
     runs = add("runs", "listing", "list the runs in a folder, or the trials of a sweep")
     runs.add_argument("folder", nargs="?", default="runs", metavar="FOLDER", type=_path, help="default: runs")
     runs.add_argument("--sort", default="when", metavar="KEY", help="a column, such as score, or a setting")

@@ -19,7 +19,7 @@ from tercet.errors import ConfigError, StorageError
 from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
 from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
-from tercet.storage.model_files import find_model, load_model
+from tercet.storage.model_files import find_model
 from tercet.storage.row_files import as_arrow, with_background
 from tercet.terminal.explanations import describe_row
 from tercet.terminal.text import notice, say, table, visible
@@ -77,7 +77,7 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    Model(load_model(find_model(arguments.run))).export(arguments.output)
+    _load(arguments).export(arguments.output)
     notice(f"Wrote {arguments.output}")
 
 

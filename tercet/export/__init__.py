@@ -3,13 +3,12 @@
 import json
 from pathlib import Path
 
-from tercet.errors import ConfigError, StorageError
+from tercet.errors import StorageError
 from tercet.export.columns import encode
 from tercet.export.graph import Graph
 from tercet.export.parts import outputs_of
 from tercet.export.results import add_results
 from tercet.storage.folder import write_file
-from tercet.trainers.own.part import OwnPart
 from tercet.trainers.predictor import Networks, Predictor
 from tercet.version import __version__
 
@@ -17,8 +16,6 @@ MAX_BYTES = 2_000_000_000  # protobuf's limit, less some room for the graph
 
 
 def export_onnx(predictor: Predictor, path: Path) -> None:
-    if isinstance(part := predictor.parts[0], OwnPart):
-        raise ConfigError(f"Only built-in models can be exported, and this is a {part.shape.blueprint.name}.")
     if path.suffix.lower() != ".onnx":
         raise StorageError(f"The name of an exported model must end in .onnx, and {path} does not.")
     if 8 * (n_weights := sum(part.weights.size for part in predictor.parts if isinstance(part, Networks))) > MAX_BYTES:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import FunctionProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, compose, helper, numpy_helper
 
 DOUBLE, FLOAT, STRING = TensorProto.DOUBLE, TensorProto.FLOAT, TensorProto.STRING
 INT32, INT64 = TensorProto.INT32, TensorProto.INT64
@@ -89,6 +89,8 @@ class Graph:
         self._constants: dict[tuple[Any, ...], TensorProto] = {}
         self._inputs: list[ValueInfoProto] = []
         self._outputs: list[ValueInfoProto] = []
+        self._opsets = dict(OPSETS)
+        self._functions: list[FunctionProto] = []
         self._declared: list[ValueInfoProto] = []
 
     def input(self, column: str, kind: int, description: str) -> Tensor:
@@ -114,6 +116,15 @@ class Graph:
         """ONNX cannot infer the result of an operator that only its runtime knows."""
         self._declared.append(helper.make_tensor_value_info(tensor.name, kind, [None] * n_axes))
 
+    def embed(self, model: ModelProto, x: Tensor) -> Tensor:
+        """The one output of another model. The whole graph then takes that model's operator sets."""
+        inner = compose.add_prefix_graph(model.graph, self._new_name("own") + "/")
+        self._nodes += [helper.make_node("Identity", [x.name], [inner.input[0].name]), *inner.node]
+        self._constants |= {(constant.name,): constant for constant in inner.initializer}
+        self._opsets |= {opset.domain: max(opset.version, OPSETS.get(opset.domain, 1)) for opset in model.opset_import}
+        self._functions += model.functions
+        return Tensor(self, inner.output[0].name)
+
     def serialized(self, version: str, facts: Mapping[str, str]) -> bytes:
         domains = {node.domain for node in self._nodes}
         model = helper.make_model(
@@ -125,7 +136,8 @@ class Graph:
                 list(self._constants.values()),
                 value_info=self._declared,
             ),
-            opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items() if opset[0] in domains],
+            opset_imports=[helper.make_opsetid(*opset) for opset in self._opsets.items() if opset[0] in domains],
+            functions=self._functions,
             ir_version=IR_VERSION,
             producer_name="tercet",
             producer_version=version,

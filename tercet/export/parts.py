@@ -6,7 +6,9 @@ import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.export.graph import FLOAT, INT32, Graph, Tensor
+from tercet.export.own import own_outputs
 from tercet.trainers.ensemble.forest import Forest
+from tercet.trainers.own.part import OwnPart
 from tercet.trainers.predictor import Networks, Predictor, View
 from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
@@ -22,8 +24,11 @@ def outputs_of(graph: Graph, predictor: Predictor, x: Tensor) -> Tensor:
             x = x / (share * share + 1.0).op("Sqrt")
     members: list[Tensor] = []
     for part in predictor.parts:
-        assert isinstance(part, Networks | Forest)
-        members += _networks(part, x) if isinstance(part, Networks) else _forest(part, x)
+        if isinstance(part, OwnPart):
+            members.append(own_outputs(part, x))
+        else:
+            assert isinstance(part, Networks | Forest)
+            members += _networks(part, x) if isinstance(part, Networks) else _forest(part, x)
     weighted = [member * weight for member, weight in zip(members, predictor.member_weights, strict=True)]
     outputs, target = graph.op("Sum", *weighted), predictor.target_scaling
     outputs = outputs * target.scale + target.offset if target else outputs

@@ -15,7 +15,7 @@ FAR = 2**32  # above the number of any word
 
 def word_flags(texts: Tensor, words: Sequence[str]) -> Tensor:
     places = _places(_tokens(texts.lowered(), WORD), words)
-    return places.with_axis().op("Equal", np.arange(len(words))).as_double().op("ReduceMax", axes=[1], keepdims=0)
+    return places.with_axis().op("Equal", np.arange(len(words))).as_double().op("ReduceSum", [1], keepdims=0).op("Sign")
 
 
 def word_effect(texts: Tensor, term: WordTerm) -> Tensor:

@@ -12,6 +12,7 @@ from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import DROPPED, PARTS
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, Labels, Values
+from tercet.errors import ConfigError
 from tercet.report.columns import by_relevance, by_role
 from tercet.report.importance import Rise, permutation_importance
 from tercet.report.summary import PART_NAMES
@@ -19,6 +20,8 @@ from tercet.storage.folder import MODEL
 from tercet.storage.model_files import DESCRIPTION, load_model
 from tercet.storage.row_files import load_judged
 from tercet.trainers.metrics import confusion, predicted_classes
+from tercet.trainers.own.part import OwnPart
+from tercet.trainers.own.user_code import IMPORTED
 from tercet.trainers.predictor import Predictor
 
 N_LEADING = 6  # the features that get a picture of their own
@@ -43,10 +46,15 @@ class SavedRun:
 
     @cached_property
     def predictor(self) -> Predictor | None:
-        """None for a user's own model, and for a refit that reads a column which the scored fit did not."""
-        if "model._target_" in self.config or not (self.folder / MODEL / DESCRIPTION).exists():
+        """None for an own model whose class the user has not named, and for a refit that reads other columns."""
+        if not (self.folder / MODEL / DESCRIPTION).exists():
             return None
-        predictor = load_model(self.folder / MODEL)
+        predictor = load_model(self.folder / MODEL, IMPORTED.get(self.config.get("model._target_", "")))
+        try:
+            if isinstance(part := predictor.parts[0], OwnPart):
+                part.check_class()
+        except ConfigError:
+            return None
         return predictor if set(predictor.encoder.columns) == set(self.sample.columns) else None
 
     @cached_property

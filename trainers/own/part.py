@@ -1,6 +1,6 @@
 """A trained model of the user's own, which predicts through its framework, on the CPU."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,13 +33,16 @@ class OwnPart:
 
     @cached_property
     def _network(self) -> OwnNetwork:
+        return self.build(self.shape.blueprint.dtype)
+
+    def build(self, dtype: str) -> OwnNetwork:
         shape, name = self.shape, self.shape.blueprint.name
         if shape.factory is None:
             raise ConfigError(
                 f"This model is a {name}, and loading never imports code that a folder names. If you trust that "
                 f"class, pass it: --model-class {name}, or in Python tercet.load(path, model_class=...)."
             )
-        network = build_network(shape.blueprint, shape.factory)
+        network = build_network(replace(shape.blueprint, dtype=dtype), shape.factory)
         built, saved = list(sizes_of(network).items()), list(shape.parts.items())
         if built != saved:
             pairs = zip([*built, "nothing"], [*saved, "nothing"], strict=False)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class OwnNetwork(Protocol):
 
     def outputs(self, weights: Array, x: Array) -> Array:
         """(rows, d_out) of the flat weights, in evaluation mode."""
+
+    def to_onnx(self, weights: Array, opset: int) -> Any:
+        """The same as an ONNX model, by the framework's own exporter."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -14,19 +14,25 @@ def make_data(shape):
     return x, np.argsort(np.argsort(y)) * shape["classes"] // len(y) if shape["classes"] else (y / y.std()).astype("f")
 
 
+def torch_network(d_in, d_out, width):
+    from torch import nn
+
+    return nn.Sequential(nn.Linear(d_in, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, d_out))
+
+
+def tensorflow_network(d_in, d_out, width):
+    import keras
+
+    hidden = [keras.layers.Dense(width, "relu") for _ in range(2)]
+    return keras.Sequential([keras.Input((d_in,)), *hidden, keras.layers.Dense(d_out)])
+
+
 def torch_parts(shape, x, y):
     import torch
     from torch import nn
 
-    width, classes, device = shape["width"], shape["classes"], shape["device"]
-    layers = [
-        nn.Linear(x.shape[1], width),
-        nn.ReLU(),
-        nn.Linear(width, width),
-        nn.ReLU(),
-        nn.Linear(width, classes or 1),
-    ]
-    model = nn.Sequential(*layers).to(device)
+    classes, device = shape["classes"], shape["device"]
+    model = torch_network(x.shape[1], classes or 1, shape["width"]).to(device)
     optimizer = torch.optim.Adam(model.parameters(), shape.get("lr", 3e-3), fused=True)
     criterion = nn.CrossEntropyLoss() if classes else nn.MSELoss()
     return (
@@ -69,8 +75,9 @@ def tuned_torch(shape, x, y, ended):
         ended(train_epoch(*parts, zip(x[order].split(shape["batch"]), y[order].split(shape["batch"]), strict=True)))
 
 
-def lightning(shape, x, y, ended):
+def lightning(shape, x, y, ended, ready_batches=False):
     from lightning import LightningModule, Trainer
+    from torch.utils.data import DataLoader
 
     model, optimizer, criterion, x, y = torch_parts(shape, x, y)
 
@@ -85,18 +92,28 @@ def lightning(shape, x, y, ended):
             ended()
 
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    Trainer(accelerator="cpu", max_epochs=shape["epochs"], **quiet).fit(Module(), loader_of(shape, x, y))
+    batches = list(loader_of(shape, x, y)) if ready_batches else loader_of(shape, x, y)
+    Trainer(accelerator="cpu", max_epochs=shape["epochs"], **quiet).fit(
+        Module(), DataLoader(batches, None) if ready_batches else batches
+    )
 
 
-def keras_plain(shape, x, y, ended, xla=False):
+def lightning_ready_batches(shape, x, y, ended):
+    lightning(shape, x, y, ended, ready_batches=True)
+
+
+def keras_plain(shape, x, y, ended, xla=False, steps_per_execution=50):
     import keras
 
-    hidden = [keras.layers.Dense(shape["width"], "relu") for _ in range(2)]
-    model = keras.Sequential([keras.Input(x.shape[1:]), *hidden, keras.layers.Dense(shape["classes"] or 1)])
+    model = tensorflow_network(x.shape[1], shape["classes"] or 1, shape["width"])
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True) if shape["classes"] else "mse"
-    model.compile(keras.optimizers.Adam(3e-3), loss, jit_compile=xla, steps_per_execution=50)
+    model.compile(keras.optimizers.Adam(3e-3), loss, jit_compile=xla, steps_per_execution=steps_per_execution)
     callback = keras.callbacks.LambdaCallback(on_epoch_end=ended)
     model.fit(x, y, shape["batch"], shape["epochs"], verbose=0, callbacks=[callback])
+
+
+def keras_default(shape, x, y, ended):
+    keras_plain(shape, x, y, ended, xla="auto", steps_per_execution=1)
 
 
 def keras_xla(shape, x, y, ended):

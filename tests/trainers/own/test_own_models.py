@@ -254,8 +254,9 @@ def test_a_saved_folder_never_chooses_the_code(own, cli):
     sweep = own("-m", "trainer.epochs=1", model="mlp,torch")
     run = sweep.path / "1"
     net = sys.modules.pop("my_torch")
+    IMPORTED.clear()  # as in a new process
     assert "--model-class my_torch.Net" in cli("predict", run, "run0.csv", status=2).err
-    assert "Only built-in models" in cli("export", run, "--output", "m.onnx", status=2).err
+    assert "--model-class my_torch.Net" in cli("export", run, "--output", "m.onnx", status=2).err
     for folder in (run, sweep.path):
         assert "--config-dir" in cli("resume", folder, "trainer.epochs=2", status=2).err
     cli("report", run)
@@ -357,6 +358,19 @@ def test_nested_targets_are_built_and_loading_trusts_only_layers(own):
     with pytest.raises(tercet.ConfigError, match=r"--allow torch\.tanh"):
         tercet.load(function.path, embedded)
     assert len(tercet.load(function.path, embedded, allow=["torch.tanh"]).predict(mixed_table(5))) == 5
+
+
+def test_fine_tuning_starts_from_the_saved_weights_and_codes(own):
+    words = ["model._target_=my_torch.Embedded", "optimizer.lr=0.1"]
+    first = own(*words, "trainer.epochs=3", table=shop_table(400))
+    start, table = f"model.start_from={first.path}", shop_table(300)
+    same, tuned = (own(*words, start, f"trainer.epochs={n}", table=table) for n in (0, 5))
+    assert all(np.array_equal(values, saved(first)[name]) for name, values in saved(same).items() if "net." in name)
+    before = tuned.result["start"]["metrics"]["train"]["loss"]
+    assert tuned.result["metrics"]["train"]["loss"] < before == same.result["metrics"]["train"]["loss"]
+    assert "must take cardinalities" in own(start, table=table, status=2).err
+    wider = own("model.hidden=9", f"model.start_from={own('trainer.epochs=0').path}", status=2)
+    assert "net.body.0.bias is (8,) there and (9,) here" in wider.err
 
 
 @pytest.mark.parametrize("words", [["model=torch"], ["experiment=mine"], ["--config-name", "mine"]])

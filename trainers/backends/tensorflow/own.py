@@ -54,6 +54,13 @@ class UserNetwork:
         with self._blueprint.running(), tf.device(self._device):
             return np.asarray(self._predict(tf.constant(weights, x.dtype), tf.constant(x)))
 
+    def to_onnx(self, weights: Array, opset: int) -> Any:
+        import tf2onnx
+
+        dtype = self._blueprint.dtype
+        function = tf.function(lambda x: self._evaluate(tf.constant(weights, dtype), x), autograph=False)
+        return tf2onnx.convert.from_function(function, [tf.TensorSpec([None, self._blueprint.d_in], dtype)], opset)[0]
+
     def streams(self, seed: int) -> list[tf.Tensor]:
         random = np.random.default_rng(seed)
         return [tf.constant(random.integers(2**30, size=stream.shape), stream.dtype) for stream in self._streams]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,6 +62,21 @@ class UserNetwork:
             self.module.eval()
             return self(torch.from_numpy(x).to(self._device)).numpy(force=True).copy()
 
+    def to_onnx(self, weights: Array, opset: int) -> Any:
+        with torch.no_grad():
+            self.assign(torch.tensor(weights, dtype=self._dtype))
+        example, rows = torch.zeros(3, self._blueprint.d_in, dtype=self._dtype), {0: torch.export.Dim("rows")}
+        program = torch.onnx.export(
+            _OfEncodedRows(self).eval(),
+            (example,),
+            dynamic_shapes=(rows,),
+            opset_version=opset,
+            dynamo=True,
+            verbose=False,
+        )
+        assert program
+        return program.model_proto
+
     def inputs(self, x: Tensor) -> tuple[Tensor, ...]:
         """The module's arguments for encoded rows."""
         if self._blueprint.cardinalities is None:
@@ -77,6 +93,17 @@ class UserNetwork:
     def flatten(self, gradients: Sequence[Tensor], out: Tensor) -> None:
         """The rest of `out` stays zero, so no rule moves the frozen weights or the buffers."""
         torch.cat([part.to_dense().flatten() for part in gradients], out=out[: self._n_trained_weights])
+
+
+class _OfEncodedRows(nn.Module):
+    """The exporter takes only a module."""
+
+    def __init__(self, network: UserNetwork) -> None:
+        super().__init__()
+        self.module, self._network = network.module, network
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._network(x)
 
 
 class TorchOwnEngine(OwnEngine):

@@ -1,0 +1,4 @@
+_target_: tokens.Transformer
+width: 32
+n_layers: 2
+dropout: 0.0
