@@ -99,7 +99,7 @@ def members(record, chosen):
         **{
             name: value[:, chosen] if by_epoch else value[chosen]
             for name, value in vars(record).items()
-            if value is not None
+            if isinstance(value, np.ndarray)
         },
     )
 
