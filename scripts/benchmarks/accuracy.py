@@ -72,8 +72,8 @@ def _unseen():
 def split_files(name, table):
     """Three quarters of the rows to train on, and a quarter to test."""
     shuffled, files = table.sample(frac=1, random_state=0), [Path(f"{name}.{part}.csv") for part in ("train", "test")]
-    shuffled[len(table) // 4 :].to_csv(files[0], index=False)
-    shuffled[: len(table) // 4].to_csv(files[1], index=False)
+    shuffled[len(table) // 4 :].to_csv(files[0], index=False, lineterminator="\r\n")
+    shuffled[: len(table) // 4].to_csv(files[1], index=False, lineterminator="\r\n")
     return files
 
 
