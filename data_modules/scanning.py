@@ -48,7 +48,8 @@ def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[
         return function(Block(rows + chunk.start, {name: values[taken] for name, values in chunk.columns.items()}))
 
     results = in_threads(apply, pieces()) if width <= MAX_THREADED_WIDTH else map(apply, pieces())
-    return _with_bar(results, int(np.count_nonzero(wanted)), width)
+    n_blocks = int(np.count_nonzero(wanted)) // block_rows(width)
+    return with_bar(results, "reading", n_blocks, "block") if n_blocks >= 32 else results
 
 
 def scan_array(
@@ -71,10 +72,9 @@ def _as_slice(rows: Array) -> Array | slice:
     return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
 
 
-def _with_bar(results: Iterator[Result], n_rows: int, width: int) -> Iterator[Result]:
-    n_blocks = n_rows // block_rows(width)
-    if n_blocks < 32 or not SHOWS_BAR.get():
+def with_bar(results: Iterator[Result], work: str, total: int, unit: str) -> Iterator[Result]:
+    if not SHOWS_BAR.get():
         return results
     from tqdm import tqdm
 
-    return iter(tqdm(results, "reading", n_blocks, leave=False, disable=None, unit="block", delay=0.5))
+    return iter(tqdm(results, work, total, leave=False, disable=None, unit=unit, delay=0.5))

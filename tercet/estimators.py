@@ -44,6 +44,7 @@ _PARAMETERS = {
     "data.": (
         "valid_size",
         "categorical",
+        "text",
         "scale",
         "degree",
         "interactions",
@@ -115,6 +116,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         The fraction of rows that is held out for early stopping. By default it follows the table's size.
     categorical : sequence of str or int
         The columns whose numbers are categories.
+    text : sequence of str or int
+        The columns to read as free text, beyond those that are recognised.
     scale : {"standard", "minmax", "quantile", "none"}, default="standard"
         How numeric columns are scaled.
     degree : int, default=1
@@ -182,6 +185,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         refit: bool | None = None,
         valid_size: float | None = None,
         categorical: Sequence[str | int] | None = None,
+        text: Sequence[str | int] | None = None,
         scale: str | None = None,
         degree: int | None = None,
         interactions: Sequence[Sequence[str | int]] | None = None,
@@ -447,6 +451,6 @@ def _plain(name: str, value: Any) -> Any:
         return value.randint(2**31 - 1)
     if value is None or (name == "class_weight" and isinstance(value, Mapping)):  # that becomes weights of rows
         return None
-    if name in ("hidden", "categorical", "interactions"):
+    if name in ("hidden", "categorical", "text", "interactions"):
         return np.atleast_1d(value).tolist()
     return value.item() if isinstance(value, np.generic) else value

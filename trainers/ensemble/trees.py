@@ -1,5 +1,6 @@
 """The ensemble's trees: which encoded columns they get, and one forest for each fold."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ from tercet.data_modules.encoding.effects.terms import Effects
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Rank
 from tercet.data_modules.encoding.matrix import Matrix, Rows
+from tercet.data_modules.scanning import with_bar
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.trainers.ensemble.boosting import Booster, Grown
@@ -58,15 +60,18 @@ def grow_trees(
         booster = Booster(matrix.rows, columns, loss, dataset.target.d_out)
         return booster, grow(booster, 0)
 
-    choices = _column_choices(encoder)
-    if len(choices) == 1:
-        booster = Booster(matrix.rows, choices[0], loss, dataset.target.d_out)
-        return list(in_threads(partial(grow, booster), range(n_folds)))
-    tried = list(in_threads(try_out, choices[:2]))
-    if tried[1][1].loss < tried[0][1].loss:
-        tried += map(try_out, choices[2:])
-    booster, first = min(tried, key=lambda trial: trial[1].loss)
-    return [first, *in_threads(partial(grow, booster), range(1, n_folds))]
+    def grow_all(choices: list[Array]) -> Iterator[Grown]:
+        if len(choices) == 1:
+            booster = Booster(matrix.rows, choices[0], loss, dataset.target.d_out)
+        else:
+            tried = list(in_threads(try_out, choices[:2]))
+            if tried[1][1].loss < tried[0][1].loss:
+                tried += map(try_out, choices[2:])
+            booster, first = min(tried, key=lambda trial: trial[1].loss)
+            yield first
+        yield from in_threads(partial(grow, booster), range(len(choices) > 1, n_folds))
+
+    return list(with_bar(grow_all(_column_choices(encoder)), "growing trees", n_folds, "fold"))
 
 
 def _seed(seed: int, fold: int) -> int:

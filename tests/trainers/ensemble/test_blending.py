@@ -2,8 +2,15 @@ import numpy as np
 from pytest import approx
 from scipy.optimize import nnls
 
+from rich_tables import SMALL_ENSEMBLE
+from tercet.config.compose import Request
+from tercet.runs.scheduler import train_trials
+from tercet.runs.table_cache import TableCache
+from tercet.runs.trial import MAIN, Trial
 from tercet.trainers.ensemble.blending import blend
+from tercet.trainers.fits import create_fit
 from tercet.trainers.losses import create_loss
+from tercet.trainers.scoring import score
 
 
 def noisy_styles(n_rows, deviations, seed=0):
@@ -29,3 +36,14 @@ def test_styles_that_know_nothing_get_no_weight():
 def test_a_few_separable_rows_do_not_make_the_model_sure():
     y = np.arange(60) % 2.0
     assert blend(create_loss("logistic"), (2 * y - 1)[None, :, None], y, np.ones(60), 2)[1].sum() < 1.11
+
+
+def test_a_fits_methods_can_be_called_in_any_order():
+    config = Request(["data=tips", *SMALL_ENSEMBLE]).config()
+    dataset = TableCache().dataset(config)
+    trial = Trial(config, dataset)
+    train_trials([trial])
+    progress, predictor = trial.progress[MAIN], trial.predictor(MAIN)
+    scores = score(predictor, dataset)
+    findings = create_fit(dataset, config.settings).findings(predictor, scores, progress)
+    assert findings == trial.fits[MAIN].findings(predictor, scores, progress) and sum(findings["styles"].values()) > 0
