@@ -22,7 +22,7 @@ from tercet.storage.logbook import append, events_file
 from tercet.storage.result_scores import has_folds, validation_scores
 from tercet.trainers.metrics import HIGHER_IS_BETTER, TWO_CLASSES
 
-_SCORES = ("rmse", "mae", "mse", "r2", "accuracy", "f1", "auc", *TWO_CLASSES)
+_SCORES = ("rmse", "mae", "mse", "r2", "deviance", "pinball", "accuracy", "f1", "auc", *TWO_CLASSES)
 
 
 def comparison_key(config: Config, dataset: Dataset, fingerprint: str) -> dict[str, str]:

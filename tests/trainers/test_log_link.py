@@ -99,6 +99,14 @@ def test_what_makes_no_sense_is_refused(train, settings, words):
     assert words in train(with_target("poisson"), *settings.split(), status=2).err
 
 
+@pytest.mark.parametrize(("loss", "metric"), [("poisson", "deviance"), ("quantile", "pinball")])
+def test_a_sweep_ranks_by_the_metric_of_its_loss(train, loss, metric):
+    run = train(
+        with_target("poisson"), "-m", FEATURES, f"model.loss={loss}", f"trainer.monitor={metric}", "model.l1=9,0"
+    )
+    assert (run.result["ranked_by"], run.result["best"]["trial"]) == (f"valid_{metric}", 1)
+
+
 def test_counts_of_zero_and_one_are_no_classes(train):
     assert train(with_target("logistic"), FEATURES, "model.loss=poisson").result["task"] == "regression"
 
