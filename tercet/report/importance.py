@@ -46,6 +46,7 @@ def permutation_importance(
     Half of the work goes to all candidates, and the rest to those that may lead.
     """
     n_predictions = int(BUDGET / row_cost(predictor, sample))
+    candidates = [name for name in candidates if name != predictor.exposure_column]  # its effect is given, not learned
     candidates = candidates[: max(min(n_predictions // (2 * MIN_DRAWS) - 1, MAX_COLUMNS), 0)]
     if len(candidates) < 2:
         return {}

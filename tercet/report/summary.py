@@ -10,7 +10,7 @@ from tercet.runs.table_cache import IN_MEMORY
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import CONFIG, reading
 from tercet.storage.result_scores import clearly_worse
-from tercet.terminal.results import Result
+from tercet.terminal.results import Result, constant_guess
 from tercet.terminal.text import number, visible
 
 MODELS = {"linear": "The linear model", "mlp": "The network", "ensemble": "The ensemble"}
@@ -30,7 +30,7 @@ def result_sentence(result: Result, config: Mapping[str, Any]) -> str:
             f"{model} gets {result['target']} right in {scores['accuracy']:.1%} of the {rows}, "
             f"against {baseline['accuracy']:.1%} for always predicting the most common class.{found}"
         ) + _harder_sentences(result)
-    guess = result["baseline"].get("forecast", "always predicting the mean")
+    guess = result["baseline"].get("forecast", f"always predicting {constant_guess(result)}")
     squares = f" (SSE {number(scores['sse'], 9)})" * untrained
     return (
         f"{model} predicts {result['target']} with an RMSE of {number(scores['rmse'], 4)}{squares} on the {rows}, "
@@ -63,7 +63,7 @@ def key_figures(result: Result) -> list[tuple[str, str]]:
         ]
         rest = {"auc": "AUC", "loss": "log loss"}
     else:
-        guess = result["baseline"].get("forecast", "the mean")
+        guess = result["baseline"].get("forecast", constant_guess(result))
         first = [(number(scores["rmse"], 4), f"{part} RMSE"), (number(baseline["rmse"], 4), f"RMSE of {guess}")]
         rest = {"r2": "R²", "mae": "MAE"}
     metric = "accuracy" if result["classes"] else "RMSE"
