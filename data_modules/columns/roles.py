@@ -24,9 +24,12 @@ MIN_UNNAMED_IDS, MAX_ID_ROWS = 50, 30
 SENTENCE_WORDS, TEXT_SHARE = 6, 0.3
 # Distinct short strings are text, and not ids, if they have so many words in common with others.
 SHARED_WORDS = 1.5
+FREQUENT = 10  # texts. One word that stands in so many, such as a brand, is enough.
 MAX_TEXTS, MAX_LETTERS = 2000, 300  # that are looked at
 
-_WORD = re.compile(r"\W*([^\W\d_]+(?:[-'’][^\W\d_]+)?)\W*")
+_BETWEEN_ITEMS = re.compile(r"[\s,;|]+")
+_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+_CODE_OR_ADDRESS = re.compile(r"\d|@|://")
 _ID_NAME = re.compile(r"(?i:(?<![a-z])(?:id|uuid|guid))$|[a-z](?:ID|Id)$|^(?i:id)[ _.]|번호$")
 _SUBJECT_NAME = re.compile(
     r"(?i)(?:patient|subject|participant|person|customer|client|user|student|household)"
@@ -85,19 +88,26 @@ def find_repeating_id(table: Table, roles: Mapping[str, str]) -> str | None:
 def count_words(texts: Sequence[str]) -> tuple[Array, Array]:
     """For a sample of the texts: how many words each has, and how many that some of the others, but not all, share.
 
-    A code such as `AB-123`, or an address such as `a@b.org`, has no words.
+    A code such as `AB-123`, or an address such as `a@b.org`, is not taken apart into words.
     """
     found = [_words(text[:MAX_LETTERS].casefold()) for text in texts[:: len(texts) // MAX_TEXTS + 1]]
     n_texts = Counter(word for words in found for word in words)
-    shared = [sum(size for word, size in words.items() if 1 < n_texts[word] < 0.9 * len(found)) for words in found]
+    credits = {word: SHARED_WORDS if n >= FREQUENT else 1 for word, n in n_texts.items() if 1 < n < 0.9 * len(found)}
+    shared = [sum(size * credits.get(word, 0) for word, size in words.items()) for words in found]
     return np.array([sum(words.values()) for words in found]), np.array(shared)
 
 
 def _words(text: str) -> dict[str, float]:
-    """With what each counts for. Scripts without letter case include all that are written without spaces."""
-    words = {match[1]: 1.0 for word in text.split() if (match := _WORD.fullmatch(word))}
-    caseless = "" if text.isascii() else "".join(letter for letter in text if unicodedata.category(letter) == "Lo")
-    return {first + second: 0.5 for first, second in pairwise(caseless)} or words
+    """With what each counts for. Emojis and scripts without letter case, which may lack spaces, count in pairs."""
+    caseless = [] if text.isascii() else [sign for sign in text if unicodedata.category(sign) in ("Lo", "So")]
+    words = {first + second: 0.5 for first, second in pairwise(caseless)}
+    for item in _BETWEEN_ITEMS.split(text):
+        if not _CODE_OR_ADDRESS.search(item):
+            cased = [word for word in _WORD.findall(item) if word != word.upper()]
+            words |= {word: 1.0 if len(word) > 2 else 0.5 for word in cased}  # two letters may be part of a code
+        elif item.isalnum() and not item.isdecimal():  # such as 64gb
+            words[item] = 0.5
+    return words
 
 
 def _repeat_later(leading: Array, n_rows: int) -> bool:

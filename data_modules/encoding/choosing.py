@@ -27,7 +27,7 @@ from tercet.data_modules.encoding.features import (
 )
 from tercet.data_modules.encoding.profile import DateProfile, NumberProfile, Profile
 from tercet.data_modules.encoding.wild import is_wild, ordinary_range
-from tercet.data_modules.encoding.words import common_words
+from tercet.data_modules.encoding.words import common_runs, common_words
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.table import Array, Values, find_column, match_column
 from tercet.errors import ConfigError, DataError
@@ -240,5 +240,11 @@ def _places(date: DateProfile, options: EncodingOptions) -> list[str]:
 
 def _word_flags(dataset: Dataset, names: list[str]) -> list[Feature]:
     limit = min(dataset.settings.max_levels, max(dataset.count(TRAIN) // ROWS_PER_WORD, 1))
-    texts = {name: distinct_texts(as_labels(values))[0] for name, values in _sample(dataset, names).items()}
-    return [WordFlags(name, words) for name in names if (words := common_words(texts[name], limit))]
+    flags: list[Feature] = []
+    for name, values in _sample(dataset, names).items():
+        texts = distinct_texts(as_labels(values))[0]
+        if words := common_words(texts, limit):
+            flags.append(WordFlags(name, words))
+        elif runs := common_runs(texts, limit):
+            flags.append(WordFlags(name, runs, are_runs=True))
+    return flags

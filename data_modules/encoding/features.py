@@ -14,7 +14,7 @@ import numpy as np
 from tercet.data_modules.columns.levels import as_labels, locate, positions_of
 from tercet.data_modules.encoding.dates import date_part
 from tercet.data_modules.encoding.wild import is_wild
-from tercet.data_modules.encoding.words import has_words
+from tercet.data_modules.encoding.words import has_runs, has_words
 from tercet.data_modules.table import Array, Labels, is_missing
 
 
@@ -219,6 +219,7 @@ class WordFlags(ColumnFeature):
     """An indicator for each of a text's most common words."""
 
     words: tuple[str, ...]
+    are_runs: bool = False  # of letters, which count inside a word too
 
     @property
     def names(self) -> list[str]:
@@ -226,7 +227,7 @@ class WordFlags(ColumnFeature):
 
     def write(self, out: Array, /, *values: Any) -> None:
         texts, codes = distinct_texts(as_labels(values[0]))
-        out[:] = has_words([*texts, ""], self.words)[codes]
+        out[:] = (has_runs if self.are_runs else has_words)([*texts, ""], self.words)[codes]
 
 
 @dataclass(frozen=True, eq=False)

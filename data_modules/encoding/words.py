@@ -19,6 +19,7 @@ MAX_WORD_LENGTH = 200  # letters beyond it give no runs. In scripts such as Thai
 MIN_TEXTS = 2  # that a term must stand in
 MAX_WORDS, MAX_PAIRS, MAX_RUNS = 100_000, 200_000, 100_000
 TEXTS_AT_ONCE = 20_000
+PHRASE_LENGTH = 12  # words that are longer on average are phrases of a script without spaces
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class Words:
         return _count_texts(self.codes, self.texts, len(self.distinct))
 
 
+def _lowered(texts: Sequence[str]) -> Any:
+    return pc.utf8_lower(pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFC"))
+
+
 def split_words(texts: Sequence[str]) -> Words:
-    lowered = pc.utf8_lower(pc.utf8_normalize(pa.array(texts, pa.large_string()), "NFC"))
-    spaced = pc.replace_substring_regex(lowered, f"({STANDS_ALONE})", r" \1 ")
+    spaced = pc.replace_substring_regex(_lowered(texts), f"({STANDS_ALONE})", r" \1 ")
     trimmed = pc.utf8_trim_whitespace(spaced)
     lists = pc.utf8_split_whitespace(pc.if_else(pc.equal(trimmed, ""), None, trimmed))
     words = pc.list_flatten(lists).dictionary_encode()
@@ -131,11 +135,32 @@ def fit_vocabulary(texts: Sequence[str]) -> Vocabulary:
 
 
 def common_words(texts: Sequence[str], limit: int) -> tuple[str, ...]:
-    """The words of letters that stand in the most texts, but not in all."""
+    """The words of letters that stand in the most texts, but not in all. None if the texts have only phrases."""
     found = split_words(texts)
+    if pc.utf8_length(found.distinct).to_numpy()[found.codes].sum() > PHRASE_LENGTH * len(found.codes):
+        return ()
     n_texts = found.n_texts_by_word
     telling = np.asarray(pc.match_substring_regex(found.distinct, r"\pL")) & (n_texts < len(texts))
     return tuple(sorted(found.distinct.take(_most_common(n_texts * telling, limit)).to_pylist()))
+
+
+def common_runs(texts: Sequence[str], limit: int) -> tuple[str, ...]:
+    """The runs of letters that stand in the most texts, but not in all. Of those that always come together, one."""
+    texts = texts[:: len(texts) // TEXTS_AT_ONCE + 1]
+    runs = letter_runs(_lowered(texts))
+    present = _marked(runs.codes, runs.texts, (len(runs.distinct), len(texts)))
+    n_texts = np.diff(present.indptr)
+    telling = np.asarray(pc.match_substring_regex(runs.distinct, r"^\pL[\pL\pM]+$")) & (n_texts < len(texts))
+    candidates = np.flatnonzero(telling)[::-1]  # the longer ones first
+    fingerprints = present[candidates] @ np.random.default_rng(0).random(len(texts))
+    candidates = candidates[np.unique(fingerprints, return_index=True)[1]]
+    return tuple(sorted(runs.distinct.take(candidates[_most_common(n_texts[candidates], limit)]).to_pylist()))
+
+
+def has_runs(texts: Sequence[str], runs: Sequence[str]) -> Array:
+    """A (texts, runs) mask."""
+    lowered = _lowered(texts)
+    return np.column_stack([pc.match_substring(lowered, run) for run in runs])
 
 
 def has_words(texts: Sequence[str], words: Sequence[str]) -> Array:

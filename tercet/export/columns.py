@@ -30,7 +30,7 @@ from tercet.data_modules.table import ColumnType, Labels
 from tercet.export.forecast import offset_and_scale
 from tercet.export.graph import DOUBLE, STRING, Graph, Tensor
 from tercet.export.times import date_part, filled, last_not_above
-from tercet.export.words import word_effect, word_flags
+from tercet.export.words import run_flags, word_effect, word_flags
 from tercet.trainers.predictor import Predictor
 
 _NUMBERS = {"number": "a number; NaN if missing", "date": "seconds since 1970-01-01 00:00; NaN if missing"}
@@ -99,7 +99,7 @@ def _pieces(feature: Feature, inputs: Mapping[str, Input]) -> list[Tensor]:
         case LevelCount():
             return [values.pick(feature.log_counts).as_double()]
         case WordFlags() if column.texts:
-            return [word_flags(column.texts, feature.words)]
+            return [(run_flags if feature.are_runs else word_flags)(column.texts, feature.words)]
         case Calendar():
             parts = zip(feature.parts, feature.fills, strict=True)
             pieces = {part: filled(values, date_part(values, part), fill) for part, fill in parts}

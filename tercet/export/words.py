@@ -18,6 +18,13 @@ def word_flags(texts: Tensor, words: Sequence[str]) -> Tensor:
     return places.with_axis().op("Equal", np.arange(len(words))).as_double().op("ReduceSum", [1], keepdims=0).op("Sign")
 
 
+def run_flags(texts: Tensor, runs: Sequence[str]) -> Tensor:
+    """Runs hold only letters, so each is its own pattern."""
+    lowered = texts.lowered()
+    first_matches = [_tokens(lowered, f"(?i){run}").columns(0, 1) for run in runs]
+    return texts.graph.op("Concat", *first_matches, axis=1).look_up([""], [0], 1).as_double()
+
+
 def word_effect(texts: Tensor, term: WordTerm) -> Tensor:
     """(rows, outputs)"""
     vocabulary, n_words = term.vocabulary, len(term.vocabulary.words)

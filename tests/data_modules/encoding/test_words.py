@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
+import tercet
 from rich_tables import LANGUAGES, jobs, reviews
 from tercet.data_modules.columns.roles import decide_roles
 from tercet.data_modules.encoding.words import fit_vocabulary, split_words
@@ -25,6 +26,33 @@ def test_codes_stay_ids_and_repeated_titles_stay_categories():
         assert role_of([form.format(number) for number in numbers]) == "id", form
     assert role_of(jobs(500).title) == "categorical"
     assert role_of([f"{title} {number}" for title, number in zip(jobs(500).title, numbers, strict=True)]) == "text"
+
+
+@pytest.mark.parametrize("separator", ["|", ",", "/", "_", " > "])
+def test_lists_of_tags_are_text(separator):
+    tags, random = (
+        ["pool", "gym", "bar", "spa", "parking", "pets", "wifi", "kitchen", "garden", "lift"],
+        np.random.default_rng(0),
+    )
+    assert role_of([separator.join(random.choice(tags, 6)) for _ in range(300)]) == "text"
+
+
+def test_a_brand_before_a_model_number_is_text_but_a_prefix_is_not():
+    random = np.random.default_rng(0)
+    for starts, role in ((["Acme", "Globex", "Initech"], "text"), (["NY", "CA", "TX"], "id")):
+        assert role_of([f"{random.choice(starts)} X{number}" for number in range(300)]) == role
+
+
+def test_a_linear_model_reads_text_without_spaces_and_exports_it(train, tmp_path):
+    runtime, random = pytest.importorskip("onnxruntime"), np.random.default_rng(0)
+    words, y = ["อาหาร", "บริการ", "ร้าน", "พนักงาน", "ราคา", "วันนี้", "และ", "กับ"], random.integers(2, size=400)
+    texts = ["".join(random.permutation([*random.choice(words, 6), "อร่อยมาก" if good else "แย่จริง"])) for good in y]
+    run = train(pd.DataFrame({"review": texts, "y": 10 * y + random.normal(size=400)}))
+    assert run.result["metrics"]["test"]["r2"] > 0.9
+    (model := tercet.load(run.path)).export(tmp_path / "model.onnx")
+    session = runtime.InferenceSession(tmp_path / "model.onnx")
+    exported = session.run(None, {"review": np.array(texts, object)})[0]
+    np.testing.assert_allclose(exported.ravel(), model.predict({"review": texts}), atol=1e-4)
 
 
 def test_words_ignore_case_and_split_off_signs_and_ideographs():
