@@ -155,13 +155,13 @@ def is_missing(values: Values) -> NDArray[np.bool_]:
     return missing
 
 
-def unreadable_notes(columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+def unreadable_notes(columns: Mapping[str, Mapping[str, Any]], where: str = "") -> Iterator[str]:
     """A sentence on each described column that has unreadable cells and is not dropped."""
     for name, column in columns.items():
         if (count := column.get("unreadable")) and column["role"] != "dropped":
             examples = ", ".join(repr(cell[:MAX_QUOTED]) for cell in column["unreadable_examples"])
             cells = "1 unreadable cell, which counts" if count == 1 else f"{count:,} unreadable cells, which count"
-            yield f"Column {name!r} has {cells} as missing: {examples}."
+            yield f"Column {name!r}{where} has {cells} as missing: {examples}."
 
 
 def are_clock_times(values: Values) -> bool:

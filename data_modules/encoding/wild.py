@@ -28,12 +28,15 @@ def ordinary_range(values: Array) -> tuple[float, float] | None:
     if len(distances) < MIN_TAIL_VALUES:
         return None
     logs, n_wild = np.log(distances), 0
-    gaps = -np.diff(logs[: max(2, int(MOST_WILD_SHARE * len(logs)) + 1)])
+    # Counts are mostly their median, so a few rows in a hundred can be a large share of the others.
+    most_wild = min(int(MOST_WILD_SHARE * len(values)), len(logs) - MIN_TAIL_VALUES)
+    gaps = -np.diff(logs[: max(1, int(MOST_WILD_SHARE * len(logs)), most_wild) + 1])
     for last in np.flatnonzero(gaps > np.log(WILD_RATIO)).tolist():
         tail = logs[last + 1 :][: max(MIN_TAIL_VALUES, len(logs) // 20)]
         hill_index = np.mean(tail - tail[-1])  # Hill's estimate of how heavy the tail is
         # Below the k-th largest value, a tail's gap is exponential with the mean hill_index / k.
-        if (last + 1) * gaps[last] > SURPRISE * hill_index:
+        is_surprising = (last + 1) * gaps[last] > SURPRISE * hill_index
+        if is_surprising or _are_codes(values[np.abs(values - median) >= distances[last]]).all():
             n_wild = last + 1
     reach = WILD_RATIO * float(distances[n_wild])
     return median - reach, median + reach
@@ -48,4 +51,10 @@ def wild_targets(y: Array) -> Array:
     wild = is_wild(y, ordinary_range(y))
     if wild.sum() <= max(2, MOST_WILD_TARGETS * len(y)):
         return wild
-    return np.isin(y, [value for value in np.unique(y[wild]).tolist() if _CODE.fullmatch(str(value))])
+    wild[wild] = _are_codes(y[wild])
+    return wild
+
+
+def _are_codes(values: Array) -> Array:
+    """A mask of those that are all nines, such as -999."""
+    return np.isin(values, [value for value in np.unique(values).tolist() if _CODE.fullmatch(str(value))])

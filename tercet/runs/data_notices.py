@@ -9,7 +9,7 @@ from tercet.data_modules.encoding.features import Number
 from tercet.data_modules.encoding.matrix import Encoding
 from tercet.data_modules.encoding.wild import is_wild, ordinary_range, wild_targets
 from tercet.data_modules.sample import Sample
-from tercet.data_modules.table import Array
+from tercet.data_modules.table import Array, match_column, unreadable_notes
 
 MAX_NAMED = 5  # columns or classes
 FEW_TEST_ROWS = 5  # of a class
@@ -21,6 +21,7 @@ def data_notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: boo
     if key not in dataset.memo:
         dataset.memo[key] = [
             *(() if rich else _about_unused_columns(dataset, encoding)),
+            *_about_test_file(dataset),
             *_about_wild_features(dataset, encoding, sample, rich),
             *(
                 _about_rare_classes(dataset)
@@ -50,6 +51,13 @@ def _about_unused_columns(dataset: Dataset, encoding: Encoding) -> Iterator[str]
                 f"A linear model pools {n_levels - len(levels.levels):,} of the {n_levels:,} levels of {name!r}, with "
                 f"{pooled_share:.0%} of the rows, as (other). model=ensemble or model=mlp uses every level."
             )
+
+
+def _about_test_file(dataset: Dataset) -> Iterator[str]:
+    if test := dataset.tables.test:
+        used = filter(None, (match_column(name, test.types) for name in (*dataset.inputs, *dataset.named.values())))
+        found = {name: {"role": "used", **test.unreadable[name].as_facts()} for name in used if name in test.unreadable}
+        yield from unreadable_notes(found, " of the test file")
 
 
 def _about_wild_features(dataset: Dataset, encoding: Encoding, sample: Sample, rich: bool) -> Iterator[str]:
@@ -82,6 +90,8 @@ def _about_wild_targets(dataset: Dataset, encoding: Encoding, sample: Sample) ->
     if wild.any():
         left_out = wild[encoding.left_out].any()
         fate = "Training left it out, but the scores count it." if left_out else "It weighs heavily on the result."
+        if (dataset.part[wild] == TEST).all():
+            fate = "It lies in the test rows, so it spoils their scores but not the model."
         cells = _cells(dataset, dataset.y, wild)
         yield f"The target {dataset.target.column!r} {cells} {fate} If it is no real value, empty it."
 

@@ -9,6 +9,7 @@ from tercet.config.settings import Settings
 from tercet.data_modules.dataset import DROPPED
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, unreadable_notes
+from tercet.runs.data_notices import FEW_TEST_ROWS
 from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
 from tercet.storage.checkpoint import BEFORE_RESUME
@@ -76,10 +77,11 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     key, label = ("accuracy", "accuracy") if result["classes"] else ("r2", "R²")
     part = result["baseline"]["part"]
     scores, baseline = result["metrics"][part], result["baseline"]["metrics"]
-    # Where one class is very rare, a high accuracy is no feat.
+    # Where one class is very rare, a high accuracy is no feat, and getting its few rows right may be luck.
+    n_hard_rows = (1 - baseline[key]) * result["rows"][part] if result["classes"] else ENOUGH_ROWS
     if (
         1 - scores[key] <= min(1 - NEAR_PERFECT, (1 - baseline[key]) / 10)
-        and baseline[key] < 1
+        and round(n_hard_rows) >= FEW_TEST_ROWS
         and settings.data.name != "synthetic"
     ):
         yield (

@@ -31,6 +31,14 @@ def test_exactly_the_planted_cells_are_wild(seed, code, count):
     assert is_wild(values, ordinary_range(values)).tolist() == wild_targets(values).tolist() == list(values == code)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_codes_are_wild_among_sparse_counts_and_in_tiny_columns(seed):
+    random = np.random.default_rng(seed)
+    counts, rare_events = random.poisson(0.3, 570), random.poisson(0.05, 570)
+    for values in (np.r_[[-999] * 30, counts], np.r_[[-999] * 30, rare_events], np.r_[-999, random.normal(0, 20, 12)]):
+        assert wild_targets(values.astype(float)).tolist() == list(values == -999)
+
+
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(("column", "code", "step"), [("width", 99_999, 1000), ("width", -999, 20), ("y", 9999, 1000)])
 def test_networks_shrug_off_wild_cells(train, model, column, code, step):
