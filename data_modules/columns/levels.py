@@ -1,6 +1,7 @@
 """Categories: which spellings are one level, and in what order levels stand."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -13,6 +14,7 @@ _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.0*)?")
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?: 00:00:00|( \d\d:\d\d:\d\d))(?:\.0+)?")
 _PADDED_DECIMAL = re.compile(r"-?\d+\.\d{3}0")  # as `from_objects` writes a number among texts
 _SAVED_INTERVAL = re.compile(r"\{'left': (\S+), 'right': (\S+)\}")  # as models of format 1 know an interval
+_OTHER_WIDTH = re.compile("[\uff01-\uffee]+")  # full-width Latin letters and digits, and half-width kana
 _TRUTH_ALIASES = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 
@@ -24,6 +26,11 @@ def level_key(level: str) -> str:
     if whole := _WHOLE_NUMBER.fullmatch(level):
         return whole[1] + whole[2]
     return level[:-1] if _PADDED_DECIMAL.fullmatch(level) else fold(level)
+
+
+def _usual_key(level: str) -> str:
+    """The key of a level in letters of the usual width. It is no `level_key`, as a saved model may know both."""
+    return level_key(_OTHER_WIDTH.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), level))
 
 
 def as_labels(values: Values) -> Labels:
@@ -48,7 +55,7 @@ def merge_spellings(spellings: Mapping[str, int]) -> Counter[str]:
     shown: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for spelling, count in sorted(spellings.items(), key=lambda item: (-item[1], item[0])):
-        counts[shown.setdefault(level_key(spelling), spelling)] += count
+        counts[shown.setdefault(_usual_key(spelling), spelling)] += count
     return counts
 
 
@@ -70,11 +77,12 @@ def positions_of(levels: Sequence[str]) -> dict[str, int]:
 def _aliases(key: str) -> list[str]:
     if ends := _SAVED_INTERVAL.fullmatch(key):
         return [f"{opening}{ends[1]}, {ends[2]}{closing}" for opening in "([" for closing in ")]"]
-    return [_TRUTH_ALIASES[key]] if key in _TRUTH_ALIASES else []
+    return [_TRUTH_ALIASES[key]] if key in _TRUTH_ALIASES else [] if key.isascii() else [_usual_key(key)]
 
 
 def locate(labels: Labels, positions: Mapping[str, int], unseen: int, missing: int) -> Array:
     """Each row's position among known levels."""
-    lookup = np.array([*(positions.get(level_key(level), unseen) for level in labels.levels), missing])
+    keys = (key if (key := level_key(level)) in positions else _usual_key(level) for level in labels.levels)
+    lookup = np.array([*(positions.get(key, unseen) for key in keys), missing])
     located: Array = lookup[labels.codes]
     return located

@@ -24,7 +24,7 @@ MIN_UNNAMED_IDS, MAX_ID_ROWS = 50, 30
 SENTENCE_WORDS, TEXT_SHARE = 6, 0.3
 # Distinct short strings are text, and not ids, if they have so many words in common with others.
 SHARED_WORDS = 1.5
-FREQUENT = 10  # texts. One word that stands in so many, such as a brand, is enough.
+FREQUENT = 20  # texts. One word that stands in so many, such as a brand, is enough.
 MAX_TEXTS, MAX_LETTERS = 2000, 300  # that are looked at
 
 _BETWEEN_ITEMS = re.compile(r"[\s,;|]+")

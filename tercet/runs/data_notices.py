@@ -12,6 +12,7 @@ from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, match_column, unreadable_notes
 
 MAX_NAMED = 5  # columns or classes
+MANY_MISSING = 0.05  # of the rows
 FEW_TEST_ROWS = 5  # of a class
 
 
@@ -22,6 +23,7 @@ def data_notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: boo
         dataset.memo[key] = [
             *(() if rich else _about_unused_columns(dataset, encoding)),
             *_about_test_file(dataset),
+            *_about_missing_classes(dataset),
             *_about_wild_features(dataset, encoding, sample, rich),
             *(
                 _about_rare_classes(dataset)
@@ -100,6 +102,15 @@ def _cells(dataset: Dataset, values: Array, wild: Array) -> str:
     first, n_more = int(wild.argmax()), int(wild.sum()) - 1
     more = f", and so are {n_more:,} more cells" if n_more > 1 else ", and so is one more cell" * n_more
     return f"has {values[first]:.10g} in {dataset.tables.place(first)}, which is far from all ordinary values{more}."
+
+
+def _about_missing_classes(dataset: Dataset) -> Iterator[str]:
+    column, n_missing = dataset.target.column, int(np.isnan(dataset.y).sum())
+    if dataset.tables.main.types[column].kind == "text" and n_missing >= MANY_MISSING * len(dataset.y):
+        yield (
+            f"{n_missing:,} rows have no class in {column!r}, and were dropped. Cells such as 'NA', 'N/A', 'null' and "
+            "'-' count as missing here; if one of them is a class, rename it."
+        )
 
 
 def _about_rare_classes(dataset: Dataset) -> Iterator[str]:

@@ -37,3 +37,8 @@ def test_unreadable_and_wild_cells_of_a_test_file_are_named(train, tmp_path):
     run = train(pd.DataFrame({"x": x[:, 0], "y": x.sum(axis=1)}), f"data.test_path={tmp_path / 'test.csv'}")
     for words in (("'X' of the test file", "'oops'"), ("'y' of the test file", "'tbd'"), ("99999", "not the model")):
         assert any(all(word in note for word in words) for note in run.result["notices"]), words
+
+
+def test_a_mark_that_may_be_a_class_is_not_dropped_in_silence(train):
+    notices = train(pd.DataFrame({"x": np.arange(90) % 7, "y": ["yes", "no", "NA"] * 30})).result["notices"]
+    assert any(note.startswith("30 rows have no class in 'y'") for note in notices)
