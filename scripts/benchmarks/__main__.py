@@ -4,7 +4,20 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, arena, calls, commands, epochs, future, growth, likelihoods, linear, sweeps, tables
+from benchmarks import (
+    accuracy,
+    arena,
+    calls,
+    commands,
+    epochs,
+    explaining,
+    future,
+    growth,
+    likelihoods,
+    linear,
+    sweeps,
+    tables,
+)
 
 BENCHMARKS = {
     "recipe": linear.recipe,
@@ -29,6 +42,7 @@ BENCHMARKS = {
     "arena-sizes": arena.sizes,
     "future": future.future,
     "intervals": future.intervals,
+    "explain": explaining.explain,
     "growth": growth.tenfold,
 }
 

@@ -90,7 +90,7 @@ def _threshold_row(
     saved: float, threshold: float, caught: int, missed: int, false_alarms: int, cost: float
 ) -> list[Any]:
     rates = caught / (caught + missed), caught / (caught + false_alarms) if caught + false_alarms else None
-    return [threshold, caught, missed, false_alarms, *rates, number(float(cost)), "the model's" * (threshold == saved)]
+    return [threshold, caught, missed, false_alarms, *rates, f"{cost:,.10g}", "the model's" * (threshold == saved)]
 
 
 def error_tables(run: SavedRun) -> list[Block]:

@@ -85,18 +85,17 @@ def explained_errors(run: SavedRun) -> Iterator[Block]:
     rows = []
     for place, (baseline, effects) in enumerate(zip(explanation.baseline.tolist(), explanation.effects, strict=True)):
         leading = leading_effects(columns, place, effects, N_EFFECTS)
-        words = "; ".join(
-            f"{cell} ({'+' if effect > 0 else '−'}{readable(abs(effect), 3)})" for cell, effect in leading
-        )
+        words = [f"{'+' if effect > 0 else '−'}{readable(abs(effect), 3)}: {cell}" for cell, effect in leading]
+        words += [""] * (N_EFFECTS - len(words))
         cells = [cell_text(values, place) for values in (actual, predicted)]
-        rows.append([run.row_number(int(worst.rows[place])), *cells, baseline, baseline + float(effects.sum()), words])
+        rows.append([run.row_number(int(worst.rows[place])), *cells, baseline, baseline + float(effects.sum()), *words])
     caption = (
         f"Among {run.describe_judged()}. The baseline and all effects add up to the sum, which is "
         f"{explained_quantity(target)}. tercet predict --explain gives them for any row."
     )
     caption += " The predictions are the refit's." * ("refit" in run.result)
-    header = ["row", "actual", "predicted", "baseline", "sum", "largest effects"]
-    yield PageTable(header, rows, "The largest errors, explained", caption, left=(5,), digits=4)
+    header = ["row", "actual", "predicted", "baseline", "sum", "largest effects", *[""] * (N_EFFECTS - 1)]
+    yield PageTable(header, rows, "The largest errors, explained", caption, left=range(5, len(header)), digits=4)
 
 
 def _grid(values: Values) -> Array:

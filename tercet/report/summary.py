@@ -23,6 +23,11 @@ def result_sentence(result: Result, config: Mapping[str, Any]) -> str:
     model = MODELS.get(result["model"], "The model")
     if untrained := config["trainer.epochs"] == 0 and "stopped_by" in result:
         model = "The line set by hand" if config["model.init_weights"] else "The untrained model"
+    if _has_moved_threshold(result):
+        return (
+            f"{model} finds {scores['recall']:.1%} of the rows of {result['positive']} among the {rows}, "
+            f"and {scores['precision']:.1%} of its alarms are right."
+        )
     if result["classes"]:
         recall = scores.get("recall")
         found = "" if recall is None else f" It finds {recall:.0%} of the rows of {result['positive']}."
@@ -61,6 +66,8 @@ def key_figures(result: Result) -> list[tuple[str, str]]:
             (f"{scores['accuracy']:.1%}", f"{part} accuracy"),
             (f"{baseline['accuracy']:.1%}", "most common class"),
         ]
+        if _has_moved_threshold(result):
+            first = [(f"{scores[key]:.1%}", f"{part} {key}") for key in ("recall", "precision")]
         rest = {"auc": "AUC", "loss": "log loss"}
     else:
         guess = result["baseline"].get("forecast", constant_guess(result))
@@ -72,6 +79,12 @@ def key_figures(result: Result) -> list[tuple[str, str]]:
         for name in clearly_worse(result)
     ]
     return first + [(number(scores[key], 4), f"{part} {name}") for key, name in rest.items() if scores[key] is not None]
+
+
+def _has_moved_threshold(result: Result) -> bool:
+    """Then accuracy is not what the user is after."""
+    recall = result["metrics"][result["baseline"]["part"]].get("recall")
+    return recall is not None and result["decision"]["threshold"] != 0.5
 
 
 def repeat_blocks(command: str, folder: Path) -> list[Block]:

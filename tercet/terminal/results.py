@@ -74,7 +74,7 @@ def model_summary(result: Result) -> str:
 def decision_summary(result: Result) -> str:
     decision, part = result["decision"], result["baseline"]["part"]
     chosen = next(row for row in decision["thresholds"] if row["threshold"] == decision["threshold"])
-    cost = f" At {number(decision['miss_cost'])} false alarms for a miss, that costs {number(float(chosen['cost']))}."
+    cost = f" At {number(decision['miss_cost'])} false alarms for a miss, that costs {chosen['cost']:,.10g}."
     return (
         f"{result['positive']} from a probability of {number(decision['threshold'], 4)}. In the {part} rows, this "
         f"catches {chosen['caught']:,} of {chosen['caught'] + chosen['missed']:,}, with "

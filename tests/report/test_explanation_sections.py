@@ -13,6 +13,6 @@ def test_the_largest_error_is_explained_and_only_useful_columns_get_a_curve(trai
     worst = rows.row[(rows.actual - rows.prediction).abs().argmax()]
     effects = tercet.load(run.path).explain(table.loc[[399 + worst]]).iloc[0, 1:]
     first = page.text.partition(" largest effects ")[2].split()
-    assert (first[0], f"effect_{first[5]}") == (str(worst), effects.abs().idxmax())
+    assert (first[0], f"effect_{first[6]}") == (str(worst), effects.abs().idxmax())
     assert {"By a", "By kind"} <= page.pictures.keys() and "By noise" not in page.pictures
     assert "Not ranked: 1 column" in page.text
