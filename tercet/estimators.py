@@ -26,6 +26,7 @@ from tercet.runs.decisions import choose_threshold
 from tercet.runs.trial import MAIN, REFIT
 from tercet.trainers.metrics import predicted_classes, probabilities
 from tercet.trainers.predictor import Predictor
+from tercet.trainers.shapley import centred_on
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -231,7 +232,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         trial = fit_trial(config, features, numbers, weight, hasattr(self, "feature_names_in_"), _as_floats(table))
         self._columns = list(features.types)
         predictor = trial.predictor(REFIT if REFIT in trial.fits else MAIN)
-        self.model_ = self._model(predictor.with_threshold(choose_threshold(trial)))
+        self.model_ = self._model(centred_on(predictor, trial.dataset).with_threshold(choose_threshold(trial)))
         self.history_, self.n_iter_ = trial.history(), trial.n_epochs
         return self
 

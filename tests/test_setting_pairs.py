@@ -44,7 +44,7 @@ CHOICES = {
 }
 # No choice on the left goes with a choice on the right.
 REFUSED = [
-    ([SEARCH], ["data.valid_size=0"]),
+    ([SEARCH, "model.threshold=f1"], ["data.valid_size=0"]),
     (["-t y"], ["data.class_weight=balanced"]),
     (CLASSES, ["data.target_transform=log", *LOSSES, "trainer.monitor=mae"]),
     (["optimizer=exact", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"], NETWORKS),
@@ -106,6 +106,7 @@ def test_every_other_pair_works(cli, tables, command):
     predictions = trial.model.predict("test.csv")
     if "data.features=[kind]" not in command:  # a row without its only feature gets none
         assert not pd.isna(predictions).any()
+        assert np.isfinite(trial.model.explain(pd.read_csv("test.csv")[:2])).all(axis=None)
     cli("resume", "run")
     np.testing.assert_array_equal(tercet.load(trial.path).predict("test.csv"), predictions)
 

@@ -13,16 +13,18 @@ from functools import cached_property
 
 import numpy as np
 
-from tercet.data_modules.encoding.background import EncodedMeans, StoredColumn, TypicalRows
+from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.encoding.background import N_ROWS, EncodedMeans, StoredColumn, TypicalRows, training_rows
 from tercet.data_modules.encoding.features import Interaction
 from tercet.data_modules.table import Array, Labels, Values, concatenate, is_missing
-from tercet.data_modules.threads import in_threads
+from tercet.data_modules.threads import ONE_BLAS_THREAD, in_threads
 from tercet.trainers.losses import softmax
 from tercet.trainers.metrics import positive_log_odds
 from tercet.trainers.predictor import Predictor
 
 # A row gets about so many multiplications, with at least one walk from each background row.
 BUDGET, MAX_PAIRS = 5e7, 8
+CENTRING_BUDGET, MIN_CENTRING_ROWS = 1e10, 240
 STEPS_AT_ONCE, CELLS_AT_ONCE = 2**14, 2**19
 N_NODES = 32  # of the quadrature that turns effects on logits into effects on log odds
 
@@ -69,14 +71,32 @@ class Explainer:
         blocks = ({name: columns[name][start : start + size] for name in encoder.columns} for start in starts)
         return in_threads(self._explain_block, blocks)
 
+    def mean_effects(self, columns: Mapping[str, Values]) -> Array | None:
+        """(columns, d_out) over many rows, each of which takes only one walk. None if too few are affordable."""
+        n_given, n_groups = len(next(iter(columns.values()))), len(self._walks)
+        affordable = int(CENTRING_BUDGET / (len(columns) * self._walks[0].predictor.cost))
+        if affordable < min(n_given, MIN_CENTRING_ROWS):
+            return None
+        # Every background row is used equally often.
+        n_rows = -(-min(n_given, affordable) // N_ROWS) * N_ROWS
+        rows = np.resize(np.random.default_rng(0).permutation(n_given), (n_groups, n_rows // n_groups))
+
+        def of_group(group: int) -> Array:
+            walks, chosen = self._walks[group], {name: values[rows[group]] for name, values in columns.items()}
+            return np.asarray(walks.effects(chosen, np.arange(rows.shape[1])[:, None] % len(walks.orders)).mean(axis=0))
+
+        with np.errstate(all="ignore"), ONE_BLAS_THREAD:
+            return np.asarray(np.mean(list(in_threads(of_group, range(n_groups))), axis=0))
+
     def _explain_block(self, columns: Mapping[str, Values]) -> Explanation:
         target = self._predictor.scorer.target
         with np.errstate(all="ignore"):
             if isinstance(self._background, EncodedMeans):
                 baseline, effects = _linear_effects(self._predictor, self._background.means, columns)
             else:
-                baseline = np.mean([walks.starts.mean(axis=0) for walks in self._walks], axis=0)
-                effects = np.mean([walks.effects(columns) for walks in self._walks], axis=0)
+                offsets = np.zeros((1, 1)) if self._background.offsets is None else self._background.offsets
+                baseline = np.mean([walks.starts.mean(axis=0) for walks in self._walks], axis=0) + offsets.sum(axis=0)
+                effects = np.mean([walks.effects(columns) for walks in self._walks], axis=0) - offsets
             if target.d_out > 1:
                 return _on_log_odds(baseline, effects)
         baselines = np.full(len(effects), positive_log_odds(target, baseline))
@@ -100,6 +120,24 @@ class Explainer:
         return walks
 
 
+def centred(predictor: Predictor, training_columns: Mapping[str, Values]) -> Predictor:
+    """With a background that is corrected for being small and made up.
+
+    Exact Shapley values average zero over the rows that they are measured against. So whatever the estimates average
+    over the training rows is their bias, and moves to the baseline.
+    """
+    assert isinstance(predictor.background, TypicalRows)
+    offsets = Explainer(predictor).mean_effects(training_columns)
+    return replace(predictor, background=replace(predictor.background, offsets=offsets))
+
+
+def centred_on(predictor: Predictor, dataset: Dataset) -> Predictor:
+    """A linear model's means need no correction."""
+    if isinstance(predictor.background, EncodedMeans):
+        return predictor
+    return centred(predictor, training_rows(dataset, tuple(predictor.encoder.columns))[0])
+
+
 @dataclass(frozen=True, eq=False)
 class Walks:
     predictor: Predictor
@@ -110,14 +148,16 @@ class Walks:
     def starts(self) -> Array:
         return self.predictor.outputs(self.predictor.encoder.encode(self.origins))
 
-    def effects(self, columns: Mapping[str, Values]) -> Array:
-        """(rows, columns, d_out), as the mean over the walks."""
+    def effects(self, columns: Mapping[str, Values], taken: Array | None = None) -> Array:
+        """(rows, columns, d_out), as the mean over all walks, or over those in `taken` (rows, walks of a row)."""
         encoder, n_walks = self.predictor.encoder, len(self.orders)
         ends = self.predictor.outputs(encoder.encode(columns))
         joined = {name: concatenate([self.origins[name], _compact(columns[name])]) for name in encoder.columns}
-        differs = np.stack([_differs(values[n_walks:], values[:n_walks]) for values in joined.values()], axis=-1)
+        taken = np.tile(np.arange(n_walks), (len(ends), 1)) if taken is None else taken
+        differs = np.stack([_differs(values[n_walks:], values[:n_walks], taken) for values in joined.values()], axis=-1)
         # A step to an equal value changes nothing, and the last step that changes anything arrives at the row itself.
-        rows, walks, steps = np.nonzero(np.take_along_axis(differs, self.orders[None], axis=-1))
+        rows, places, steps = np.nonzero(np.take_along_axis(differs, self.orders[taken], axis=-1))
+        walks = taken[rows, places]
         is_first = np.diff(rows * n_walks + walks, prepend=-1) != 0
         on_the_way = ~np.roll(is_first, -1)
         after = ends[rows]
@@ -125,14 +165,14 @@ class Walks:
         before = np.where(is_first[:, None], self.starts[walks], np.roll(after, 1, axis=0))
         effects = np.zeros((len(ends), len(joined), ends.shape[1]))
         np.add.at(effects, (rows, self.orders[walks, steps]), after - before)
-        return effects / n_walks
+        return effects / taken.shape[1]
 
     def _outputs_after(self, joined: Mapping[str, Values], rows: Array, walks: Array, steps: Array) -> Array:
         encoder, outputs = self.predictor.encoder, np.empty((len(rows), self.predictor.d_out))
         size, step_of_column = max(CELLS_AT_ONCE // len(encoder.names), 1), self.orders.argsort(axis=1).T
         for batch in (slice(start, start + size) for start in range(0, len(rows), size)):
-            taken = step_of_column[:, walks[batch]] <= steps[batch]
-            sources = np.where(taken, len(self.orders) + rows[batch], walks[batch])
+            from_row = step_of_column[:, walks[batch]] <= steps[batch]
+            sources = np.where(from_row, len(self.orders) + rows[batch], walks[batch])
             mixed = {name: values[source] for (name, values), source in zip(joined.items(), sources, strict=True)}
             outputs[batch] = self.predictor.outputs(encoder.encode(mixed))
         return outputs
@@ -143,10 +183,10 @@ def _compact(values: Values) -> Values:
     return StoredColumn.from_values(values).values
 
 
-def _differs(rows: Values, origins: Values) -> Array:
-    """(rows, origins), of two parts of one column."""
+def _differs(rows: Values, origins: Values, taken: Array) -> Array:
+    """Whether each row differs from the origins of its walks. Both are parts of one column."""
     left, right = (values.codes if isinstance(values, Labels) else values for values in (rows, origins))
-    differs: Array = (left[:, None] != right) & ~(is_missing(rows)[:, None] & is_missing(origins))
+    differs: Array = (left[:, None] != right[taken]) & ~(is_missing(rows)[:, None] & is_missing(origins)[taken])
     return differs
 
 

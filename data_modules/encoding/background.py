@@ -42,6 +42,7 @@ class TypicalRows:
     """Made-up rows. Each column holds evenly spaced quantiles, in an order that keeps the rank correlations."""
 
     columns: tuple[StoredColumn, ...]  # in the order of the encoder's
+    offsets: Array | None = None  # (columns, d_out): the mean effects in training rows, measured against these
 
     @staticmethod
     def like(columns: Mapping[str, Values], y: Array, encoder: Encoder) -> "TypicalRows":
@@ -72,8 +73,16 @@ Background = TypicalRows | EncodedMeans
 
 @per_dataset
 def typical_rows(dataset: Dataset, features: tuple[Feature, ...]) -> TypicalRows:
-    rows, encoder = spread_rows(dataset.part == TRAIN, ROWS_PER_PART), Encoder(features)
-    return TypicalRows.like(dataset.gather(rows, encoder.columns), dataset.y[rows], encoder)
+    encoder = Encoder(features)
+    return TypicalRows.like(*training_rows(dataset, tuple(encoder.columns)), encoder)
+
+
+@per_dataset
+def training_rows(dataset: Dataset, names: tuple[str, ...]) -> tuple[dict[str, Values], Array]:
+    """These columns and the target, of a sample."""
+    rows = spread_rows(dataset.part == TRAIN, ROWS_PER_PART)
+    gathered = dataset.gather(rows, names)
+    return {name: StoredColumn.from_values(values).values for name, values in gathered.items()}, dataset.y[rows]
 
 
 def _sort_keys(values: Values, y: Array) -> Array:

@@ -26,6 +26,7 @@ from tercet.trainers.member import Progress
 from tercet.trainers.metrics import Metrics, mean_and_spread
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.scoring import HeldOut, Scores, score
+from tercet.trainers.shapley import centred_on
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,8 @@ def conclude(trial: Trial, status: str) -> Outcome:
     assert scores.sample
     about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
     result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
-    return Outcome(result, scores, widened(predictor, widening), out_of_fold(trial, folds), timeline)
+    saved = centred_on(widened(predictor, widening), dataset)
+    return Outcome(result, scores, saved, out_of_fold(trial, folds), timeline)
 
 
 def _with_interval(fit: Fit, predictor: Predictor, scores: Scores, held: HeldOut | None) -> Predictor:

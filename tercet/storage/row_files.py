@@ -20,6 +20,7 @@ from tercet.storage.folder import PREDICTIONS, reading, write_file
 from tercet.trainers.metrics import predicted_classes, probabilities
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.scoring import HeldOut, Scores
+from tercet.trainers.shapley import centred
 
 MAX_PREDICTIONS = 100_000
 N_SCALED_ROWS = 5
@@ -130,4 +131,4 @@ def with_background(predictor: Predictor, run_folder: Path | None) -> Predictor:
     train = sample[np.flatnonzero(sample.part == TRAIN)]
     if predictor.line:
         return replace(predictor, background=EncodedMeans(encoder.encode(train.columns).mean(axis=0)))
-    return replace(predictor, background=TypicalRows.like(train.columns, train.y, encoder))
+    return centred(replace(predictor, background=TypicalRows.like(train.columns, train.y, encoder)), train.columns)

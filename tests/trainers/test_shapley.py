@@ -53,6 +53,14 @@ def test_estimates_are_near_the_exact_values(train, settings):
     assert errors.std() < 0.12 * expected.std()
 
 
+def test_effects_average_zero_in_training_also_those_of_a_text():
+    table = text_table(480).drop(index=3)
+    model = tercet.Regressor("mlp", hidden=8, epochs=10, early_stop=False).fit(table.drop(columns="y"), table.y).model_
+    explained = model.explain(table)
+    assert explained.baseline[0] == pytest.approx(model.predict(table).mean(), abs=0.05)
+    assert explained.effect_note.std() > 1 and explained.filter(like="effect").mean().abs().max() < 0.1
+
+
 @pytest.mark.parametrize("settings", [[], MLP, ENSEMBLE], ids=["linear", "mlp", "ensemble"])
 @pytest.mark.parametrize("target", ["number", "log", "two", "three"])
 def test_values_add_up_whatever_rows_stand_beside(train, settings, target):
