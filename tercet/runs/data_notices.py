@@ -88,7 +88,8 @@ def _about_wild_targets(dataset: Dataset, encoding: Encoding, sample: Sample) ->
     if not is_wild(forward(extremes), ordinary_range(forward(sample.y[sample.part != DROPPED]))).any():
         return
     wild = kept.copy()
-    wild[kept] = wild_targets(forward(dataset.y[kept]))
+    y = forward(dataset.y[kept])
+    wild[kept] = lone if (lone := wild_targets(y)).any() else is_wild(y, ordinary_range(y))
     if wild.any():
         left_out = wild[encoding.left_out].any()
         fate = "Training left it out, but the scores count it." if left_out else "It weighs heavily on the result."

@@ -25,7 +25,7 @@ def test_heavy_tails_and_rare_groups_have_no_wild_targets(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("code", "count"), [(99_999, 1), (1e30, 2), (-999, 30)])
+@pytest.mark.parametrize(("code", "count"), [(99_999, 1), (1e30, 2), (1e6, 4), (-999, 30), (-999, 200)])
 def test_exactly_the_planted_cells_are_wild(seed, code, count):
     values = np.r_[[code] * count, np.random.default_rng(seed).normal(20, 3, 600)]
     assert is_wild(values, ordinary_range(values)).tolist() == wild_targets(values).tolist() == list(values == code)
@@ -53,6 +53,12 @@ def test_a_wild_cell_that_training_never_saw_counts_as_missing(train):
     model = tercet.load(train(ordinary_table(), *MODELS["mlp"]).path)
     rows = model.predict_table({"width": [99_999, None], "depth": [1, 1]})
     assert rows.prediction[0] == rows.prediction[1] and "out of range" in rows.notes[0]
+
+
+def test_a_far_group_of_targets_is_trained_on_and_named(train):
+    table = ordinary_table()
+    notices = train(table.assign(y=table.y.mask(table.index % 30 == 1, 1e6)), *MODELS["mlp"]).result["notices"]
+    assert any("has 1000000 in row 2" in note and "weighs heavily" in note for note in notices)
 
 
 def test_least_squares_stays_exact_and_names_the_cell(train):
