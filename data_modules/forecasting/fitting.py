@@ -11,13 +11,16 @@ from tercet.data_modules.encoding.effects.candidates import bins_of
 from tercet.data_modules.encoding.saved import SavedEncoding, given_encoding
 from tercet.data_modules.encoding.wild import wild_targets
 from tercet.data_modules.forecasting.forecast import Forecast, Form
-from tercet.data_modules.forecasting.seasons import SeasonalRegression, recency
+from tercet.data_modules.forecasting.seasons import YEAR, SeasonalRegression, recency
 from tercet.data_modules.forecasting.series import find_series
 from tercet.data_modules.forecasting.trends import fit_trends
 from tercet.data_modules.table import Array, Values
 
 MIN_TIMES = 3
 MAX_OTHER_COLUMNS = 32
+IMPORTANCE_RANGE = (0.2, 20.0)  # a large series is less noisy for its size, so it tells more about the seasons
+# From so many rows of one series, networks learn the day and the week better, with what holidays and the like change.
+ROWS_FOR_SHORT_CYCLES = 2000
 CLOCK_CORRELATION = 0.9  # a number that follows time so closely, such as the year, leaves its effect to the level
 
 
@@ -60,21 +63,27 @@ def fit_forecast(dataset: Dataset) -> Forecast | None:
     is_amount = y.min() >= 0 and not dataset.target.transform
     means = np.bincount(series, weight * y) / np.bincount(series, weight)
     deviations = _sizes(series, np.abs(y - means[series]), weight)
+    importance = np.clip(deviations / deviations[-1], *IMPORTANCE_RANGE)[series]
 
     def fit(form: Form) -> tuple[float, Forecast]:
         """With its squared error in the training rows."""
         if form == "additive":
             sizes = deviations
-            fitted = regression.fit(y / sizes[series], weight, multiplicative=False)
+            fitted = regression.fit(y / sizes[series], weight * importance, multiplicative=False)
             shifts, factors = fitted.effects, np.ones(len(y))
         else:
             sizes = _sizes(series, y, weight)
-            fitted = regression.fit(y / sizes[series], weight, multiplicative=True)
+            fitted = regression.fit(y / sizes[series], weight * importance, multiplicative=True)
             shifts, factors = np.zeros(len(y)), np.exp(fitted.effects)
-        trends = fit_trends(series, times, weight * (y / sizes[series] - shifts), weight * factors, deviations[:-1])
+        year = YEAR if any(season.cycle == "day_of_year" for season in fitted.seasons) else None
+        totals = weight * (y / sizes[series] - shifts)
+        trends = fit_trends(series, times, totals, weight * factors, deviations[:-1], year)
         errors = y - sizes[series] * (trends.level(series, times) * factors + shifts)
         half_life, lowest = fitted.half_life if fitted.half_life < np.inf else None, 0.0 if is_amount else None
-        forecast = Forecast(time, found, sizes, trends, fitted.seasons, form, lowest, half_life, fitted.optimism)
+        seasons = fitted.seasons
+        if len(rows) >= ROWS_FOR_SHORT_CYCLES and not found.factors and (codes or year):
+            seasons = tuple(season for season in seasons if season.cycle == "day_of_year")
+        forecast = Forecast(time, found, sizes, trends, seasons, form, lowest, half_life, fitted.optimism)
         return float(weight @ (errors**2 / deviations[series])), forecast
 
     forms: list[Form] = ["multiplicative", "additive"] if is_amount else ["additive"]

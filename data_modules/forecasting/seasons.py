@@ -71,9 +71,7 @@ class SeasonalRegression:
     def fit(self, y: Array, weight: Array, multiplicative: bool) -> FittedSeasons:
         """`y` varies by about 1 at most in each series. Multiplicative effects are logarithms."""
         target = np.log(y + 0.02 + np.mean(y == 0)) if multiplicative else y
-        centre = self._lines(
-            target, weight
-        )  # without them, a steep trend would drown the seasons in the solver's tolerance
+        centre = self._lines(target, weight)  # or a steep trend would drown the seasons in the solver's tolerance
         penalties = self._tuned_penalties(target - centre, weight)
         half_life, optimism = self._backtest(target - centre, weight, penalties)
         weight = weight * recency(self._times, self._times.max(), half_life)

@@ -17,8 +17,10 @@ FIRST_ORIGIN, HORIZON = 0.35, 0.15  # as fractions of the periods
 N_LEVEL_HALF_LIVES = 9
 SLOPE_HALF_LIVES = (0.06, 0.2, 2.0)  # as fractions of the time that training covers
 SLOPE_FRACTIONS = (0.5, 1.0)
-# A candidate whose squared error is 10% larger gets about a third of the weight.
+# A candidate whose squared error is 10% larger gets about 40% of the weight.
 SHARPNESS = 10.0
+# The backtests know the seasons of later rows, so they underrate the one mean that needs none: a whole year's.
+YEAR_PRIOR = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +48,14 @@ class _Grid:
     totals: Array  # (series, periods)
     weights: Array
     times: Array  # (periods,)
+    year: float | None  # its length, if there is a season of the year
 
     @cached_property
     def half_lives(self) -> Array:
-        return np.geomspace(0.4 / len(self.times), 2, N_LEVEL_HALF_LIVES)
+        """Of each candidate's mean. That of the last whole year, if there is one, comes last."""
+        return np.append(
+            np.geomspace(0.4 / len(self.times), 2, N_LEVEL_HALF_LIVES), [self.year / 3] if self.year else []
+        )
 
     def lines(self, kernels: Array) -> tuple[Array, Array, Array]:
         """For each column of `kernels`, each series' weighted mean, mean time and slope, as (series, columns)."""
@@ -66,6 +72,11 @@ class _Grid:
         ages = (self.times[last] - self.times)[:, None]
         mean, centre, _ = self.lines(_decay(ages, self.half_lives) * (ages >= 0))
         recent, _, slopes = self.lines(_decay(ages, np.array(SLOPE_HALF_LIVES)) * (ages >= 0))
+        if self.year:  # whole years are not misled by a season that has changed
+            years, middles, _ = self.lines(((ages < 0.995 * self.year * np.array([1, 2])) + 1e-100) * (ages >= 0))
+            growth = -np.diff(years) / np.maximum(-np.diff(middles), 0.25 * self.year)
+            mean[:, -1], centre[:, -1] = years[:, 0], middles[:, 0]
+            recent, slopes = np.hstack([recent, years[:, :1]]), np.hstack([slopes, growth])
         shares = importance * self.weights[:, : last + 1].any(axis=1)
         # Series that are never negative share their rate of growth, and others their slope.
         sizes = recent if self.totals.min() >= 0 else np.ones_like(recent)
@@ -97,7 +108,9 @@ class _Grid:
         return smoothed
 
 
-def fit_trends(series: Array, times: Array, totals: Array, weights: Array, importance: Array) -> Trends:
+def fit_trends(
+    series: Array, times: Array, totals: Array, weights: Array, importance: Array, year: float | None
+) -> Trends:
     """A level is a sum of `totals` over a sum of `weights`. `importance` is what each series counts for in backtests.
 
     One more series comes last, which stands for those that are new: the median of the others.
@@ -109,13 +122,14 @@ def fit_trends(series: Array, times: Array, totals: Array, weights: Array, impor
     cells = series * n_periods + np.searchsorted(starts, times, side="right") - 1
     sums = [np.bincount(cells, values, n_series * n_periods).reshape(n_series, -1) for values in (totals, weights)]
     middles = (starts + ends) / 2
-    grid = _Grid(sums[0], sums[1], (middles - moments[-1]) / span)
+    grid = _Grid(sums[0], sums[1], (middles - moments[-1]) / span, year and year / span)
 
     tried = np.unique(np.linspace(int(FIRST_ORIGIN * n_periods), n_periods - 2, N_ORIGINS).round().astype(np.intp))
     # By logarithms, so that one origin before a shock that nothing foresaw does not drown the others.
     errors = np.average([np.log(grid.squared_errors(last, importance)) for last in tried], 0, 1 + tried - tried[0] / 2)
     blend = np.exp(-SHARPNESS * (errors - errors.min()))
     blend[:, 0] *= (blend.shape[1] - 1) / 2  # one candidate without a slope stands against many with one
+    blend[-1] *= YEAR_PRIOR if year else 1
     blend /= blend.sum()
 
     lasts, levels, slopes = np.append(tried, n_periods - 1), [], []

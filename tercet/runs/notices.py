@@ -91,11 +91,11 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     compared = ["loss"] if "pinball" in scores else ["loss", "rmse"]  # a quantile is not meant to be near the mean
     if part != "train" and (worse := [name for name in compared if scores.get(name, 0) > baseline.get(name, 0)]):
         guess = "the classes' shares" if result["classes"] else "one quantile" if "pinball" in scores else "the mean"
-        guess = result["baseline"].get("forecast", guess)
+        guess = result["baseline"].get("forecast", f"always predicting {guess}")
         cause = " data.class_weight shifts the probabilities on purpose; judge by auc." * bool(
             settings.data.class_weight
         )
-        yield f"On the {part} rows, the model's {worse[0]} is worse than that of always predicting {guess}.{cause}"
+        yield f"On the {part} rows, the model's {worse[0]} is worse than that of {guess}.{cause}"
     if n_duplicates := result.get("duplicate_test_rows"):
         yield (
             f"{n_duplicates:,} of the {result['rows']['test']:,} test rows duplicate a training row, which can flatter "

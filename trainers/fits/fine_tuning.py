@@ -28,9 +28,9 @@ def starting_from(dataset: Dataset, start: Predictor, model_name: str) -> Datase
     part = _only_part(start)
     refuse_differences({"model": (_model_name(start), model_name)})
     refuse_differences(_target_differences(start, dataset))
-    encoder = replace(start.encoder, features=start.encoder.features[: -1 if start.exposure_column else None])
-    if len(encoder.names) != part.shape.d_in:
+    if start.forecast:
         raise ConfigError("model.start_from: that model holds a forecast, which new rows outdate. Train a new one.")
+    encoder = replace(start.encoder, features=start.encoder.features[: -1 if start.exposure_column else None])
     _check_columns(encoder, start, dataset)
     saved = given_encoding(dataset) or _encoding_of(start, encoder, dataset)
     encoded = with_encoding(dataset, saved)
