@@ -20,7 +20,7 @@ ROWS_PER_BIN, MAX_BINS, MAX_SCORES = 500, 10, 1024
 N_LINEAR_ORIGINS, MAX_REFITTED_COLUMNS = 8, 200
 FARTHEST = 0.3  # that a backtest looks ahead, as a fraction of the time that training covers
 # Backtests also chose the model, and the past holds only some of the turns that the future can take.
-SURPRISE = 1.15
+SURPRISE = 1.3
 USUAL_LEVEL, NORMAL_QUANTILE = 0.9, 1.645
 MOST_BEYOND_LIMITS = 0.02  # of the ends of classical intervals
 

@@ -15,7 +15,7 @@ from tercet.trainers.predictor import Predictor
 
 MAX_POINTS = 150  # of the held-out rows
 HISTORY = 2  # the training rows that are shown cover so many times as long
-N_SERIES, N_DISTANCES = 4, 8
+N_SERIES, N_DISTANCES = 3, 8
 
 
 def timeline_of(predictor: Predictor, dataset: Dataset, outputs: Array, baseline: Baseline) -> dict[str, Any] | None:

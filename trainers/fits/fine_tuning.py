@@ -25,7 +25,7 @@ FEATURE_ROLES = (*ROLE_OF_KIND.values(), "text")
 @per_dataset
 def starting_from(dataset: Dataset, start: Predictor, model_name: str) -> Dataset:
     """The same rows, for a fit that takes on `start`. Columns that it does not read are dropped."""
-    part = _only_part(start)
+    _only_part(start)
     refuse_differences({"model": (_model_name(start), model_name)})
     refuse_differences(_target_differences(start, dataset))
     if start.forecast:
