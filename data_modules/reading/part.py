@@ -19,7 +19,7 @@ from tercet.data_modules.table import Array, Chunk, Kind, Unreadable
 
 class Part:
     def __init__(self, source: Source, request: ReadRequest, chunk_rows: int) -> None:
-        self.source, self._request, self._chunk_rows = source, request, chunk_rows
+        self.source, self.request, self._chunk_rows = source, request, chunk_rows
         self.expected = request.expected(source.names)
         self.stated = self._stated_kinds()
         # The source must not convert numbers early with another decimal mark than training had.
@@ -65,7 +65,7 @@ class Part:
 
     def settle(self, wholes: Mapping[str, tuple[Kind, Evidence]]) -> None:
         """Fixes each column's spelling, given its kind and its evidence over all files."""
-        speller = Speller(self.source, self._request, self.evidence, wholes)
+        speller = Speller(self.source, self.request, self.evidence, wholes)
         self.types, self.refusals = speller.types, speller.refusals
         self.phrases, self.changes = speller.phrases, speller.changes
         self.source.keep_as_text([name for name, type_ in self.types.items() if type_.kind == "text"])

@@ -12,6 +12,7 @@ from tercet.data_modules.reading.part import Part
 from tercet.data_modules.table import Array
 
 _TRIAL_LABELS = 30  # if the first so many labelled rows are no subtotals, the rest of the table is not added up
+_SHEET_ROWS = 2000
 _LABEL_FIELDS = [("row", int), ("column", object), ("says_mean", bool), ("says_subtotal", bool)]
 _SUBTOTAL = r"sub[- ]?totals?|sous[- ]total|zwischensumme|소 ?계|小[計计]"
 _MEAN = r"average|avg|mean|mittelwert|평균"
@@ -24,7 +25,7 @@ _LABEL = (
 
 def total_rows(part: Part) -> Array:
     """The positions of the totals. A firm named Total stays, because its numbers add up to nothing."""
-    if part.n_rows < 3 or not part.source.is_typed_by_hand:
+    if part.n_rows < 3 or not (part.source.is_typed_by_hand or _may_come_from_a_sheet(part)):
         return np.empty(0, int)
     labels, is_bare = _labels(part)
     is_total = np.zeros(part.n_rows, bool)
@@ -40,6 +41,12 @@ def total_rows(part: Part) -> Array:
             if numbers.size and suspects[rows].any():
                 is_total[rows] = exact_sums(numbers[rows], keys[:, rows], suspects[rows], min_odds)
     return np.flatnonzero(is_total)
+
+
+def _may_come_from_a_sheet(part: Part) -> bool:
+    """A small frame or Parquet file with labels may. Where the caller counts on each row, all stay."""
+    has_labels = any(type_.kind == "text" for type_ in part.types.values())
+    return has_labels and part.n_rows <= _SHEET_ROWS and part.request.for_training and not part.request.keep_empty_rows
 
 
 def _labels(part: Part) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from reading_support import values
 
+import tercet
 from tercet.data_modules.reading.formats import text
 
 
@@ -133,3 +134,15 @@ def test_no_row_is_lost_to_chance(read, kind):
     for n_rows in [3, 4, 5, 6, 8, 12, 30, 300] * 3:
         table = pd.DataFrame(CHANCES[kind](random, n_rows)).add_prefix("x").assign(kind="a")
         assert read(table.to_csv(index=False)).n_rows == len(table)
+
+
+@pytest.mark.parametrize("label", ["Total", "Nationwide"])
+def test_a_frame_or_parquet_file_loses_its_total_only_in_training(tmp_path, label):
+    parts = pd.DataFrame(np.random.default_rng(0).integers(1000, 90_000, (17, 3)), columns=["homes", "shops", "y"])
+    table = pd.concat([parts, parts.sum().to_frame().T], ignore_index=True)
+    table.insert(0, "place", [*(f"Area {n}" for n in range(17)), label])
+    table.to_parquet(tmp_path / "a.parquet")
+    for source in (table, tmp_path / "a.parquet"):
+        run = tercet.train(source, "y", ["report=false"], out=tmp_path / type(source).__name__)
+        assert run.result["rows"]["read"] == 17 and len(run.model.predict(source)) == 18
+    assert len(tercet.Regressor().fit(table.drop(columns="y"), table.y).predict(table.drop(columns="y"))) == 18
