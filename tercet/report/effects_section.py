@@ -15,32 +15,38 @@ from tercet.trainers.predictor import Predictor
 N_SHOWN, N_SHOWN_BY_CLASS = 10, 6
 MAX_CLASSES = 20
 MAX_LETTERS = 60
+NEGLIGIBLE = 0.01  # of the strongest effect
 
 
 def effect_tables(predictor: Predictor) -> list[PageTable]:
-    """The words of each column that is read by them, and the levels of each category with an effect."""
+    """The words of each column that is read by them, and the levels of each category. The strongest come first."""
     effects, target = predictor.encoder.features[0], predictor.scorer.target
     if not isinstance(effects, Effects):
         return []
-    return [*_word_tables(effects, target), *_level_tables(effects, predictor)]
+    found = [*_word_tables(effects, target), *_level_tables(effects, predictor)]
+    return [table for _, table in sorted(found, key=lambda pair: -pair[0])]
 
 
-def _word_tables(effects: Effects, target: Target) -> Iterator[PageTable]:
+def _word_tables(effects: Effects, target: Target) -> Iterator[tuple[float, PageTable]]:
     for term in effects.terms:
         if isinstance(term, WordTerm):
             vocabulary = term.vocabulary
             pushes = term.coefficients[: len(vocabulary.words) + len(vocabulary.pairs)]
             note = " In a text of n distinct words, each counts 1/√n of this."
-            yield _table(f"Words of {term.column}", pushes, vocabulary.phrase, target, note)
+            yield (
+                np.abs(pushes).max(initial=0),
+                _table(f"Words of {term.column}", pushes, vocabulary.phrase, target, note),
+            )
 
 
-def _level_tables(effects: Effects, predictor: Predictor) -> Iterator[PageTable]:
+def _level_tables(effects: Effects, predictor: Predictor) -> Iterator[tuple[float, PageTable]]:
     for name, levels in predictor.encoder.categories.items():
         if terms := [term for term in effects.terms if term.columns == (name,)]:
             every_level = {name: Labels(np.arange(len(levels.known), dtype=np.int32), levels.known)}
             pushes = np.sum([term.effect(every_level) for term in terms], axis=0)
             note = " A level with few rows is shrunk towards 0."
-            yield _table(f"Levels of {name}", pushes, levels.known.__getitem__, predictor.scorer.target, note)
+            table = _table(f"Levels of {name}", pushes, levels.known.__getitem__, predictor.scorer.target, note)
+            yield np.abs(pushes).max(initial=0), table
 
 
 def _table(title: str, pushes: Array, label: Callable[[int], str], target: Target, note: str) -> PageTable:
@@ -48,7 +54,8 @@ def _table(title: str, pushes: Array, label: Callable[[int], str], target: Targe
 
     def strongest(values: Array, limit: int) -> list[tuple[str, float]]:
         best = np.argsort(-values, kind="stable")[:limit].tolist()
-        return [(label(place)[:MAX_LETTERS], float(values[place])) for place in best if values[place] > 0]
+        least = NEGLIGIBLE * np.abs(values).max(initial=0)
+        return [(label(place)[:MAX_LETTERS], float(values[place])) for place in best if values[place] > least]
 
     if target.d_out > 1:
         classes, codes = target.classes[:MAX_CLASSES], class_codes(len(target.classes))
