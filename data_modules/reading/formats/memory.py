@@ -102,6 +102,8 @@ def data_positions(schema: pa.Schema) -> list[int]:
 
 def plain_column(column: Arrow, field: pa.Field) -> Raw:
     """Periods and intervals that pandas has saved, as they are read from a DataFrame. Other columns stay."""
+    if isinstance(getattr(column.type, "value_type", None), pa.ExtensionType) and pa.types.is_dictionary(column.type):
+        column = column.dictionary.take(column.indices)
     metadata = field.metadata or {}
     name, details = metadata.get(b"ARROW:extension:name", b"").decode(), metadata.get(b"ARROW:extension:metadata")
     if isinstance(column.type, pa.ExtensionType):  # as it is once pandas has registered its types

@@ -108,12 +108,17 @@ class Head:
                 after_gap = not filled(self.rows[position - 1])
                 is_details = all(len(filled(row)) <= 2 for row in self.rows[:position])  # such as "Year, 2020"
                 gain = _n_names(self.rows[position]) - _n_names(self.rows[top]) + (self.rows[top][0] == "#")
-                is_title = (after_gap and is_details) or (bool(COMMENT.match(self.rows[top][0])) and not seen_data)
+                is_title = (after_gap and is_details) or (not seen_data and self._is_remark_above(top, position))
                 if (gain > 0 and (is_details or not seen_data)) or (gain == 0 and is_title):
                     top, seen_data = position, False
             else:
                 seen_data |= any(not self._differs_in_shape(*cell) for cell in self._above_values(position))
         return top
+
+    def _is_remark_above(self, top: int, position: int) -> bool:
+        """Whether the top row is a comment, or a sentence that a blank line parts from the row at `position`."""
+        row = self.rows[top]
+        return bool(COMMENT.match(row[0])) or (not filled(self.rows[position - 1]) and row[-1].rstrip().endswith("."))
 
     def _belongs_to_table(self, position: int) -> bool:
         """Whether a sparse row above the first full one is data or the header, and not a title."""

@@ -10,6 +10,7 @@ from tercet.data_modules.table import Kind
 
 _STRAY_SHARE = 0.1
 _MAGNITUDES = {"k", "m", "b", "bn", "mn", "mio", "mil", "thousand", "million", "billion", "천", "만", "억", "万"}
+_LIMIT = re.compile(r"[<>≤≥]")
 _REGION = re.compile(r"(?i)europe|asia|africa|oceania|emea|apac|latam")
 _DURATION_NAME = re.compile(r"(?i)duration|elapsed|length|wait|delay|spent|taken|run_?time|dauer|durée|duración")
 
@@ -30,8 +31,10 @@ def kind_of(column: Evidence) -> Kind:
         return "text"
     has_other_units = sum(column.units.values()) > n_numbers
     if len(column.numbers) >= MANY:
-        # Measurements may have a phrase or two beside them, such as "not measured", however often these occur.
-        return "number" if few_strays or (len(column.words) <= 2 and not has_other_units) else "text"
+        # Measurements may have limits and a phrase or two beside them, such as "not measured", however often.
+        phrases = [word for word in column.words if not _LIMIT.match(word)]
+        are_remarks = len(phrases) <= 2 and (len(column.words) < MANY or n_values >= n_stray)
+        return "number" if few_strays or (are_remarks and not has_other_units) else "text"
     # Beside a few numbers, a repeated 4+ or 5more is one more level.
     has_digit = has_other_units or any(re.search(r"\d", word) for word in column.words)
     return "number" if few_strays and not (has_digit and n_stray > max(1, len(column.words))) else "text"

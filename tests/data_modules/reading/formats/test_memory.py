@@ -67,5 +67,6 @@ def test_a_stream_that_runs_once_can_be_read_again():
 def test_intervals_are_the_levels_that_pandas_writes(tmp_path):
     frame = pd.DataFrame({"x": pd.arrays.IntervalArray.from_tuples([(0, 1.5), None, (1.5, 3)], closed="left")})
     frame.to_parquet(tmp_path / "a.parquet")
-    for source in (frame, frame.astype("category"), pa.table(frame), tmp_path / "a.parquet"):
+    banded = frame.astype("category")
+    for source in (frame, banded, pa.table(frame), pa.table(banded), tmp_path / "a.parquet"):
         assert values(read_table(source))["x"] == ["[0.0, 1.5)", None, "[1.5, 3.0)"]

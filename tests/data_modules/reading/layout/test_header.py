@@ -131,3 +131,8 @@ def test_comments_may_stand_amid_the_rows(read, separator, comment, n_above):
 def test_a_model_without_names_takes_a_word_above_its_columns_for_a_title(read):
     rows = body("{n},{number}")
     assert list(read("Sales,\n" + rows, read(rows).types, keep_empty_rows=True).types) == ["0", "1"]
+
+
+def test_a_sentence_with_as_many_commas_as_the_header_is_a_title(read):
+    table = read("These were counted, in spring, by us.\n\na,b,y\n" + "1,2,3\n4,5,7\n" * 10)
+    assert (list(table.types), table.n_rows) == (["a", "b", "y"], 20)

@@ -76,3 +76,9 @@ def test_a_column_of_classes_loses_no_cell():
     cells = {"y": [*["1", "2"] * 20, "other"]}
     assert values(read_table(cells, class_column="Y")) == cells
     assert read_table({"y": ["1", "2", ""]}, class_column="y").types["y"].kind == "number"
+
+
+def test_measurements_beside_many_limits_are_numbers():
+    cells = [f"{n / 10}" for n in range(10, 70)] + ["<0.5", "< 1", ">80", "≥100", "ND"] * 6
+    table = read_table({"x": cells})
+    assert (table.types["x"].kind, table.unreadable["x"].count) == ("number", 30)
