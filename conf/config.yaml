@@ -29,6 +29,7 @@ data:
   decimal: null
   header: null
   date_order: null
+  keep_totals: false
   test_size: 0.2
   valid_size: auto
   split_seed: 42

@@ -39,6 +39,7 @@ class DataSettings:
     max_levels: int
     numeric: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    keep_totals: bool = False
     exposure: str | None = None
     interactions: tuple[tuple[str, ...], ...] = ()
     positive: str | bool | None = None  # the second class, which is what a config without this key meant
@@ -55,4 +56,6 @@ class DataSettings:
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.sheet, self.encoding, self.separator, self.decimal, self.header, self.date_order)
+        return ReadOptions(
+            self.sheet, self.encoding, self.separator, self.decimal, self.header, self.date_order, self.keep_totals
+        )

@@ -19,25 +19,15 @@ MAX_SYNTHETIC_CELLS = 10**9
 MAX_HASHED_BYTES = 2**28
 
 
-def open_table(
-    settings: DataSettings, given: Any = None, earlier: Mapping[str, ColumnType] | None = None, every_row: bool = False
-) -> Table:
+def open_table(settings: DataSettings, given: Any = None, earlier: Mapping[str, ColumnType] | None = None) -> Table:
     """`given`, a DataFrame or an array, takes the place of the source that the settings name.
 
-    `earlier` holds the types with which a run that goes on has read the table so far. With `every_row`, a frame keeps
-    its totals.
+    `earlier` holds the types with which a run that goes on has read the table so far.
     """
     source = given if given is not None else _source(settings)
     kinds = dict(earlier or {}) | dict.fromkeys(settings.numeric, ColumnType("number"))
     kinds |= dict.fromkeys(settings.categorical + settings.text, ColumnType("text"))
-    return read_table(
-        source,
-        settings.read_options,
-        kinds,
-        keep_empty_rows=every_row,
-        for_training=True,
-        class_column=settings.class_column,
-    )
+    return read_table(source, settings.read_options, kinds, for_training=True, class_column=settings.class_column)
 
 
 def open_test_table(settings: DataSettings, main: Table) -> Table | None:

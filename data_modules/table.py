@@ -91,6 +91,7 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | int | None = None  # false: no header; true: there is one; a number: its line, from 1
     date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    keep_totals: bool = False
 
 
 class Table(Protocol):

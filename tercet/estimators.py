@@ -228,7 +228,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if weight is not None and not weight.any():
             raise DataError("Every row's weight is zero, so there is nothing to learn from.")
         config = self._with_class_numbers(config, numbers)
-        features = open_table(config.settings.data, table, every_row=True)
+        features = open_table(replace(config.settings.data, keep_totals=True), table)
         trial = fit_trial(config, features, numbers, weight, hasattr(self, "feature_names_in_"), _as_floats(table))
         self._columns = list(features.types)
         predictor = trial.predictor(REFIT if REFIT in trial.fits else MAIN)

@@ -25,7 +25,8 @@ _LABEL = (
 
 def total_rows(part: Part) -> Array:
     """The positions of the totals. A firm named Total stays, because its numbers add up to nothing."""
-    if part.n_rows < 3 or not (part.source.is_typed_by_hand or _may_come_from_a_sheet(part)):
+    may_have_totals = part.source.is_typed_by_hand or _may_come_from_a_sheet(part)
+    if part.n_rows < 3 or part.request.options.keep_totals or not may_have_totals:
         return np.empty(0, int)
     labels, is_bare = _labels(part)
     is_total = np.zeros(part.n_rows, bool)
@@ -44,9 +45,9 @@ def total_rows(part: Part) -> Array:
 
 
 def _may_come_from_a_sheet(part: Part) -> bool:
-    """A small frame or Parquet file with labels may. Where the caller counts on each row, all stay."""
+    """A small frame or Parquet file with labels may. In prediction its caller counts on each row."""
     has_labels = any(type_.kind == "text" for type_ in part.types.values())
-    return has_labels and part.n_rows <= _SHEET_ROWS and part.request.for_training and not part.request.keep_empty_rows
+    return has_labels and part.n_rows <= _SHEET_ROWS and part.request.for_training
 
 
 def _labels(part: Part) -> tuple[Array, Array]:

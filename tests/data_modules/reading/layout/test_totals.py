@@ -145,4 +145,6 @@ def test_a_frame_or_parquet_file_loses_its_total_only_in_training(tmp_path, labe
     for source in (table, tmp_path / "a.parquet"):
         run = tercet.train(source, "y", ["report=false"], out=tmp_path / type(source).__name__)
         assert run.result["rows"]["read"] == 17 and len(run.model.predict(source)) == 18
+    kept = tercet.train(table, "y", ["report=false", "data.keep_totals=true"], out=tmp_path / "kept")
+    assert kept.result["rows"]["read"] == 18
     assert len(tercet.Regressor().fit(table.drop(columns="y"), table.y).predict(table.drop(columns="y"))) == 18
