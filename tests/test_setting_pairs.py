@@ -23,11 +23,14 @@ LOG_LINKS = ["model.loss=poisson data.exposure=w", "model.loss=gamma"]
 LOSSES = ["model.loss=mae", "model.loss=huber", "model.loss=quantile model.quantile=0.8", *LOG_LINKS]
 DECISIONS = ["data.positive=no model.miss_cost=4", "model.threshold=0.3", "model.threshold=f1"]
 INTERACTION = "data.interactions=[[kind,a]]"
+PLATEAU = "optimizer.schedule=plateau"
+OWN_CODE = "trainer.metrics=[numpy.array_equal] trainer.callbacks=[builtins.callable]"  # they take any target
 # A command takes one choice from each list.
 CHOICES = {
     "command": ["train", "train -m seed=0,1", SEARCH],
     "target": ["-t y", *CLASSES],
     "model": ["trainer.epochs=3", *NETWORKS],
+    "own code": ["", OWN_CODE],
     "test rows": ["", "data.test_size=0", "data.test_path=test.csv"],
     "validation": ["", "data.valid_size=0", "data.valid_size=0.2"],
     "split": ["", "data.group=site", "data.time=day", "data.group=site data.time=day"],
@@ -37,7 +40,7 @@ CHOICES = {
     "target scale": ["", "data.target_transform=log", "data.scale_target=minmax"],
     "loss": ["", *LOSSES],
     "penalty": ["", "model.l2=0.1", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"],
-    "optimizer": ["", "optimizer=exact", "optimizer=adam", "trainer.batch_size=16"],
+    "optimizer": ["", "optimizer=exact", "optimizer=adam", "trainer.batch_size=16", PLATEAU],
     "stopping": ["", "trainer.early_stop=false", "trainer.patience=1", "trainer.monitor=mae", "trainer.average=0.5"],
     "decision": ["", *DECISIONS],
     "further fits": ["", "trainer.folds=2", "trainer.refit=true"],
@@ -48,7 +51,7 @@ REFUSED = [
     (["-t y"], ["data.class_weight=balanced"]),
     (CLASSES, ["data.target_transform=log", *LOSSES, "trainer.monitor=mae"]),
     (["optimizer=exact", "model.l2=auto", "model.l1=auto", "model.intercept=false", "model.errors=robust"], NETWORKS),
-    (["model.l1=auto"], ["optimizer=adam", "trainer.batch_size=16"]),
+    (["model.l1=auto"], ["optimizer=adam", "trainer.batch_size=16", PLATEAU]),
     (["-t y", "-t three"], DECISIONS),
     (DECISIONS[:1], ["data.class_weight=balanced"]),
     (LOG_LINKS, ["data.target_transform=log"]),
@@ -107,8 +110,11 @@ def test_every_other_pair_works(cli, tables, command):
     if "data.features=[kind]" not in command:  # a row without its only feature gets none
         assert not pd.isna(predictions).any()
         assert np.isfinite(trial.model.explain(pd.read_csv("test.csv")[:2])).all(axis=None)
-    cli("resume", "run")
+    cli("resume", "run", "--config-dir", ".")
     np.testing.assert_array_equal(tercet.load(trial.path).predict("test.csv"), predictions)
+    if command.startswith("train train.csv") and "ensemble" not in command and not trial.model.predictor.forecast:
+        tuned = cli("train", "--from", "run", "--config-dir", ".", "model.start_from=run", "out=tuned")
+        assert "starting model" in tuned.out
 
 
 @pytest.mark.parametrize("pair", REFUSED_PAIRS, ids=" ".join)

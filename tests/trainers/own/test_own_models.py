@@ -97,6 +97,11 @@ class Embedded(keras.Model):
     def call(self, x, codes):
         return self.line(self.activation(x)) + sum(table(codes[:, k]) for k, table in enumerate(self.tables))
 
+def functional(d_in, d_out, cardinalities):
+    x, codes = keras.Input((d_in,)), keras.Input((len(cardinalities),), dtype="int32")
+    embedded = layers.Embedding(cardinalities[0], 2)(codes[:, 0])
+    return keras.Model([x, codes], layers.Dense(d_out)(keras.ops.concatenate([x, embedded], axis=1)))
+
 def absolute(outputs, targets):
     return keras.ops.sum(abs(outputs - targets), axis=1)
 
@@ -295,6 +300,13 @@ def test_categories_come_as_codes(own, backend):
         assert np.isfinite(model.predict(rows)).all()
     if backend == "torch":
         assert sys.modules["my_torch"].batches[-1].tolist() == [[1, 0], [3, 0], [4, 0], [0, 0]]
+
+
+@pytest.mark.filterwarnings("ignore:Initializing zero-element")
+@pytest.mark.parametrize(("backend", "target"), [("torch", "my_torch.Embedded"), ("tensorflow", "my_keras.functional")])
+def test_a_table_of_categories_alone_gives_an_empty_x(own, backend, target):
+    run = own(f"model._target_={target}", f"backend={backend}", "data.features=[kind]", "trainer.epochs=2")
+    assert run.csv("predictions.csv")["prediction"].round(3).nunique() == 3
 
 
 @pytest.mark.parametrize(("backend", "loss"), [("torch", "absolute"), ("tensorflow", "uncompilable")])

@@ -145,8 +145,8 @@ class TensorFlowOwnEngine(OwnEngine):
                 self._optimizer.build(self.network.trained)
                 for number, variable in enumerate(self._optimizer.variables if state.optimizer_state else ()):
                     variable.assign(state.optimizer_state[str(number)].reshape(variable.shape))
-        self._plain = tf.function(self._run_steps, autograph=False)
-        self._compiled = tf.function(self._run_steps, autograph=False, jit_compile=True)
+        self._graphs: dict[tuple[Any, ...], Any] = {}
+        self._xla_works = True
 
     def moving(self) -> Array:
         return np.array(self._moving)
@@ -157,23 +157,31 @@ class TensorFlowOwnEngine(OwnEngine):
 
     def train_epoch(self, steps: Sequence[Step], seed: int) -> tuple[Array, Array]:
         job, losses, n_rows = self.job, [], len(steps[0].rows)
-        if "CPU" in self._device and n_rows * self.shape.n_weights > MAX_COMPILED_WORK:
-            self._compiled = None
+        pays = "CPU" not in self._device or n_rows * self.shape.n_weights <= MAX_COMPILED_WORK
         with tf.device(self._device):
             streams = self.network.streams(seed)
             for group in in_groups(steps, max(1, GROUP_SIZE // (n_rows * self.shape.d_in))):
                 batches = job.x[group.rows], job.y[group.rows], group.row_weights, group.coefficients, group.rate
-                self._moving, streams, group_losses = self._run(streams, [tf.constant(array) for array in batches])
+                # Compiling takes seconds, which an epoch's one short batch would not repay.
+                compiled = pays and group.rows.shape[1] == n_rows
+                self._moving, streams, group_losses = self._run(compiled, streams, list(map(tf.constant, batches)))
                 losses.append(group_losses)
         return np.concatenate(losses), self._moving[0].numpy()
 
-    def _run(self, streams: Any, batches: list[tf.Tensor]) -> Any:
-        if self._compiled is not None:
+    def _run(self, compiled: bool, streams: Any, batches: list[tf.Tensor]) -> Any:
+        if compiled and self._xla_works:
             try:
-                return self._compiled(self._moving, streams, batches)
+                return self._graph(True, streams, batches)(self._moving, streams, batches)
             except tf.errors.OpError:  # XLA does not know one of the model's operations, and has run none
-                self._compiled = None
-        return self._plain(self._moving, streams, batches)
+                self._xla_works = False
+        return self._graph(False, streams, batches)(self._moving, streams, batches)
+
+    def _graph(self, compiled: bool, streams: Any, batches: list[tf.Tensor]) -> Any:
+        """Traced here, because `tf.function` would warn of tracing again for each trial."""
+        if (key := (compiled, *batches[0].shape)) not in self._graphs:
+            function = tf.function(self._run_steps, autograph=False, jit_compile=compiled)
+            self._graphs[key] = function.get_concrete_function(self._moving, streams, batches)
+        return self._graphs[key]
 
     def _run_steps(self, moving: Any, streams: Any, batches: list[tf.Tensor]) -> Any:
         n_steps = batches[0].shape[0]
