@@ -150,6 +150,7 @@ class Request:
     groups: Groups = field(default_factory=built_in_groups)
     earlier: Values | None = None  # a saved config to start from
     sweeping: bool = False
+    trusts_earlier: bool = False  # whether the code that it names may be imported
 
     def __post_init__(self) -> None:
         parsed = {key: Override(key, (escaped(value),)) for key, value in self.given.items()}
@@ -234,7 +235,8 @@ class Request:
     def _base(self, choices: dict[str, Any]) -> Values:
         if self.earlier is None:
             return dict(self.groups.compose(choices, self.for_hydra)[1])
-        self.groups.check_may_run(self.earlier)
+        if not self.trusts_earlier:
+            self.groups.check_may_run(self.earlier)
         # Newly chosen groups replace their sections, and whatever else they set.
         is_own = own_model.is_own(self.earlier)
         old_choices = {"model": "mlp" if is_own else self.earlier.get("model.name")}

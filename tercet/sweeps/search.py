@@ -138,7 +138,10 @@ def _count_points(space: Mapping[str, Any]) -> float:
 
 def _config(plan: SweepPlan, request: Request, point: Values) -> Config:
     earlier = {key: escaped(value) for key, value in plan.base.items()}
-    return Request(groups=request.groups, earlier=earlier).config(plan.search["fixed"] | point)
+    chosen = plan.search["fixed"] | point
+    if request.earlier is not None:  # the plan comes from a folder, and not from the user's command
+        request.groups.check_may_run(plan.base | chosen)
+    return Request(groups=request.groups, earlier=earlier, trusts_earlier=True).config(chosen)
 
 
 def _distributions(space: Mapping[str, Any]) -> dict[str, BaseDistribution]:

@@ -342,9 +342,10 @@ def test_an_exception_shows_the_users_lines_and_keeps_the_last_epoch(own, cli):
     ("backend", "optimizer"), [("torch", "torch.optim.NAdam"), ("tensorflow", "keras.optimizers.Nadam")]
 )
 def test_an_own_optimizer_resumes_exactly(own, cli, backend, optimizer):
-    words = [f"optimizer._target_={optimizer}", "trainer.batch_size=48"]
+    words = [f"optimizer._target_={optimizer}", "trainer.batch_size=10", "trainer.early_stop=false"]
+    words += [f"model._target_={MODULES[backend]}.Embedded"]
     whole, halves = (own(*words, f"trainer.epochs={n}", model=backend) for n in (4, 2))
-    assert halves.weights != whole.weights
+    assert whole.result["metrics"]["train"]["loss"] < halves.result["metrics"]["train"]["loss"]
     cli("resume", halves.path, "trainer.epochs=4", "--config-dir", "conf")
     assert halves.weights == whole.weights
     assert whole.history["lr"][0] == {"torch": 2e-3, "tensorflow": 1e-3}[backend]
