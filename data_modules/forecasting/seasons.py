@@ -17,6 +17,7 @@ from tercet.data_modules.table import Array
 
 YEAR = DAYS_PER_YEAR * SECONDS_PER_DAY
 LEVEL_INTERVALS = (1, 4, 16, 64, 256)  # a level is a sum of broken lines with so many pieces
+YEARS_FOR_SHORT_PIECES = 2.5
 HARMONIC_GROUPS = (1, 3, 6, 13, 26)  # the last of the year's harmonics that share each penalty
 HALF_LIVES = (np.inf, 0.4, 0.15)  # of the rows' weights, as fractions of the time that training covers
 LEAST_RECENCY_GAIN = 0.02
@@ -53,9 +54,10 @@ class SeasonalRegression:
 
     def __init__(self, series: Array, times: Array, are_dates: bool, others: Sequence[Array]) -> None:
         self._series, self._times, self._span = series, times, float(np.ptp(times))
+        seasons = list(_season_terms(series, times) if are_dates else ())
         self._terms = [
-            *_level_terms(series, times),
-            *(_season_terms(series, times) if are_dates else ()),
+            *_level_terms(series, times, has_years=any(term.cycle == "day_of_year" for term in seasons)),
+            *seasons,
             *(_Term(_indicators(codes, codes.max() + 1)) for codes in others),
         ]
         spreads = [sparse.eye_array(t.rows.shape[1]) if t.spread is None else t.spread for t in self._terms]
@@ -133,10 +135,13 @@ class SeasonalRegression:
         return solve(self._design, targets, weights.astype(np.float32), penalties, start, MAX_ITERATIONS)
 
 
-def _level_terms(series: Array, times: Array) -> Iterator[_Term]:
+def _level_terms(series: Array, times: Array, has_years: bool) -> Iterator[_Term]:
     place, n_series = (times - times.min()) / np.ptp(times), series.max() + 1
     for owners in [0 * series, series][: 1 + (n_series > 1)]:
         most = min(len(np.unique(times)), len(times) / (owners.max() + 1)) / (8 if owners.any() else 2)
+        # Shorter pieces could pass for the season, unless several years of all series show it.
+        if has_years and (owners.any() or np.ptp(times) < YEARS_FOR_SHORT_PIECES * YEAR):
+            most = min(most, np.ptp(times) / YEAR)
         for n_intervals in (n for n in LEVEL_INTERVALS if n <= max(most, 1)):
             left = np.minimum(place * n_intervals, n_intervals - 1).astype(np.intp)
             fraction = place * n_intervals - left

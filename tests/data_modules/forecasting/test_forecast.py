@@ -119,3 +119,12 @@ def test_few_times_with_zeros_and_a_new_series_train(n_days, model):
     table = table[(table.store != "store 5") | (table.date == table.date.max())]
     predicted = trained(table, *model).model.predict_table(stores(30, 7), interval=0.5)
     assert np.isfinite(predicted[["prediction", "lower", "upper"]]).all(axis=None)
+
+
+@pytest.mark.parametrize("signs", [[1], [1, -1, 0.1]])
+def test_a_year_and_a_half_show_the_season(signs):
+    weather = np.convolve(NOISE, np.ones(7) / 2, "same")[:640]  # it lasts for days
+    season = 25 * np.cos(DAYS[:640] * 2 * np.pi / 365.25)
+    table = pd.concat(daily(sign * season + weather).assign(city=f"city {sign}") for sign in signs)
+    earlier, later = split(table, 90)
+    assert rmse(later.y, trained(earlier, *MLP).model.predict(later)) < 6
