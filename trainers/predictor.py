@@ -206,7 +206,7 @@ class Predictor:
                 ends = self.interval.bounds(by_member[..., 0], level)
             case AdaptiveInterval():
                 ends = self.interval.bounds(x, centres, self.error_units(x, centres), self.time_ahead(columns), level)
-            case None:
+            case _:
                 raise ValueError("The model has no interval.")
         bounds = target.from_interval_scale(np.array(ends))
         return bounds if self.limits == (None, None) else bounds.clip(*self.limits)

@@ -165,7 +165,7 @@ class Walks:
         before = np.where(is_first[:, None], self.starts[walks], np.roll(after, 1, axis=0))
         effects = np.zeros((len(ends), len(joined), ends.shape[1]))
         np.add.at(effects, (rows, self.orders[walks, steps]), after - before)
-        return effects / taken.shape[1]
+        return np.asarray(effects / taken.shape[1])
 
     def _outputs_after(self, joined: Mapping[str, Values], rows: Array, walks: Array, steps: Array) -> Array:
         encoder, outputs = self.predictor.encoder, np.empty((len(rows), self.predictor.d_out))
