@@ -109,7 +109,7 @@ def bears_out_one_width(dataset: Dataset, fitted: HeldOut, variance: float) -> b
     ends = dataset.target.backward(
         fitted.outputs + NORMAL_QUANTILE * np.sqrt(variance / weight.mean()) * np.array([[-1], [1]])
     )
-    if (lowest, highest) != (None, None) and np.mean(ends.clip(lowest, highest) != ends) > MOST_BEYOND_LIMITS:
+    if (lowest, highest) != (None, None) and np.mean(np.clip(ends, lowest, highest) != ends) > MOST_BEYOND_LIMITS:
         return False
     if dataset.splitter.times is None:
         return True

@@ -209,4 +209,4 @@ class Predictor:
             case _:
                 raise ValueError("The model has no interval.")
         bounds = target.from_interval_scale(np.array(ends))
-        return bounds if self.limits == (None, None) else bounds.clip(*self.limits)
+        return bounds if self.limits == (None, None) else np.clip(bounds, *self.limits)

@@ -17,7 +17,7 @@ from tercet.data_modules.table import Array
 
 YEAR = DAYS_PER_YEAR * SECONDS_PER_DAY
 LEVEL_INTERVALS = (1, 4, 16, 64, 256)  # a level is a sum of broken lines with so many pieces
-YEARS_FOR_SHORT_PIECES = 2.5
+YEARS_FOR_SHARED_PIECES, YEARS_FOR_OWN_PIECES = 2.5, 5.0
 HARMONIC_GROUPS = (1, 3, 6, 13, 26)  # the last of the year's harmonics that share each penalty
 HALF_LIVES = (np.inf, 0.4, 0.15)  # of the rows' weights, as fractions of the time that training covers
 LEAST_RECENCY_GAIN = 0.02
@@ -139,8 +139,8 @@ def _level_terms(series: Array, times: Array, has_years: bool) -> Iterator[_Term
     place, n_series = (times - times.min()) / np.ptp(times), series.max() + 1
     for owners in [0 * series, series][: 1 + (n_series > 1)]:
         most = min(len(np.unique(times)), len(times) / (owners.max() + 1)) / (8 if owners.any() else 2)
-        # Shorter pieces could pass for the season, unless several years of all series show it.
-        if has_years and (owners.any() or np.ptp(times) < YEARS_FOR_SHORT_PIECES * YEAR):
+        # Shorter pieces could pass for the season, unless several years show it.
+        if has_years and np.ptp(times) < YEAR * (YEARS_FOR_OWN_PIECES if owners.any() else YEARS_FOR_SHARED_PIECES):
             most = min(most, np.ptp(times) / YEAR)
         for n_intervals in (n for n in LEVEL_INTERVALS if n <= max(most, 1)):
             left = np.minimum(place * n_intervals, n_intervals - 1).astype(np.intp)
