@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tercet
-from tercet.runs import scheduler
+from tercet.trainers import loop
 
 NETWORK = ["data=tips", "model=mlp", "model.hidden=[4]", "trainer.epochs=4", "report=false"]
 
@@ -16,15 +16,15 @@ NETWORK = ["data=tips", "model=mlp", "model.hidden=[4]", "trainer.epochs=4", "re
 @pytest.fixture(params=[signal.SIGINT, signal.SIGTERM])
 def train_with_handler(request, cli, monkeypatch):
     """Sends the signal once, after the first epoch."""
-    number, step = request.param, scheduler.Stack.step
+    number, step = request.param, loop.Stack.step
 
     def step_and_signal(stack):
-        monkeypatch.setattr(scheduler.Stack, "step", step)
+        monkeypatch.setattr(loop.Stack, "step", step)
         step(stack)
         signal.raise_signal(number)
 
     def train(handler):
-        monkeypatch.setattr(scheduler.Stack, "step", step_and_signal)
+        monkeypatch.setattr(loop.Stack, "step", step_and_signal)
         before = signal.signal(number, handler)
         try:
             return tercet.train(overrides=NETWORK, out="run")

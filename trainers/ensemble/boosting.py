@@ -17,7 +17,9 @@ from tercet.trainers.losses import Loss
 # Each fold's trees grow on one thread, so that they do not depend on the number of cores.
 FIXED = {"objective": "none", "metric": "none", "verbosity": -1, "num_threads": 1, "deterministic": True}
 FIXED |= {"force_col_wise": True, "use_missing": False}
-BINNING = {"max_bin": 127, "min_data_in_leaf": 5, "bin_construct_sample_cnt": 50_000}
+# A cut is only as sharp as the bins are fine, and the columns share about ALL_BINS of them.
+ALL_BINS, BINS_RANGE = 8000, (127, 255)
+BINNING = {"min_data_in_leaf": 5, "bin_construct_sample_cnt": 50_000}
 GROWTH = {"num_leaves": 31, "max_depth": 12, "lambda_l2": 3.0}
 COLUMN_SHARE, LEAST_COLUMNS = 0.45, 5  # that each tree sees
 RATE, MAX_ROUNDS, PATIENCE = 0.08, 700, 35
@@ -51,7 +53,8 @@ class Booster:
         self._data, self._used, self._loss, self._d_out = data, used, loss, d_out
         self._weight = np.ones(len(data.y)) if data.weight is None else data.weight / data.weight.mean()
         x = data.x.take(used, axis=1).astype(np.float32, copy=False)
-        self._binned = self._lightgbm.Dataset(x, np.zeros(len(x)), params=FIXED | BINNING).construct()
+        self._settings = FIXED | BINNING | {"max_bin": int(np.clip(ALL_BINS // len(used), *BINS_RANGE))}
+        self._binned = self._lightgbm.Dataset(x, np.zeros(len(x)), params=self._settings).construct()
         self._can_cut = any(self._binned.feature_num_bin(column) > 1 for column in range(len(used)))
 
     def grow(
@@ -83,7 +86,7 @@ class Booster:
         if not self._can_cut:
             return Grown(_forest([], start, self._used), best_outputs, float(best_loss), _cuts([], self._used))
         most_rounds = min(MAX_ROUNDS, max(max_trees // d_out, 1))
-        settings = FIXED | BINNING | GROWTH | {"num_class": d_out, "seed": seed}
+        settings = self._settings | GROWTH | {"num_class": d_out, "seed": seed}
         settings["learning_rate"] = min(max(RATE, LEAST_PROGRESS / most_rounds), MAX_RATE)
         settings["feature_fraction"] = min(max(COLUMN_SHARE, LEAST_COLUMNS / len(self._used)), 1)
         settings["max_delta_step"] = 0 if loss.link == "identity" else MAX_LOG_STEP
