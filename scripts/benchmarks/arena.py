@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,10 @@ def _unseen():
         table = table.sample(min(len(table), MAX_UNSEEN_ROWS), random_state=0)
         classes = table[target].nunique() == 2 or not pd.api.types.is_numeric_dtype(table[target])
         facts = {"target": target, "task": "classes" if classes else "regression", "ids": ids, "dates": dates}
-        yield name, accuracy.split_files(name, table), facts
+        files, n_test = [Path(f"{name}.{part}.csv") for part in ("train", "test")], len(table) // 4
+        for file, rows in zip(files, (table[n_test:], table[:n_test]), strict=True):
+            rows.to_csv(file, index=False, lineterminator="\r\n")  # so that a lone carriage return is quoted
+        yield name, files, facts
 
 
 def _compare(tables, seeds):
@@ -120,7 +124,7 @@ def _compare(tables, seeds):
         best = min(theirs, BEST_PEER.get(name, theirs))
         ratios.append(our_seconds / their_seconds)
         print(
-            f"{name:<22}tercet {ours:<9.5g}({our_seconds:.1f} s, out of fold {out_of_fold:.5g})  "
+            f"{name:<24}tercet {ours:<9.5g}({our_seconds:.1f} s, out of fold {out_of_fold:.5g})  "
             f"LightGBM {theirs:<9.5g}({their_seconds:.1f} s)  best peer {best:<9.5g}{ours / best - 1:+.1%}",
             flush=True,
         )

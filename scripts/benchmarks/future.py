@@ -1,6 +1,5 @@
 """Later rows from earlier ones, and how often intervals cover the truth."""
 
-import json
 import warnings
 from pathlib import Path
 
@@ -85,10 +84,9 @@ def split_by_time(table, time):
 
 def _given_tables(future):
     """The regressions in the folder that --tables names, whose test rows either are the latest or are not."""
-    for name, files, target in accuracy.benchmark_tables():
-        facts = json.loads((accuracy.TABLES / "meta.json").read_text())[name]
+    for name, files, facts in accuracy.benchmark_tables():
         if facts["task"] == "regression" and (facts.get("kind") == "future") == future:
-            yield name, *map(pd.read_csv, files), target, facts["dates"][0] if future else None
+            yield name, *map(pd.read_csv, files), facts["target"], facts["dates"][0] if future else None
 
 
 def _with_date_parts(table, time):

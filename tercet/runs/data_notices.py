@@ -124,7 +124,7 @@ def _about_rare_classes(dataset: Dataset) -> Iterator[str]:
     if len(few := classes[(counts > 0) & (counts < FEW_TEST_ROWS)]):
         yield (
             f"The test rows have fewer than {FEW_TEST_ROWS} of {_quoted(list(few))}, so auc and f1 are largely chance. "
-            "trainer.folds=5 scores every training row."
+            "Cross-validation, with trainer.folds, scores every training row."
         )
 
 
