@@ -91,16 +91,16 @@ def draw(case, dtype=np.float64):
     return job, rates, state, plan
 
 
+def arrays_of(record):
+    return {name: value for name, value in vars(record).items() if isinstance(value, np.ndarray)}
+
+
 def members(record, chosen):
     """The rates, state or plan of some members."""
     by_epoch = isinstance(record, Plan)
     return replace(
         record,
-        **{
-            name: value[:, chosen] if by_epoch else value[chosen]
-            for name, value in vars(record).items()
-            if isinstance(value, np.ndarray)
-        },
+        **{name: value[:, chosen] if by_epoch else value[chosen] for name, value in arrays_of(record).items()},
     )
 
 
@@ -123,7 +123,7 @@ def train(engine, rates, state, plan):
 def results(plan, trace, state):
     taken = np.arange(plan.rates.shape[2]) < plan.n_steps[..., None]
     by_member = {"losses": np.where(taken, trace.losses, 0), "trace": trace.weights}
-    return {name: value.swapaxes(0, 1) for name, value in by_member.items()} | vars(state)
+    return {name: value.swapaxes(0, 1) for name, value in by_member.items()} | arrays_of(state)
 
 
 def assert_agree(actual, expected, tolerance, chosen=slice(None)):
@@ -164,7 +164,7 @@ def reference_loss(job, weights, rows, row_weights, dropout, noise_start):
 def reference(case):
     """One member and one step at a time, as the contract's docstring has it."""
     job, rates, state, plan = draw(case)
-    w, m, v, t = (array.copy() for array in vars(state).values())
+    w, m, v, t = (array.copy() for array in arrays_of(state).values())
     trace = Trace(np.zeros(plan.rates.shape), np.zeros((N_EPOCHS, *w.shape)))
     for epoch, k in np.ndindex(plan.n_steps.shape):
         for slot in range(plan.n_steps[epoch, k]):

@@ -12,6 +12,7 @@ from engine_cases import (
     CASES,
     N_EPOCHS,
     N_ROWS,
+    arrays_of,
     assert_agree,
     cases,
     draw,
@@ -47,7 +48,7 @@ def test_a_stack_goes_on_with_fewer_members(backend, case):
     engine, (_, rates, state, plan) = engine_for(backend, case), draw(case)
     train(engine, rates, state, epochs(plan, 0, 2))
     rest = train(engine, *(members(record, [2, 0]) for record in (rates, engine.state(), epochs(plan, 2, None))))
-    assert_agree(rest, {name: reference(case)[name] for name in vars(state)}, tolerance_of(case), [2, 0])
+    assert_agree(rest, {name: reference(case)[name] for name in arrays_of(state)}, tolerance_of(case), [2, 0])
 
 
 @every_backend
@@ -73,7 +74,9 @@ def test_state_moves_between_backends(case, chosen):
         engine = engine_for(BACKENDS[epoch % len(BACKENDS)], case)
         train(engine, rates, state, epochs(plan, epoch, epoch + 1))
         state = engine.state()
-    assert_agree(vars(state), {name: reference(case)[name] for name in vars(state)}, tolerance_of(case), chosen)
+    assert_agree(
+        arrays_of(state), {name: reference(case)[name] for name in arrays_of(state)}, tolerance_of(case), chosen
+    )
 
 
 @every_backend
