@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import pickle
 import random
 import signal
@@ -151,6 +152,7 @@ def test_calls_in_threads(tips):
 def test_inside_a_hydra_application():
     script = """
 import json
+import os
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobRuntime
@@ -164,7 +166,8 @@ def mine(config):
 mine()
 """
     Path("mine.py").write_text(script)
-    done = subprocess.run([sys.executable, "mine.py", "+seed=1"], capture_output=True, text=True)
+    quiet = os.environ | {"NUMEXPR_NUM_THREADS": "1"}  # if pandas finds numexpr, that logs its choice of threads
+    done = subprocess.run([sys.executable, "mine.py", "+seed=1"], capture_output=True, text=True, env=quiet)
     assert done.stderr == ""
     assert json.loads(done.stdout) == ["finished", "mine", "mine", 1]
 

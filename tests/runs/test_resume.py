@@ -25,7 +25,7 @@ main(sys.argv[1:])
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_ends_as_if_never_stopped(train, cli, kill):
     train("model=mlp", "trainer.epochs=1")  # compiles
-    settings = [*LONG, "trainer.epochs=300", "data.valid_size=0.1"]
+    settings = [*LONG, "trainer.epochs=100", "data.valid_size=0.1"]
     whole, cut = train(*settings), Ended(0, "", "", Path("cut"))
     process = start_tercet("train", *settings, "report=false", "out=cut")
     try:

@@ -8,7 +8,7 @@ import tercet
 from tercet.storage.folder import read_json, reading, write_json
 
 IN_A_RUN = [
-    "tercet.runs.scheduler.Stack",
+    "tercet.runs.scheduler.create_stack",
     "tercet.runs.record.conclude",
     "tercet.runs.record.save_predictions",
     "tercet.runs.record.Logbook",
@@ -51,7 +51,7 @@ def test_a_lack_of_memory_is_no_bug(train, monkeypatch):
     def run_out(*_):
         raise MemoryError
 
-    monkeypatch.setattr("tercet.runs.scheduler.Stack", run_out)
+    monkeypatch.setattr("tercet.runs.scheduler.create_stack", run_out)
     for run in (train("data=line", status=2), train("data=tips", "-m", "seed=0,1", status=2)):
         assert "Out of memory" in run.err and "bug" not in run.err
 

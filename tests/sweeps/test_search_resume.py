@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import tercet
-from tercet.runs import scheduler
 from tercet.sweeps.pruning import Pruner, RungScore
+from tercet.trainers import loop
 
 SEARCH = ["data=tips", "model=mlp", "tune.trials=14", "trainer.epochs=40", "trainer.dtype=float64", "report=false"]
 SEARCH += ["optimizer.lr=tag(log,interval(1e-4,1e-1))", "model.hidden=choice([4],[8])"]
@@ -34,7 +34,7 @@ def kill():
 @pytest.mark.parametrize("stop", [kill, lambda: signal.raise_signal(signal.SIGINT)], ids=["kill", "ctrl-c"])
 @pytest.mark.parametrize("n_steps", [15, 55, 100])
 def test_a_resumed_search_ends_like_an_unbroken_one(unbroken, cli, monkeypatch, n_steps, stop):
-    step, steps = scheduler.Stack.step, count()
+    step, steps = loop.Stack.step, count()
 
     def step_or_stop(stack):
         step(stack)
@@ -42,7 +42,7 @@ def test_a_resumed_search_ends_like_an_unbroken_one(unbroken, cli, monkeypatch, 
             stop()
 
     with monkeypatch.context() as patch, pytest.raises((Killed, KeyboardInterrupt)):
-        patch.setattr(scheduler.Stack, "step", step_or_stop)
+        patch.setattr(loop.Stack, "step", step_or_stop)
         tercet.tune(overrides=SEARCH, out="cut")
     assert set(unbroken.trials.status) == {"finished", "pruned"}
     pd.testing.assert_frame_equal(tercet.resume("cut").trials, unbroken.trials, rtol=1e-9)

@@ -18,8 +18,10 @@ SMALL_NETWORK = ["model=mlp", "model.hidden=[8]", "trainer.dtype=float64", "trai
 
 @pytest.fixture
 def stack_sizes(monkeypatch):
-    sizes, stack = [], scheduler.Stack
-    monkeypatch.setattr(scheduler, "Stack", lambda *arguments: sizes.append(len(arguments[1])) or stack(*arguments))
+    sizes, stack = [], scheduler.create_stack
+    monkeypatch.setattr(
+        scheduler, "create_stack", lambda *arguments: sizes.append(len(arguments[1])) or stack(*arguments)
+    )
     return sizes
 
 
