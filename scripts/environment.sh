@@ -17,7 +17,7 @@ find_python() {
     return 1
 }
 
-# As pip does for other packages. Where Python is told to keep no bytecode, each start would compile the source again.
+# Where Python is told to keep no bytecode, each start would compile the source again.
 compile() {
     "$venv/bin/python" -m compileall -q "$root"/{tercet,data_modules,trainers} >&2
 }
@@ -32,8 +32,10 @@ prepare() {
             python=$(find_python)
             "$python" -m venv "$venv"
         fi
-        "$venv/bin/python" -m pip install --quiet --constraint "$root/requirements/run.txt" \
+        "$venv/bin/python" -m pip install --quiet --no-compile --constraint "$root/requirements/run.txt" \
             --requirement "$root/requirements/$name.txt" "${install[@]}" >&2
+        # On all cores, where pip would take one. Some packages hold files for other versions of Python, which fail.
+        "$venv/bin/python" -m compileall -qq -j 0 "$venv/lib" >/dev/null 2>&1 || true
         compile
         echo "$wanted" >"$venv/installed-$name"
     done

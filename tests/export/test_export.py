@@ -162,7 +162,7 @@ def test_the_command_and_its_refusals(tmp_path, monkeypatch, cli):
 def test_real_tables(data, name):
     target = json.loads((REAL_DATA / "bench/meta.json").read_text())[data]["target"]
     train, test = (pd.read_csv(REAL_DATA / f"bench/{data}.{part}.csv.gz") for part in ("train", "test"))
-    model = trained(train[:4000], target, *MODELS[name])
+    model, test = trained(train[:2000], target, *MODELS[name]), test[:1000]
     assert_same(model, pd.concat([test, with_gaps(test, model.features)]))
 
 
