@@ -62,6 +62,31 @@ def start_tercet(*arguments, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
+_SIGNALLED = """
+import itertools, signal, sys
+from tercet.cli import main
+from tercet.runs import record, scheduler
+number, name, n_calls, *arguments = sys.argv[1:]
+method, calls = getattr(record.Record, name), itertools.count(1)
+def then_signal(*positional, **named):
+    method(*positional, **named)
+    if next(calls) == int(n_calls):
+        signal.raise_signal(int(number))
+setattr(record.Record, name, then_signal)
+scheduler.CHECKPOINT_SECONDS = -1  # the first step is saved
+sys.exit(main(arguments))
+"""
+
+
+def run_until_signal(number, method, n_calls, *arguments):
+    """The exit status of a command that gets the signal after so many calls of that method of `Record`.
+
+    A signal from outside could come after the command has ended.
+    """
+    command = [sys.executable, "-c", _SIGNALLED, *map(str, [int(number), method, n_calls, *arguments])]
+    return subprocess.run(command, check=False).returncode
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

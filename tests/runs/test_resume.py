@@ -1,42 +1,22 @@
-import random
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import Ended, mixed_table, read_scalars, start_tercet, text_table, wait_until
+from support import Ended, mixed_table, read_scalars, run_until_signal, text_table
 from tercet.storage.checkpoint import Checkpoint
-
-LONG = ["data=synthetic", "data.rows=20000", "model=mlp", "trainer.early_stop=false", "optimizer.schedule=cosine"]
-KILLED_AFTER_CHECKPOINT = """
-import signal, sys
-from tercet.cli import main
-from tercet.runs import record, scheduler
-pause, scheduler.CHECKPOINT_SECONDS = record.Record.pause, -1
-record.Record.pause = lambda self: (pause(self), signal.raise_signal(signal.SIGKILL))
-main(sys.argv[1:])
-"""
 
 
 @pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_ends_as_if_never_stopped(train, cli, kill):
-    train("model=mlp", "trainer.epochs=1")  # compiles
-    settings = [*LONG, "trainer.epochs=100", "data.valid_size=0.1"]
+    settings = ["model=mlp", "trainer.early_stop=false", "optimizer.schedule=cosine", "trainer.epochs=20"]
+    settings += ["data=synthetic", "data.rows=20000", "data.valid_size=0.1", "model.hidden=[16]"]
     whole, cut = train(*settings), Ended(0, "", "", Path("cut"))
-    process = start_tercet("train", *settings, "report=false", "out=cut")
-    try:
-        sign = "checkpoint.safetensors" if kill == signal.SIGKILL else "result.json"
-        wait_until((cut.path / sign).exists)
-        time.sleep(random.Random(kill).uniform(0.1, 0.5))
-    finally:
-        process.send_signal(kill)
-        process.communicate()
-    if kill == signal.SIGINT:
-        assert (process.returncode, cut.result["status"]) == (130, "interrupted")
+    # The weights are logged after each step, so this is some epochs past the checkpoint.
+    status = run_until_signal(kill, "log_weights", 3, "train", *settings, "report=false", "out=cut")
+    assert (status, cut.result["status"]) == ((130, "interrupted") if kill == signal.SIGINT else (-kill, "running"))
+    assert 0 < Checkpoint.load(cut.path).n_epochs("main") < 20
     cli("resume", "cut")
     assert cut.weights == whole.weights and cut.history.equals(whole.history)
     assert read_scalars(cut.path)["loss/train"] == read_scalars(whole.path)["loss/train"]
@@ -46,7 +26,7 @@ def test_an_ensemble_that_is_killed_outright_ends_as_if_never_stopped(train, cli
     settings = ["model=ensemble", "model.members=6", "model.hidden=[8]", "trainer.epochs=4"]
     whole, cut = train(text_table(), *settings), Ended(0, "", "", Path("cut"))
     words = ["train", f"{whole.path}.csv", "--target", "y", *settings, "report=false", "out=cut"]
-    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_CHECKPOINT, *words], check=False).returncode < 0
+    assert run_until_signal(signal.SIGKILL, "pause", 1, *words) < 0
     assert 0 < Checkpoint.load(cut.path).n_epochs("main") < 4
     cli("resume", "cut")
     assert cut.weights == whole.weights and cut.csv("predictions.csv").equals(whole.csv("predictions.csv"))

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import tercet
-from support import BACKENDS, mixed_table, start_tercet, wait_until
+from support import BACKENDS, mixed_table, run_until_signal
 from tercet.runs import scheduler, table_cache
 from tercet.sweeps import processes
 
@@ -73,24 +74,14 @@ def test_a_launcher_plugin_gives_the_same_trials(train):
 
 
 def test_a_killed_sweep_resumes_without_repeating_trials(train, cli):
-    varied = [
-        "-m",
-        "model=mlp",
-        "model.hidden=[8],[16],[32]",
-        "trainer.early_stop=false",
-        "trainer.epochs=1500",
-        "seed=0,1",
-    ]
-    process = start_tercet("train", *varied, "report=false", "out=cut")
-    try:
-        wait_until(lambda: Path("cut/1/result.json").exists() and "finished" in Path("cut/1/result.json").read_text())
-    finally:
-        process.kill()
-        process.communicate()
+    varied = ["-m", "model=mlp", "model.hidden=[8],[16],[32]", "trainer.epochs=5", "seed=0,1"]
+    assert run_until_signal(signal.SIGKILL, "end", 3, "train", *varied, "report=false", "out=cut") < 0
     assert json.loads(Path("cut/result.json").read_text())["status"] == "running"
-    finished_at = Path("cut/0/result.json").stat().st_mtime_ns
+    results = Path("cut").glob("*/result.json")
+    finished_at = {path: path.stat().st_mtime_ns for path in results if "finished" in path.read_text()}
+    assert len(finished_at) == 3
     cli("resume", "cut")
-    assert Path("cut/0/result.json").stat().st_mtime_ns == finished_at
+    assert {path: path.stat().st_mtime_ns for path in finished_at} == finished_at
     assert Path("cut/trials.csv").read_text() == (train(*varied).path / "trials.csv").read_text()
 
 
