@@ -85,6 +85,7 @@ trainer:
   dtype: auto
   folds: null
   max_seconds: null
+  max_memory: auto
   print_every: null
   metrics: []
   callbacks: []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from tercet.data_modules.columns.target import Target
+from tercet.data_modules.memory import memory_limit
 from tercet.trainers.losses import Deviance, Logistic, Loss, Softmax, SquaredError, create_loss
 from tercet.trainers.metrics import CLASSIFICATION, TWO_CLASSES
 from tercet.trainers.own.optimizer import OwnOptimizer
@@ -110,6 +111,12 @@ class TrainerSettings:
     print_every: int | None
     metrics: tuple[str, ...] = ()  # import paths
     callbacks: tuple[str, ...] = ()
+    max_memory: float | Auto = "auto"  # in gigabytes
+
+    @property
+    def memory_limit(self) -> int:
+        """In bytes, on this machine."""
+        return memory_limit(self.max_memory)
 
     @property
     def own_metrics(self) -> dict[str, str]:

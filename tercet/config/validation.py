@@ -30,7 +30,9 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(["data.noise", "model.l1", "model.l2", "optimizer.weight_decay"], NOT_NEGATIVE),
     **dict.fromkeys(["data.outlier_z", "data.rows", "data.columns", "data.max_levels", "data.header"], ABOVE_ZERO),
     **dict.fromkeys(["optimizer.lr", "optimizer.clip", "trainer.batch_size", "trainer.patience"], ABOVE_ZERO),
-    **dict.fromkeys(["trainer.max_seconds", "trainer.print_every", "tune.max_seconds"], ABOVE_ZERO),
+    **dict.fromkeys(
+        ["trainer.max_seconds", "trainer.max_memory", "trainer.print_every", "tune.max_seconds"], ABOVE_ZERO
+    ),
     **dict.fromkeys(["seed", "data.seed", "data.split_seed"], _between(0, 2**32 - 1)),
     "model.power": (lambda value: 1 < value < 2, "above 1 (model.loss=poisson) and below 2 (gamma)"),
     "model.quantile": (lambda value: 0 < value < 1, "above 0 and below 1"),

@@ -32,7 +32,15 @@ OFTEN_VARIED_NUMBERS = (
 )
 SORTS_LAST = "· "  # before the name of every other setting
 MAX_CURVE_CLASSES = 30
-_NOT_HYPERPARAMETERS = ("tune.", "out", "report", "cluster", "data.description", "trainer.print_every")
+_NOT_HYPERPARAMETERS = (
+    "tune.",
+    "out",
+    "report",
+    "cluster",
+    "data.description",
+    "trainer.max_memory",
+    "trainer.print_every",
+)
 
 
 def opening_events(name: BoardName, config: Config, config_text: str, auto: Mapping[str, Any]) -> bytes:

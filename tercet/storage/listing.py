@@ -22,7 +22,7 @@ DATED_NAME = re.compile(r"(\d{4}-\d\d-\d\d)_(\d\d)-(\d\d)-(\d\d)-(.*)")
 # These have a column, or do not bear on the result.
 _UNLISTED_KEYS = (
     *("data.name", "data.description", "data.target", "model.name", "backend.name"),
-    *("report", "trainer.print_every", "tune.space"),
+    *("report", "trainer.max_memory", "trainer.print_every", "tune.space"),
 )
 
 

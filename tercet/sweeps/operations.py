@@ -21,7 +21,10 @@ from tercet.sweeps.cluster import connected
 from tercet.sweeps.processes import train_in_processes
 from tercet.sweeps.sweep import Executor, SweepPlan, SweepRunner, check_any_can_begin
 
-RESUME_KEYS = ("trainer.epochs", "trainer.max_seconds", "trainer.print_every", "backend", "device", "report", "cluster")
+RESUME_KEYS = (
+    *("trainer.epochs", "trainer.max_seconds", "trainer.max_memory", "trainer.print_every"),
+    *("backend", "device", "report", "cluster"),
+)
 SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
 
 
