@@ -1,4 +1,4 @@
-"""The PyTorch backend: modules, autograd and `torch.optim`."""
+"""The PyTorch backend: ATen operations, forward and backward, and autograd for a user's own module."""
 
 import torch
 

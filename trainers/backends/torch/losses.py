@@ -1,4 +1,4 @@
-"""Each row's loss."""
+"""Each row's loss, and its derivatives."""
 
 from collections.abc import Callable
 
@@ -32,3 +32,19 @@ def row_losses(loss: Loss, outputs: Tensor, y: Tensor) -> Tensor:
         raise NotImplementedError(f"The PyTorch backend cannot compute the loss {loss!r}.")
     losses: Tensor = loss.formula(torch, outputs.view_as(y), y, loss.parameter)
     return losses
+
+
+def losses_and_derivatives(loss: Loss, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """`row_losses`, and their derivatives (..., B, d_out) by the outputs. The default losses do without autograd."""
+    if type(loss) is SquaredError:
+        residuals = outputs - y.unsqueeze(-1)
+        return (residuals * residuals).squeeze(-1), residuals + residuals
+    if type(loss) is Logistic:
+        return row_losses(loss, outputs, y), outputs.sigmoid().sub_(y.unsqueeze(-1))
+    if type(loss) is Softmax:
+        log_probabilities, classes = outputs.log_softmax(-1), y.long().unsqueeze(-1)
+        chosen = log_probabilities.gather(-1, classes)
+        return -chosen.squeeze(-1), log_probabilities.exp_().scatter_(-1, classes, chosen.expm1())
+    with torch.enable_grad():
+        losses = row_losses(loss, outputs.requires_grad_(), y)
+        return losses.detach(), torch.autograd.grad(losses.sum(), outputs)[0]

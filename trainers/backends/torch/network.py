@@ -1,93 +1,118 @@
-"""The network as a module whose parameters are views of flat weights: (P,) for a single run, (K, P) for a stack."""
+"""The network on views of flat weights: (P,) for a single run, (K, P) for a stack.
+
+Its backward pass is written out, because autograd's bookkeeping would take longer than a small network's arithmetic.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
+from tercet.trainers.backends.torch.losses import losses_and_derivatives
+from tercet.trainers.losses import Loss
 from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": torch.relu_,
-    "tanh": torch.tanh_,
-    "gelu": partial(functional.gelu, approximate="tanh"),
+
+class Activation(NamedTuple):
+    forward: Callable[[Tensor], Tensor]
+    # From the gradient by its output, and its argument as `forward` left it, to the gradient by its input.
+    backward: Callable[[Tensor, Tensor], Tensor]
+
+
+ACTIVATIONS = {
+    "relu": Activation(torch.relu_, partial(torch.ops.aten.threshold_backward.default, threshold=0)),
+    "tanh": Activation(torch.tanh_, torch.ops.aten.tanh_backward.default),
+    "gelu": Activation(
+        partial(functional.gelu, approximate="tanh"), partial(torch.ops.aten.gelu_backward.default, approximate="tanh")
+    ),
 }
 
 
-class StackedLinear(nn.Module):
-    """K of `nn.Linear`, each with its own rows."""
+class Linear:
+    """One layer, or K of them that each have their own rows."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(weight)  # (K, d_from, d_to)
-        self.bias = None if bias is None else nn.Parameter(bias[:, None])
+        self._weight, self._transposed = weight, weight.mT  # (..., d_from, d_to)
+        self._bias = None if bias is None else bias.unsqueeze(-2)
+        self._multiply_add = torch.addmm if weight.ndim == 2 else torch.baddbmm
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.bmm(x, self.weight) if self.bias is None else torch.baddbmm(self.bias, x, self.weight)
+        return x.matmul(self._weight) if self._bias is None else self._multiply_add(self._bias, x, self._weight)
+
+    def weight_gradients(self, x: Tensor, by_output: Tensor) -> list[Tensor]:
+        by_weight = x.mT.matmul(by_output).flatten(-2)
+        return [by_weight] if self._bias is None else [by_weight, by_output.sum(-2)]
+
+    def input_gradient(self, by_output: Tensor) -> Tensor:
+        return by_output.matmul(self._transposed)
 
 
-class ContiguousLinear(nn.Linear):
-    """On `mps`, PyTorch 2.8 gives wrong numbers for a weight that is a transposed view."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return functional.linear(input, self.weight.contiguous(), self.bias)
-
-
-def single_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
-    kind = ContiguousLinear if weight.is_mps else nn.Linear
-    # On the meta device, making the layer draws no random numbers.
-    layer = kind(weight.shape[0], weight.shape[1], bias=False, device="meta")
-    layer.weight = nn.Parameter(weight.T)
-    if bias is not None:
-        layer.bias = nn.Parameter(bias)
-    return layer
-
-
-class PeriodicEmbedding(nn.Module):
+class PeriodicEmbedding:
     def __init__(self, *parts: Tensor) -> None:
-        super().__init__()
-        self.frequency, self.phase, self.amplitude = (nn.Parameter(part.unsqueeze(-3)) for part in parts)
+        self._frequency, self._phase, self._amplitude = (part.unsqueeze(-3) for part in parts)
+        self._size = self._phase.shape[-2:]  # embedded columns, frequencies
 
-    def forward(self, x: Tensor) -> Tensor:
-        n_embedded = self.phase.shape[-2]
-        angles = torch.addcmul(self.phase, self.frequency, math.tau * x[..., -n_embedded:, None])
-        return torch.cat([x[..., :-n_embedded], (self.amplitude * angles.cos()).flatten(-2)], dim=-1)
+    def forward(self, x: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """The first layer's input, and what `weight_gradients` needs."""
+        radians = math.tau * x[..., -self._size[0] :, None]
+        angles = torch.addcmul(self._phase, self._frequency, radians)
+        cosines = angles.cos()
+        features = (self._amplitude * cosines).flatten(-2)
+        return torch.cat([x[..., : -self._size[0]], features], dim=-1), (radians, angles, cosines)
+
+    def weight_gradients(self, saved: Sequence[Tensor], by_output: Tensor) -> list[Tensor]:
+        radians, angles, cosines = saved
+        by_feature = by_output[..., -self._size.numel() :].view_as(angles)
+        by_angle = angles.sin_().mul_(by_feature).mul_(-self._amplitude)
+        return [part.sum(-3).flatten(-2) for part in (by_angle * radians, by_angle, cosines.mul_(by_feature))]
 
 
-class Network(nn.Module):
+class Network:
     def __init__(self, shape: Shape, weights: Tensor) -> None:
-        super().__init__()
-        self.members = weights.shape[:-1]
         pieces = weights.split_with_sizes([math.prod(size) for size in shape.parts.values()], dim=-1)
         parts = {
-            name: piece.view(*self.members, *size)
-            for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)
+            name: piece.unflatten(-1, size) for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)
         }
-        linear = StackedLinear if self.members else single_linear
-        self.layers = nn.ModuleList(
-            linear(parts[f"weight{layer}"], parts.get(f"bias{layer}")) for layer in range(len(shape.hidden) + 1)
-        )
-        self.embedding = PeriodicEmbedding(*(parts[name] for name in EMBEDDING_PARTS)) if shape.n_embedded else None
-        self.activation = ACTIVATIONS[shape.activation]
+        self._layers = [
+            Linear(parts[f"weight{layer}"], parts.get(f"bias{layer}")) for layer in range(len(shape.hidden) + 1)
+        ]
+        self._embedding = PeriodicEmbedding(*(parts[name] for name in EMBEDDING_PARTS)) if shape.n_embedded else None
+        self._activation = ACTIVATIONS[shape.activation]
 
-    def forward(self, x: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
-        """Outputs (..., B, d_out) of rows (..., B, d_in). For dropout, `masks` multiply the hidden layers."""
-        *hidden, last = self.layers
-        if self.embedding is not None:
-            x = self.embedding(x)
-        for index, layer in enumerate(hidden):
-            x = self.activation(layer(x))
-            if masks:
-                x = x * masks[index]
-        outputs: Tensor = last(x)
-        return outputs
+    def __call__(self, x: Tensor) -> Tensor:
+        """Outputs (..., B, d_out) of rows (..., B, d_in)."""
+        return self._forward(self._embedding.forward(x)[0] if self._embedding else x, ())[0]
 
-    def flatten(self, gradients: Sequence[Tensor], out: Tensor) -> None:
-        """Lay the parameters' gradients out like the flat weights."""
-        if self.members:
-            torch.cat([part.flatten(1) for part in gradients], dim=1, out=out)
-        else:
-            torch.cat([(part.T if part.ndim == 2 else part).flatten() for part in gradients], out=out)
+    def backpropagate(
+        self, loss: Loss, x: Tensor, y: Tensor, row_weights: Tensor, masks: Sequence[Tensor], gradient: Tensor
+    ) -> Tensor:
+        """Gives each row's loss, and writes the `gradient` of their weighted sum. `masks` are the layers' dropout."""
+        x, saved = self._embedding.forward(x) if self._embedding else (x, ())
+        outputs, inputs, activated = self._forward(x, masks)
+        losses, by_output = losses_and_derivatives(loss, outputs, y)
+        by_output.mul_(row_weights.unsqueeze(-1))
+        parts: list[Tensor] = []
+        for index, layer in reversed(list(enumerate(self._layers))):
+            parts = layer.weight_gradients(inputs[index], by_output) + parts
+            if index:
+                by_output = layer.input_gradient(by_output)
+                if masks:
+                    by_output.mul_(masks[index - 1])
+                by_output = self._activation.backward(by_output, activated[index - 1])
+        if self._embedding:
+            parts += self._embedding.weight_gradients(saved, self._layers[0].input_gradient(by_output))
+        torch.cat(parts, dim=-1, out=gradient)
+        return losses
+
+    def _forward(self, x: Tensor, masks: Sequence[Tensor]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        """The outputs, each layer's input, and each activation's argument."""
+        inputs, activated = [x], []
+        for index, layer in enumerate(self._layers[:-1]):
+            activated.append(layer.forward(inputs[-1]))
+            x = self._activation.forward(activated[-1])
+            inputs.append(x * masks[index] if masks else x)
+        return self._layers[-1].forward(inputs[-1]), inputs, activated

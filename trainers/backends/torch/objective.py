@@ -4,7 +4,6 @@ import torch
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.feed import resident
-from tercet.trainers.backends.torch.losses import row_losses
 from tercet.trainers.backends.torch.network import Network
 from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Objective, WeightedRows
@@ -20,9 +19,8 @@ def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) 
     def objective(weights: Array) -> tuple[float, Array]:
         flat.copy_(torch.tensor(weights))
         gradient = torch.empty_like(flat)
-        with threads_for(len(x) * shape.n_weights), torch.enable_grad():
-            total = row_losses(loss, network(x), y).dot(row_weights)
-            network.flatten(torch.autograd.grad(total, list(network.parameters())), out=gradient)
+        with threads_for(len(x) * shape.n_weights):
+            total = network.backpropagate(loss, x, y, row_weights, (), gradient).dot(row_weights)
         return total.item(), gradient.numpy(force=True)
 
     return objective

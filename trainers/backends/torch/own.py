@@ -15,6 +15,7 @@ from tercet.trainers.backends.torch.rules import UserRule
 from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Job, Rates, State
+from tercet.trainers.losses import Loss
 from tercet.trainers.own.blueprint import Blueprint
 from tercet.trainers.own.engine import OwnEngine, Step, in_groups
 from tercet.trainers.own.loss import OwnLoss
@@ -42,6 +43,7 @@ class UserNetwork:
                 names.setdefault(id(tensor), name)  # a tensor that layers share is kept once
         self._names = list(names.values())
         self.module.to(device)
+        self._trained = self.parameters()
 
     def tensors(self) -> list[Tensor]:
         state = self.module.state_dict(keep_vars=True)
@@ -83,16 +85,22 @@ class UserNetwork:
             return (x,)
         return x[:, : self._blueprint.n_numbers].contiguous(), x[:, self._blueprint.n_numbers :].long()
 
-    def __call__(self, x: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
+    def __call__(self, x: Tensor) -> Tensor:
         outputs: Tensor = self.module(*self.inputs(x))
         return outputs.reshape(-1, 1) if outputs.ndim == 1 else outputs
 
     def parameters(self) -> list[Tensor]:
         return self.tensors()[: self.n_trained]
 
-    def flatten(self, gradients: Sequence[Tensor], out: Tensor) -> None:
-        """The rest of `out` stays zero, so no rule moves the frozen weights or the buffers."""
-        torch.cat([part.to_dense().flatten() for part in gradients], out=out[: self._n_trained_weights])
+    def backpropagate(
+        self, loss: Loss, x: Tensor, y: Tensor, row_weights: Tensor, masks: Sequence[Tensor], gradient: Tensor
+    ) -> Tensor:
+        """As `Network`'s. The rest of `gradient` stays zero, so no rule moves the frozen weights or the buffers."""
+        with torch.enable_grad():
+            losses = row_losses(loss, self(x), y)
+            parts = torch.autograd.grad(losses.dot(row_weights), self._trained, materialize_grads=True)
+        torch.cat([part.to_dense().flatten() for part in parts], out=gradient[: self._n_trained_weights])
+        return losses.detach()
 
 
 class _OfEncodedRows(nn.Module):

@@ -15,27 +15,34 @@ from tercet.trainers.own.optimizer import OwnOptimizer
 from tercet.trainers.own.user_code import blamed_on
 
 
-class StockRule:
-    """`torch.optim`, for one member whose rate comes from the host."""
+class FusedAdam:
+    """The kernel of `torch.optim.Adam(fused=True)`, for one member whose rate comes from the host.
+
+    The class itself would take a second to import PyTorch's compiler, and longer to call the kernel than that runs.
+    """
 
     def __init__(self, job: Job, momentum: float, n_steps: int, weights: Tensor, first: Tensor, second: Tensor) -> None:
-        self._optimizer: torch.optim.Optimizer
-        if job.rule == "adam":
-            betas = momentum, float(job.beta2)
-            self._optimizer = torch.optim.Adam([weights], betas=betas, eps=ADAM_EPSILON, fused=weights.is_cpu)
-            step = torch.tensor(n_steps, dtype=torch.float32, device="cpu")
-            self._optimizer.state[weights] = {"step": step, "exp_avg": first, "exp_avg_sq": second}
-        else:
-            self._optimizer = torch.optim.SGD([weights], momentum=momentum)
-            self._optimizer.state[weights] = {"momentum_buffer": first}
-        # Without momentum SGD leaves its buffer alone, but the state has the last gradient there.
-        self._unkept = first if job.rule == "sgd" and not momentum else None
+        self._weights, self._first, self._second = weights, first, second
+        self._n_steps, self._betas = n_steps, (momentum, float(job.beta2))
+        self._step = weights.new_zeros((), dtype=torch.float32)
 
     def step(self, gradient: Tensor, rate: float) -> None:
-        self._optimizer.param_groups[0]["lr"] = rate
-        self._optimizer.step()
-        if self._unkept is not None:
-            self._unkept.copy_(gradient)
+        self._n_steps += 1
+        torch._fused_adam_(
+            [self._weights],
+            [gradient],
+            [self._first],
+            [self._second],
+            [],
+            [self._step.fill_(self._n_steps)],
+            lr=rate,
+            beta1=self._betas[0],
+            beta2=self._betas[1],
+            weight_decay=0.0,
+            eps=ADAM_EPSILON,
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 class UserRule:
@@ -78,14 +85,15 @@ class UserRule:
 
 
 class StackedRule:
-    """The same rules with each member's coefficients in a tensor, which also lets a CUDA graph replay them."""
+    """Both rules with each member's coefficients in a tensor, which also lets a CUDA graph replay them."""
 
     def __init__(self, job: Job, weights: Tensor, first: Tensor, second: Tensor) -> None:
         self._job, self._weights, self._first, self._second = job, weights, first, second
 
     def step(self, gradient: Tensor, coefficients: Sequence[Tensor]) -> None:
         active, _, keep_first, take_first, keep_second, _, step_size, epsilon = coefficients
-        gradient.masked_fill_(active == 0, 0)
+        if gradient.ndim > 1:  # a single member is given only the steps that it takes
+            gradient.masked_fill_(active == 0, 0)
         if self._job.rule == "adam":
             self._first.lerp_(gradient, take_first)
             self._second.mul_(keep_second).addcmul_(gradient, gradient, value=1 - self._job.beta2)

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.torch.losses import row_losses
 from tercet.trainers.backends.torch.network import Network
-from tercet.trainers.backends.torch.rules import StackedRule, StockRule, UserRule
+from tercet.trainers.backends.torch.rules import FusedAdam, StackedRule, UserRule
 from tercet.trainers.contract import CLIP_EPSILON, NOISE_RANGE, Job, Rates, State
 
 
@@ -17,14 +16,13 @@ class DeviceStack:
     def __init__(
         self, job: Job, rates: Rates, state: State, device: torch.device, replayed: bool, network: Any = None
     ) -> None:
-        """A user's `network` takes the place of the shape's `Network`, and is called like it."""
+        """A user's `network` takes the place of the shape's `Network`, and has the same `backpropagate`."""
         self._job, self._device = job, device
         self.members = () if len(state.steps) == 1 else state.steps.shape
         self.weights, self.first, self.second = map(
             self.by_member, (state.weights, state.first_moment, state.second_moment)
         )
         self._network = network or Network(job.shape, self.weights)
-        self._parameters = list(self._network.parameters())
         self._gradient = self.weights.grad = torch.zeros_like(self.weights)
 
         self._penalty = None if rates.penalty is None else self.by_member(rates.penalty)
@@ -33,14 +31,13 @@ class DeviceStack:
         self._last_dropped = self.by_member(np.ceil(rates.dropout * NOISE_RANGE)[:, None, None] - 1)
         self._kept_scale = self.by_member(1 / (1 - rates.dropout)[:, None, None])
 
-        # Under a CUDA graph the stock optimizers take their rate only in float32, and cannot sit out a step.
         moving = self.weights, self.first, self.second
-        self.rule: StockRule | StackedRule | UserRule = (
-            StackedRule(job, *moving)
-            if self.members or replayed
-            else StockRule(job, float(rates.momentum[0]), int(state.steps[0]), *moving)
+        self.rule: FusedAdam | StackedRule | UserRule = (
+            FusedAdam(job, float(rates.momentum[0]), int(state.steps[0]), *moving)
+            if job.rule == "adam" and device.type == "cpu" and not self.members and not replayed
+            else StackedRule(job, *moving)
         )
-        self.rate = 0.0  # of the next step, for a stock optimizer
+        self.rate = 0.0  # of the next step, for a rule that takes it from the host
 
     def use_rule(self, rule: UserRule) -> None:
         """It also takes over the weight decay."""
@@ -56,13 +53,8 @@ class DeviceStack:
         self, x: Tensor, y: Tensor, row_weights: Tensor, coefficients: Tensor, noise: Tensor | None = None
     ) -> Tensor:
         """Each member's loss before the update. `coefficients` (8, ..., 1) are a step of `step_coefficients`."""
-        with torch.enable_grad():
-            outputs = self._network(x, () if noise is None else self._masks(noise))
-            losses = row_losses(self._job.loss, outputs, y)
-        gradient = self._gradient
-        self._network.flatten(
-            torch.autograd.grad(losses, self._parameters, row_weights, materialize_grads=True), out=gradient
-        )
+        gradient, masks = self._gradient, () if noise is None else self._masks(noise)
+        losses = self._network.backpropagate(self._job.loss, x, y, row_weights, masks, gradient)
         if self._penalty is not None:
             gradient.addcmul_(self._penalty, self.weights, value=2)
         if self._clip is not None:
