@@ -10,7 +10,7 @@ from tercet.config.settings import Config
 from tercet.data_modules.columns.levels import as_labels, count_spellings, merge_spellings
 from tercet.data_modules.columns.roles import decide_roles
 from tercet.data_modules.dataset import TRAIN, Tables
-from tercet.data_modules.encoding.matrix import fit_encoding, scaled_targets
+from tercet.data_modules.encoding.fitted import fit_encoding, scaled_targets
 from tercet.data_modules.encoding.profile import five_numbers
 from tercet.data_modules.preparation import choose_columns, named_columns
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows

@@ -14,7 +14,8 @@ def reading_and_predicting():
     from benchmarks.peers.pipeline import encoder
     from tercet.config.compose import Request
     from tercet.data_modules.encoding.choosing import EncodingOptions
-    from tercet.data_modules.encoding.matrix import fit_encoding, load_matrix
+    from tercet.data_modules.encoding.fitted import fit_encoding
+    from tercet.data_modules.encoding.matrix import load_matrix
     from tercet.runs.table_cache import TableCache
 
     table = inputs.mixed(1_000_000)

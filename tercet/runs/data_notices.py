@@ -6,7 +6,7 @@ import numpy as np
 
 from tercet.data_modules.dataset import DROPPED, TEST, Dataset
 from tercet.data_modules.encoding.features import Number
-from tercet.data_modules.encoding.matrix import Encoding
+from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.encoding.wild import is_wild, ordinary_range, wild_targets
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, match_column, unreadable_notes

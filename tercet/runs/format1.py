@@ -12,7 +12,7 @@ from tercet.data_modules.columns.roles import ROLE_OF_KIND
 from tercet.data_modules.dataset import PARTS, Dataset
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Levels, MissingFlag, Number, Rank, ValueFlags
-from tercet.data_modules.encoding.matrix import Encoding
+from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.encoding.saved import SavedEncoding
 from tercet.data_modules.encoding.wild import is_wild
 from tercet.errors import StorageError

@@ -10,7 +10,7 @@ import numpy as np
 
 from tercet.data_modules.dataset import PARTS, TEST, TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.encoding.features import LevelCount
-from tercet.data_modules.encoding.matrix import Encoding
+from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.sample import sample_mask
 from tercet.runs.baseline import baseline_of
 from tercet.runs.data_notices import data_notices

@@ -10,7 +10,7 @@ import numpy as np
 
 from tercet.config.settings import Config, Settings
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
-from tercet.data_modules.encoding.matrix import to_saved
+from tercet.data_modules.encoding.fitted import to_saved
 from tercet.data_modules.encoding.saved import with_encoding
 from tercet.data_modules.table import Array
 from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out, unseen_ids_held_out

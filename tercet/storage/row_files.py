@@ -11,7 +11,7 @@ import safetensors.numpy
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import TEST, TRAIN, VALID, Dataset
 from tercet.data_modules.encoding.background import EncodedMeans, StoredColumn, TypicalRows
-from tercet.data_modules.encoding.matrix import Encoding, scaled_targets
+from tercet.data_modules.encoding.fitted import Encoding, scaled_targets
 from tercet.data_modules.sample import Sample, spread_rows
 from tercet.data_modules.table import Array, Labels, Values
 from tercet.data_modules.writing import arrow_column, write_table

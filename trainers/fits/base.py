@@ -14,7 +14,8 @@ from tercet.data_modules.encoding.background import Background, typical_rows
 from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Exposure
-from tercet.data_modules.encoding.matrix import Encoding, Matrix
+from tercet.data_modules.encoding.fitted import Encoding
+from tercet.data_modules.encoding.matrix import Matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError

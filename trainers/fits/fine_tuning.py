@@ -10,7 +10,7 @@ from tercet.data_modules.columns.target import Target
 from tercet.data_modules.dataset import Dataset, per_dataset
 from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.matrix import wild_rows
+from tercet.data_modules.encoding.fitted import wild_rows
 from tercet.data_modules.encoding.saved import SavedEncoding, given_encoding, with_encoding
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
-from tercet.data_modules.encoding.matrix import Matrix, fit_encoding, load_matrix
+from tercet.data_modules.encoding.fitted import fit_encoding
+from tercet.data_modules.encoding.matrix import Matrix, load_matrix
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.contract import WeightedRows

@@ -7,7 +7,8 @@ import numpy as np
 
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.encoding.choosing import EncodingOptions
-from tercet.data_modules.encoding.matrix import fit_encoding, load_matrix
+from tercet.data_modules.encoding.fitted import fit_encoding
+from tercet.data_modules.encoding.matrix import load_matrix
 from tercet.data_modules.table import Array
 from tercet.trainers.fits.base import Fit, check_size
 from tercet.trainers.fits.fine_tuning import given_start, start_weights

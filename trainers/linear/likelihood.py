@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
-from tercet.data_modules.encoding.matrix import Encoding
+from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.inference import coefficient_tests, describe_errors, score_covariance

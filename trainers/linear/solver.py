@@ -7,7 +7,7 @@ import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
 from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.matrix import Encoding, encode_with_target
+from tercet.data_modules.encoding.fitted import Encoding, encode_with_target
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.lasso import minimise_quadratic

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
-from tercet.data_modules.encoding.matrix import encode_with_target
+from tercet.data_modules.encoding.fitted import encode_with_target
 from tercet.data_modules.encoding.profile import five_numbers
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.table import Array

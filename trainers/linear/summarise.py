@@ -10,7 +10,7 @@ from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.encoding.choosing import EncodingOptions, fit_encoder
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Calendar, Levels, Number
-from tercet.data_modules.encoding.matrix import Encoding, choose_scaling, encode_with_target
+from tercet.data_modules.encoding.fitted import Encoding, choose_scaling, encode_with_target
 from tercet.data_modules.encoding.profile import Profile, profile_block, profile_training_rows
 from tercet.data_modules.encoding.saved import given_encoding
 from tercet.data_modules.scanning import Block
