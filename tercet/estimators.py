@@ -1,6 +1,7 @@
 """scikit-learn estimators for every model and backend. They hold out no test rows and write no files."""
 
 import inspect
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -11,6 +12,7 @@ import pandas as pd
 from tercet.config.compose import Request
 from tercet.config.overrides import checked_lines, key_of
 from tercet.config.settings import Config
+from tercet.data_modules.columns.levels import level_key
 from tercet.data_modules.columns.target import Target
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import rereadable
@@ -20,12 +22,16 @@ from tercet.data_modules.sources import open_table
 from tercet.data_modules.table import Array, ColumnType
 from tercet.errors import ConfigError, DataError
 from tercet.fitting import fit_trial
-from tercet.model import Model
+from tercet.model import Model, load
 from tercet.prediction import Prediction
 from tercet.runs.decisions import choose_threshold
+from tercet.runs.table_cache import IN_MEMORY
 from tercet.runs.trial import MAIN, REFIT
+from tercet.trainers.fits.fine_tuning import refuse_differences
 from tercet.trainers.metrics import predicted_classes, probabilities
+from tercet.trainers.own.user_code import Factory, import_path
 from tercet.trainers.predictor import Predictor
+from tercet.trainers.scoring import score
 from tercet.trainers.shapley import centred_on
 
 try:
@@ -39,23 +45,30 @@ except ImportError as error:
 
 _PARAMETERS = {
     "": ("model", "backend", "optimizer", "device"),
-    "model.": ("hidden", "activation", "dropout", "members", "l1", "l2", "intercept", "loss", "power", "quantile"),
+    "model.": (
+        *("hidden", "activation", "dropout", "members", "l1", "l2", "intercept", "loss", "power", "quantile"),
+        *("errors", "miss_cost", "threshold", "start_from"),
+    ),
     "optimizer.": ("lr", "momentum", "weight_decay", "schedule"),
-    "trainer.": ("epochs", "batch_size", "early_stop", "patience", "max_seconds", "refit"),
+    "trainer.": (
+        "epochs",
+        "batch_size",
+        "early_stop",
+        "patience",
+        "max_seconds",
+        "refit",
+        "monitor",
+        "metrics",
+        "callbacks",
+    ),
     "data.": (
-        "valid_size",
-        "categorical",
-        "text",
-        "scale",
-        "degree",
-        "interactions",
-        "exposure",
-        "target_transform",
-        "class_weight",
+        *("valid_size", "categorical", "text", "scale", "degree", "interactions", "exposure", "target_transform"),
+        *("class_weight", "positive"),
     ),
 }
 KEYS = {name: section + name for section, names in _PARAMETERS.items() for name in names} | {"random_state": "seed"}
-KEYS |= {"positive": "data.positive", "miss_cost": "model.miss_cost", "threshold": "model.threshold"}
+# With no other keys, a linear regression is least squares, and trains until it is at the optimum.
+_REACH_OPTIMUM = {KEYS[name] for name in ("backend", "l2", "intercept", "random_state", *_PARAMETERS["data."])}
 _SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.target", "data.task", "data.weight")
 
 
@@ -91,6 +104,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         Of `loss="tweedie"`: the variance grows with the mean to this power, between 1 and 2.
     quantile : float, default=0.5
         The quantile that `loss="quantile"` predicts.
+    errors : {"classical", "robust", "clustered"}
+        With one of these, `fit` also computes a linear model's `statistics_`, with standard errors of that kind.
+    start_from : path or tercet.Model
+        A run, or a model such as another estimator's `model_`, whose encoding and weights training starts from.
     optimizer : {"sgd", "adam", "adamw", "exact"}
         The default is "sgd" for a linear model and "adamw" for networks. "exact" solves a linear model directly.
     lr : float
@@ -99,7 +116,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         SGD's momentum, or Adam's first beta. The default depends on the optimizer.
     weight_decay : float
         How strongly each step shrinks the weights. The default is 0, except with "adamw".
-    schedule : {"constant", "cosine"}
+    schedule : {"constant", "cosine", "plateau"}
         How the learning rate changes over the epochs. The default depends on the model.
     epochs : int
         The most passes over the training rows. The default is 1000 for a linear model; networks choose their own.
@@ -113,6 +130,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         A limit on the training time. The default is none.
     refit : bool, default=False
         Whether to train again on all rows, for the number of epochs that the validation rows chose.
+    monitor : str, default="loss"
+        The metric by which training stops early. One of `metrics` goes by its function's name.
+    metrics : sequence of callable or str
+        Functions of the actual and the predicted values, or their import paths. Their scores on the validation rows
+        go into `history_`. For `Classifier`, both arguments hold places in `classes_`.
+    callbacks : sequence of callable or str
+        Functions that are told of each epoch, or their import paths. A true result stops training.
     valid_size : float
         The fraction of rows that is held out for early stopping. By default it follows the table's size.
     categorical : sequence of str or int
@@ -153,6 +177,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         The number of epochs that ran.
     coef_, intercept_ : ndarray
         Of a linear model, in the table's units and in the order of `encoded_names_`.
+    statistics_ : dict
+        Only with `errors`: the standard errors, tests and intervals, as under `exact` in a run's result.
     """
 
     _task: ClassVar[str]
@@ -173,6 +199,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         loss: str | None = None,
         power: float | None = None,
         quantile: float | None = None,
+        errors: str | None = None,
+        start_from: str | os.PathLike[str] | Model | None = None,
         optimizer: str | None = None,
         lr: float | None = None,
         momentum: float | None = None,
@@ -184,6 +212,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         patience: int | None = None,
         max_seconds: float | None = None,
         refit: bool | None = None,
+        monitor: str | None = None,
+        metrics: Sequence[Factory | str] | None = None,
+        callbacks: Sequence[Factory | str] | None = None,
         valid_size: float | None = None,
         categorical: Sequence[str | int] | None = None,
         text: Sequence[str | int] | None = None,
@@ -221,7 +252,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         validate_data(self, table, y, skip_check_array=True)
         if len(table) < 2:
             raise DataError(f"X has {len(table)} sample(s), and training needs at least 2.")
-        numbers = _per_row("y", self._target_numbers(column_or_1d(y, warn=True)), len(table))
+        numbers = _per_row("y", self._target_numbers(_as_column(y)), len(table))
         weight = None if sample_weight is None else _per_row("sample_weight", sample_weight, len(table))
         if isinstance(by_class := vars(self)["class_weight"], Mapping):
             weight = self._class_weights(by_class)[numbers.astype(np.intp)] * (1.0 if weight is None else weight)
@@ -229,9 +260,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise DataError("Every row's weight is zero, so there is nothing to learn from.")
         config = self._with_class_numbers(config, numbers)
         features = open_table(replace(config.settings.data, keep_totals=True), table)
-        trial = fit_trial(config, features, numbers, weight, hasattr(self, "feature_names_in_"), _as_floats(table))
+        guess_ids = hasattr(self, "feature_names_in_")
+        trial = fit_trial(config, features, numbers, weight, guess_ids, _as_floats(table), self._start(config))
         self._columns = list(features.types)
-        predictor = trial.predictor(REFIT if REFIT in trial.fits else MAIN)
+        predictor = trial.predictor(last := REFIT if REFIT in trial.fits else MAIN)
+        if vars(self)["errors"]:
+            fit = trial.fits[last]
+            self.statistics_ = fit.findings(predictor, score(predictor, fit.dataset), trial.progress[last]).get("exact")
         self.model_ = self._model(centred_on(predictor, trial.dataset).with_threshold(choose_threshold(trial)))
         self.history_, self.n_iter_ = trial.history(), trial.n_epochs
         return self
@@ -273,6 +308,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _model(self, predictor: Predictor) -> Model:
         return Model(predictor)
 
+    def _start(self, config: Config) -> Predictor | None:
+        if not (path := config.settings.model.start_from):
+            return None
+        return (start if isinstance(start := vars(self)["start_from"], Model) else load(path)).predictor
+
     def _config(self) -> Config:
         parameters = vars(self)
         given = {key: value for name, key in KEYS.items() if (value := _plain(name, parameters[name])) is not None}
@@ -280,6 +320,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         for key in map(key_of, lines):
             if key in _SET_BY_FIT or key in given:
                 raise ConfigError(f"overrides cannot set {key}, since {'a parameter' if key in given else 'fit'} does.")
+        is_linear = given.get("model", "linear") == "linear"
+        if self._task == "regression" and is_linear and not lines and given.keys() - {"model"} <= _REACH_OPTIMUM:
+            given["optimizer.momentum"] = 0  # descent is then preconditioned, and takes a sixth of the epochs
         return Request(lines, given | {"data": "file", "data.task": self._task, "data.test_size": 0}).config()
 
     def _outputs(self, X: Any) -> Array:
@@ -408,6 +451,15 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         data = replace(settings.data, positive=str(target.positive) if target.is_binary else "auto")
         return replace(config, settings=replace(settings, data=data))
 
+    def _start(self, config: Config) -> Predictor | None:
+        """With its classes named by their numbers, as training will see them."""
+        if not (start := super()._start(config)):
+            return None
+        target = start.scorer.target
+        had, has = (list(map(level_key, names)) for names in (target.classes, self._class_names))
+        refuse_differences({"the list of classes": (had, has)})
+        return start.with_target(replace(target, classes=tuple(map(str, range(len(has))))))
+
     def _class_weights(self, by_class: Mapping[Any, float]) -> Array:
         labels = self.classes_.tolist()
         # A fold may lack a class, so a stray key is a mistake only if some class is left without a weight.
@@ -421,7 +473,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             **predictor.types,
             target.column: ColumnType("number" if self.classes_.dtype.kind in "iuf" else "text"),
         }
-        return Model(replace(predictor, types=types, scorer=replace(predictor.scorer, target=target)))
+        return Model(replace(predictor.with_target(target), types=types))
 
 
 def _as_table(X: Any) -> Any:
@@ -430,6 +482,13 @@ def _as_table(X: Any) -> Any:
     if isinstance(X, pd.DataFrame) and X.shape[1]:
         return X
     return check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def _as_column(y: Any) -> Array:
+    """scikit-learn's checks of a Series take a tenth of a small fit, and plain numbers need none."""
+    is_plain = isinstance(y, pd.Series) and isinstance(y.dtype, np.dtype) and y.dtype.kind in "fiu"
+    column: Array = y.to_numpy() if is_plain else column_or_1d(y, warn=True)
+    return column
 
 
 def _as_floats(table: Any) -> Array | None:
@@ -452,6 +511,10 @@ def _plain(name: str, value: Any) -> Any:
         return value.randint(2**31 - 1)
     if value is None or (name == "class_weight" and isinstance(value, Mapping)):  # that becomes weights of rows
         return None
+    if name in ("metrics", "callbacks"):
+        return [item if isinstance(item, str) else import_path(item) for item in np.atleast_1d(value).tolist()]
+    if name == "start_from":
+        return IN_MEMORY if isinstance(value, Model) else os.fspath(value)
     if name in ("hidden", "categorical", "text", "interactions"):
         return np.atleast_1d(value).tolist()
     return value.item() if isinstance(value, np.generic) else value

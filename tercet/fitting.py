@@ -11,6 +11,7 @@ from tercet.errors import DivergedError, noting_bugs
 from tercet.runs.scheduler import train_trials
 from tercet.runs.trial import Trial
 from tercet.runs.validation_rows import with_valid_size
+from tercet.trainers.predictor import Predictor
 
 
 class Widened:
@@ -39,7 +40,13 @@ class Widened:
 
 @noting_bugs()
 def fit_trial(
-    config: Config, table: Table, y: Array, weight: Array | None, guess_ids: bool, cells: Array | None
+    config: Config,
+    table: Table,
+    y: Array,
+    weight: Array | None,
+    guess_ids: bool,
+    cells: Array | None,
+    start: Predictor | None,
 ) -> Trial:
     """A finished trial. `y` holds values or class numbers. `cells` is the table as a float64 array, if it is one."""
     data = with_valid_size(config.settings, table.n_rows)
@@ -54,7 +61,8 @@ def fit_trial(
     # Only a linear model takes numbers as they are, and so gains from having them side by side.
     if config.settings.model.name == "linear" and all(type_.kind == "number" for type_ in table.types.values()):
         dataset = replace(dataset, tables=replace(dataset.tables, numbers=cells))
-    trial = Trial(config, dataset, number=0)  # with a number, it skips the extra fit that scores the latest rows
+    start = start and start.with_target(replace(start.scorer.target, column=target))
+    trial = Trial(config, dataset, number=0, start=start)  # with a number, it skips the fits that only give scores
     train_trials([trial])
     if trial.failure:
         raise trial.failure

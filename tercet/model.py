@@ -250,8 +250,8 @@ def load(path: str | Path, model_class: Factory | None = None, allow: Iterable[s
     model_class : callable, optional
         The class of a model of your own, which is not saved with its weights.
     allow : list of str, optional
-        The names under `_target_` in that model's arguments that may be imported. Layers of its framework or of its
-        own module need no such leave.
+        Import paths that the model names, and that may be imported: its own loss, which `evaluate` then uses, and any
+        `_target_` in its arguments. Layers of its framework or of its own module need not be listed.
 
     Returns
     -------

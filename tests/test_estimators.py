@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -15,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import tercet
-from support import BACKENDS
+from support import BACKENDS, mixed_table
 from tercet.config.validation import known_keys
 from tercet.estimators import KEYS
 
@@ -196,3 +197,41 @@ tercet.Regressor
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "finished\n"
     assert 'pip install ".[sklearn]"' in done.stderr
+
+
+def worst_error(actual, predicted):
+    return np.abs(actual - predicted).max()
+
+
+def third_is_enough(epoch):
+    return epoch.number == 3
+
+
+def test_functions_serve_as_metrics_and_callbacks():
+    table = mixed_table()
+    settings = {"model": "mlp", "hidden": 4, "metrics": [worst_error], "monitor": "worst_error"}
+    fitted = tercet.Regressor(**settings, callbacks=[third_is_enough]).fit(table.drop(columns="y"), table.y)
+    assert fitted.n_iter_ == len(fitted.history_["valid_worst_error"]) == 3
+    assert (np.array(fitted.history_["valid_worst_error"]) > fitted.history_["valid_rmse"]).all()
+    with pytest.raises(tercet.ConfigError, match="top of a module"):
+        tercet.Regressor(callbacks=[lambda epoch: False]).fit(table[["a"]], table.y)
+
+
+@pytest.mark.parametrize(("kind", "n_classes"), [(tercet.Regressor, 0), (tercet.Classifier, 3)])
+def test_it_starts_from_a_run_or_a_model(kind, n_classes):
+    old, new = (mixed_table(seed=seed, n_classes=n_classes).rename(columns={"y": "goal"}) for seed in (0, 1))
+    run = tercet.train(old, "goal", ["model=mlp", "model.hidden=[4]", "trainer.epochs=5", "report=false"])
+    X, predict = new.drop(columns="goal"), "predict_proba" if n_classes else "predict"
+    first = kind("mlp", hidden=4, epochs=0, start_from=run.path).fit(X, new.goal)
+    second = kind("mlp", hidden=4, epochs=0, start_from=first.model_).fit(X, new.goal)
+    for fitted in (first, second):
+        np.testing.assert_allclose(getattr(fitted, predict)(X), getattr(run.model, predict)(X), rtol=1e-4)
+    with pytest.raises(tercet.ConfigError, match="the list of classes"):
+        tercet.Classifier("mlp", hidden=4, start_from=run.path).fit(X, new.a > 0)
+
+
+def test_robust_errors_are_those_of_statsmodels():
+    table = mixed_table()
+    fitted = tercet.Regressor(errors="robust").fit(X := table[["a", "b"]], table.y)
+    expected = sm.OLS(table.y, sm.add_constant(X)).fit(cov_type="HC3").bse
+    assert list(fitted.statistics_["standard_errors"].values()) == pytest.approx(expected.tolist())

@@ -19,6 +19,7 @@ from tercet.trainers.stopping import Epochs, advance
 # A plan grows until it takes this long, so that logging and Ctrl-C stay prompt, or holds this many numbers.
 PLAN_SECONDS = 0.2
 PLAN_CELLS = 2**22
+FIRST_PLAN_EPOCHS = 48  # at most; preconditioned descent arrives within them
 THREADED_WEIGHTS = 1000  # below this, BLAS's threads only wait for each other
 
 
@@ -41,7 +42,7 @@ class Stack:
         self._engine = load_backend(kind.backend).create_engine(job, kind.device)
         self._load_engine()
         work = len(self._members) * self._planner.n_steps * (self._planner.batch_size * kind.shape.n_weights + 5000)
-        self._planned_epochs = int(np.clip(2e7 / work, 1, 256))
+        self._planned_epochs = int(np.clip(2e7 / work, 1, FIRST_PLAN_EPOCHS))
 
     @property
     def running(self) -> bool:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -81,10 +82,10 @@ class ElementwiseLoss(Loss):
     def derivative(output: Any, y: Any, parameter: float) -> Any:
         """By the output, in NumPy."""
 
-    @property
+    @cached_property
     def parameter(self) -> float:
         """The one parameter that the formulas can have."""
-        return float(next(iter(vars(self).values()), 0.0))
+        return float(next(iter(self.parameters.values()), 0.0))
 
     def values(self, outputs: Array, y: Array) -> Array:
         values: Array = self.formula(np, outputs[..., 0], y, self.parameter)

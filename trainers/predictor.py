@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from tercet.data_modules.columns.target import Target
 from tercet.data_modules.encoding.background import Background
 from tercet.data_modules.encoding.dates import SECONDS_PER_DAY
 from tercet.data_modules.encoding.encoder import Encoder
@@ -116,6 +117,9 @@ class Predictor:
     background: Background | None = None  # models of format 1 have none
     limits: tuple[float | None, float | None] = (None, None)  # of the target, which an adaptive interval never passes
     time_column: str | None = None  # that of `data.time`, if the model reads it
+
+    def with_target(self, target: Target) -> "Predictor":
+        return replace(self, scorer=replace(self.scorer, target=target))
 
     def with_threshold(self, threshold: float) -> "Predictor":
         return replace(self, scorer=self.scorer.with_threshold(threshold))

@@ -117,7 +117,7 @@ def _path(text: str) -> Path:
 def _add_own_model_arguments(command: argparse.ArgumentParser) -> None:
     command.add_argument("--model-class", metavar="MODULE.CLASS", help="for a model of your own")
     command.add_argument("--config-dir", "-cd", action="append", default=[], metavar="DIR", help="where it is found")
-    command.add_argument("--allow", action="append", default=[], metavar="NAME", help="a _target_ in its arguments")
+    command.add_argument("--allow", action="append", default=[], metavar="NAME", help="its loss, or a nested _target_")
 
 
 def _add_config_arguments(command: argparse.ArgumentParser) -> None:

@@ -43,9 +43,17 @@ class Trial:
     """Fits come in stages, because a later one may take its number of epochs from an earlier one."""
 
     def __init__(
-        self, config: Config, dataset: Dataset, checkpoint: Checkpoint | None = None, number: int | None = None
+        self,
+        config: Config,
+        dataset: Dataset,
+        checkpoint: Checkpoint | None = None,
+        number: int | None = None,
+        start: Predictor | None = None,
     ) -> None:
-        """`number` is its place in a sweep. Only a run by itself is also scored on later rows and new ids."""
+        """`number` is its place in a sweep. Only a run by itself is also scored on later rows and new ids.
+
+        `start` takes the place of the model that `model.start_from` names.
+        """
         self.number = number
         self.config, self.dataset, self.checkpoint = config, dataset, checkpoint or Checkpoint()
         self.progress = self.checkpoint.progress
@@ -54,7 +62,7 @@ class Trial:
         self.checked_columns: dict[str, str] = {}  # the date of LATEST, and the id of UNSEEN
         self._callbacks = Callbacks(config.settings.trainer.callbacks)
         start_from = config.settings.model.start_from
-        self.start = _start_model(dataset, start_from) if start_from else None
+        self.start = start or (_start_model(dataset, start_from) if start_from else None)
         self._stages = self._plan_stages(config.settings, look_ahead=number is None)
         self._begin_stage()
 

@@ -32,7 +32,7 @@ from tercet.trainers.own.blueprint import Blueprint
 from tercet.trainers.own.loss import OwnLoss
 from tercet.trainers.own.part import OwnPart
 from tercet.trainers.own.shape import OwnShape
-from tercet.trainers.own.user_code import Factory
+from tercet.trainers.own.user_code import IMPORTED, Factory
 from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
 from tercet.trainers.settings import usual_loss
 from tercet.trainers.shape import Shape
@@ -42,12 +42,14 @@ DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 
 def save_model(predictor: Predictor, folder: Path) -> None:
     packer, loss = Packer(), predictor.scorer.loss
-    if isinstance(loss, OwnLoss):  # loading must not import it
+    own_loss = loss.parameters if isinstance(loss, OwnLoss) else None
+    if own_loss:  # this stands in for it, unless the user allows its import
         loss = usual_loss(predictor.scorer.target)
     description = {
         "format": FORMAT,
         "target": packer.pack(predictor.scorer.target, "target"),
         "loss": {"name": loss.name, **loss.parameters, "scale": predictor.scorer.scale},
+        "own_loss": own_loss,
         "columns": {
             name: {"kind": type_.kind, "spelling": dict(type_.spelling)} for name, type_ in predictor.types.items()
         },
@@ -131,7 +133,7 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             encoder=Encoder(features, int(description.get("n_embedded", 0))),
             scaling=unpack(description["scaling"], "scaling", Scaling),
             parts=parts,
-            scorer=Scorer(target, create_loss(loss.pop("name"), **loss), scale),
+            scorer=Scorer(target, _allowed_loss(description) or create_loss(loss.pop("name"), **loss), scale),
             target_scaling=unpack({}, "target_scaling", Scaling) if "target_scaling.scale" in tensors else None,
             blend=tensors.get("blend"),
             interval=unpack(description.get("interval"), "interval"),
@@ -142,6 +144,11 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
         if not isinstance(parts[0], OwnPart):
             _try_on_empty_row(predictor)
     return predictor
+
+
+def _allowed_loss(description: dict[str, Any]) -> OwnLoss | None:
+    own_loss = description.get("own_loss")
+    return OwnLoss(**own_loss) if own_loss and own_loss["path"] in IMPORTED else None
 
 
 def _lone_part(description: dict[str, Any], tensors: dict[str, Array], model_class: Factory | None) -> ModelPart:

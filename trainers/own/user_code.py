@@ -36,6 +36,14 @@ def import_class(name: str, folders: Sequence[str] = ()) -> Factory:
     return IMPORTED[name]
 
 
+def import_path(function: Factory) -> str:
+    """The name by which `import_class` finds it."""
+    module, name = getattr(function, "__module__", ""), getattr(function, "__name__", "")
+    if getattr(sys.modules.get(module), name, None) is not function:
+        raise ConfigError(f"{function!r} cannot be imported by its name. Define it with def, at the top of a module.")
+    return f"{module}.{name}"
+
+
 def make_importable(folders: Sequence[str]) -> None:
     """A user's module may lie in a config folder, beside it, or in the working directory."""
     places = [place for folder in map(Path, folders) for place in (folder.resolve(), folder.resolve().parent)]

@@ -316,7 +316,12 @@ def test_an_own_loss_trains_like_its_built_in_twin(own, cli, backend, loss):
     mine, built_in = (own(f"model.loss={name}", *words) for name in (f"{MODULES[backend]}.{loss}", "mae"))
     assert mine.history.to_numpy() == pytest.approx(built_in.history.to_numpy(), rel=1e-4)
     assert mine.result["metrics"]["test"]["loss"] == pytest.approx(mine.result["metrics"]["test"]["mae"], rel=1e-5)
-    assert loss not in (mine.path / "model/model.json").read_text()
+    factory, rows = IMPORTED[f"{MODULES[backend]}.line"], mixed_table(40, seed=3)
+    del IMPORTED[f"{MODULES[backend]}.{loss}"]
+    scores = tercet.load(mine.path, factory).evaluate(rows)
+    assert scores["loss"] == scores["mse"]
+    scores = tercet.load(mine.path, factory, allow=[f"{MODULES[backend]}.{loss}"]).evaluate(rows)
+    assert scores["loss"] == pytest.approx(scores["mae"], rel=1e-5)
     wrong = own(f"model.loss={MODULES[backend]}.mean", *words, status=2).err
     assert "the shape (48,) for outputs and targets of (48, 1). It gave ()" in wrong
 
