@@ -23,7 +23,9 @@ def fold_datasets(dataset: Dataset, n_folds: int, valid_share: float) -> list[Da
     rows = dataset.rows_with_outliers(dataset.part == TRAIN)
     blocks, folds = dataset.splitter.folds(rows, n_folds)
     try:
-        return [_divide(dataset, rows[np.isin(blocks, own)], rows[blocks == held], valid_share) for own, held in folds]
+        return [
+            _divide(dataset, rows[np.isin(blocks, used)], rows[blocks == held], valid_share) for used, held in folds
+        ]
     except DataError as error:
         raise DataError(f"One of the {n_folds} folds cannot be trained; try fewer trainer.folds. {error}") from None
 

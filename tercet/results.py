@@ -14,6 +14,7 @@ from tercet.model import Model, load
 from tercet.storage.folder import HISTORY, read_result, reading
 from tercet.storage.listing import COLUMNS, list_folder
 from tercet.storage.logbook import read_history
+from tercet.storage.result_scores import headline_metric
 from tercet.terminal.text import number, visible
 
 SHOWN_TRIALS = 15
@@ -86,7 +87,7 @@ class Run(_Folder):
         if "model" not in result:  # a trial that could not begin
             return f"{result['status']}: {result.get('error')}"
         summary = f"{result['model']} on {result['backend']} for {result['target']!r}, {result['status']}"
-        name = "accuracy" if result["classes"] else "rmse"
+        name = headline_metric(result)
         scores = [f", {part} {name} {number(values[name], 4)}" for part, values in self.metrics.items() if values]
         return summary + "".join(scores[-1:])
 

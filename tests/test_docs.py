@@ -1,4 +1,4 @@
-"""Every tercet command in the manual runs, in order, and every link leads somewhere."""
+"""Every tercet command in the manual runs, in order, and prints what the manual shows. Every link leads somewhere."""
 
 import re
 import runpy
@@ -41,6 +41,7 @@ def test_the_commands_run(cli, users_files, page):
     for name, content in re.findall(r"^```\w+\n# (\S+\.(?:py|yaml))\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(content)
+    printed = ""
     for arguments in commands_of(page):
         if {"--config-dir", "--model-class"} & set(arguments):  # the user's modules stay out of this process
             process = start_tercet(*arguments)
@@ -49,6 +50,10 @@ def test_the_commands_run(cli, users_files, page):
         else:
             ended = cli(*arguments)
             assert ended.out or ended.err, arguments
+            printed += ended.out
+    for excerpt in re.findall(r"^```text\n(.*?)^```", page.read_text("utf-8"), re.S | re.M):
+        for line in excerpt.splitlines():
+            assert " ".join(line.split()) in " ".join(printed.split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

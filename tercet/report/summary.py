@@ -9,11 +9,12 @@ from tercet.report.page import Block, Code
 from tercet.runs.table_cache import IN_MEMORY
 from tercet.storage.config_file import saved_config
 from tercet.storage.folder import CONFIG, reading
-from tercet.storage.result_scores import clearly_worse
+from tercet.storage.result_scores import clearly_worse, headline_metric
 from tercet.terminal.results import Result, constant_guess
 from tercet.terminal.text import number, visible
 
 MODELS = {"linear": "The linear model", "mlp": "The network", "ensemble": "The ensemble"}
+METRIC_NAMES = {"accuracy": "accuracy", "rmse": "RMSE", "deviance": "mean deviance", "pinball": "pinball loss"}
 PART_NAMES = {"train": "training rows", "valid": "held-out validation rows", "test": "held-out test rows"}
 
 
@@ -37,17 +38,16 @@ def result_sentence(result: Result, config: Mapping[str, Any]) -> str:
         ) + _harder_sentences(result)
     guess = result["baseline"].get("forecast", f"always predicting {constant_guess(result)}")
     squares = f" (SSE {number(scores['sse'], 9)})" * untrained
+    metric = "an RMSE" if headline_metric(result) == "rmse" else f"a {_metric_name(result)}"
     return (
-        f"{model} predicts {result['target']} with an RMSE of {number(scores['rmse'], 4)}{squares} on the {rows}, "
-        f"against {number(baseline['rmse'], 4)} for {guess}."
+        f"{model} predicts {result['target']} with {metric} of {_figure(result, scores)}{squares} on the {rows}, "
+        f"against {_figure(result, baseline)} for {guess}."
     ) + _harder_sentences(result)
 
 
 def _harder_sentences(result: Result) -> str:
     figures = ((_figure(result, result[name]["metrics"]), _harder_rows(result, name)) for name in clearly_worse(result))
-    return "".join(
-        f" On {rows}, the {'accuracy' if result['classes'] else 'RMSE'} is {figure}." for figure, rows in figures
-    )
+    return "".join(f" On {rows}, the {_metric_name(result)} is {figure}." for figure, rows in figures)
 
 
 def _harder_rows(result: Result, name: str) -> str:
@@ -55,12 +55,16 @@ def _harder_rows(result: Result, name: str) -> str:
 
 
 def _figure(result: Result, scores: Result) -> str:
-    return f"{scores['accuracy']:.1%}" if result["classes"] else number(scores["rmse"], 4)
+    return f"{scores['accuracy']:.1%}" if result["classes"] else number(scores[headline_metric(result)], 4)
+
+
+def _metric_name(result: Result) -> str:
+    return METRIC_NAMES[headline_metric(result)]
 
 
 def key_figures(result: Result) -> list[tuple[str, str]]:
     part, baseline = result["baseline"]["part"], result["baseline"]["metrics"]
-    scores = result["metrics"][part]
+    scores, metric = result["metrics"][part], _metric_name(result)
     if result["classes"]:
         first = [
             (f"{scores['accuracy']:.1%}", f"{part} accuracy"),
@@ -71,9 +75,8 @@ def key_figures(result: Result) -> list[tuple[str, str]]:
         rest = {"auc": "AUC", "loss": "log loss"}
     else:
         guess = result["baseline"].get("forecast", constant_guess(result))
-        first = [(number(scores["rmse"], 4), f"{part} RMSE"), (number(baseline["rmse"], 4), f"RMSE of {guess}")]
+        first = [(_figure(result, scores), f"{part} {metric}"), (_figure(result, baseline), f"{metric} of {guess}")]
         rest = {"r2": "R²", "mae": "MAE"}
-    metric = "accuracy" if result["classes"] else "RMSE"
     first[1:1] = [
         (_figure(result, result[name]["metrics"]), f"{metric} on {_harder_rows(result, name)}")
         for name in clearly_worse(result)

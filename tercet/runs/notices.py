@@ -107,12 +107,17 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
         if name == "unseen":
             rows, aim, fix = f"values of {column!r} that training never saw", "new ones", f"with data.group={column}"
         harder, usual = (
-            f"{metrics[key]:.3g} and {error} {metrics[error]:.4g}" for metrics in (result[name]["metrics"], scores)
+            f"{metrics[key]:.3g} and {error} {_four_digits(metrics[error])}"
+            for metrics in (result[name]["metrics"], scores)
         )
         yield (
             f"On {rows}, {label} is {harder}, against {usual} on the {part} rows. "
             f"To predict {aim}, trust the former, or split {fix}."
         )
+
+
+def _four_digits(value: float) -> str:
+    return np.format_float_positional(value, 4, fractional=False, trim="-")
 
 
 def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:

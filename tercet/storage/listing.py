@@ -13,6 +13,7 @@ from tercet.config.text import resolved
 from tercet.errors import ConfigError, StorageError, TercetError, suggest
 from tercet.storage.config_sections import config_by_sections
 from tercet.storage.folder import CONFIG, HISTORY, PLAN, RESULT, locked, read_result, reading
+from tercet.storage.result_scores import headline_metric
 
 COLUMNS = (
     *("folder", "when", "kind", "table", "target", "model", "backend", "status"),
@@ -103,7 +104,7 @@ def _read_into(entry: Entry, folder: Path) -> None:
     with reading(folder / RESULT):
         entry.facts["target"] = str(result.get("target") or entry.facts["target"])
         if "baseline" in result:
-            part, metric = str(result["baseline"]["part"]), "accuracy" if result["classes"] else "rmse"
+            part, metric = str(result["baseline"]["part"]), headline_metric(result)
             scores = {"score": result["metrics"][part][metric], "baseline": result["baseline"]["metrics"][metric]}
             entry.facts |= {"part": part, "metric": metric}
             entry.facts |= {name: float(score) for name, score in scores.items() if score is not None}

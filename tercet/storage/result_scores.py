@@ -8,6 +8,12 @@ Scores = Mapping[str, Any]  # by the metric's name
 CLEARLY_LARGER, SLIGHTLY_LARGER, CLEAR_FALL = 1.3, 1.05, 0.1
 
 
+def headline_metric(result: Mapping[str, Any]) -> str:
+    """The score that a summary leads with. RMSE would misjudge a model of counts, or of a quantile."""
+    scores = result["metrics"]["train"]
+    return next((name for name in ("accuracy", "deviance", "pinball") if name in scores), "rmse")
+
+
 def validation_scores(result: Mapping[str, Any]) -> Scores:
     """What trials are ranked by: the mean over `trainer.folds`, or else the scores of the validation rows."""
     scores: Scores = result["cross_validation"]["mean"] if has_folds(result) else result.get("metrics", {}).get("valid")

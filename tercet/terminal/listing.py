@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ from tercet.storage.listing import Entry
 from tercet.terminal.text import counted, table
 
 HEADER = ("when", "table", "target", "model", "backend", "status", "metric", "score", "baseline", "folder", "settings")
-EVERY_RUN = ("", "")  # as a group of peers
 
 
 def describe_runs(entries: Sequence[Entry], root: Path) -> str:
@@ -33,7 +33,7 @@ def _remarks(entries: Sequence[Entry]) -> Iterator[str]:
     """Each run's error, and the settings that set it apart: those that at most half of its peers have.
 
     Peers have the same table for a setting of the data, and else the same model, because each brings many defaults.
-    A run without any is compared with all.
+    A run without any is compared with the defaults of its model.
     """
     n_runs: Counter[tuple[str, str]] = Counter()
     n_alike: Counter[tuple[tuple[str, str], str]] = Counter()
@@ -44,10 +44,22 @@ def _remarks(entries: Sequence[Entry]) -> Iterator[str]:
             (peers["table" if key.startswith("data.") else "model"], f"{key}={setting_text(value)}")
             for key, value in entry.settings.items()
         ]
-        n_runs.update([*peers.values(), EVERY_RUN] if row else ())
-        n_alike.update([*row, *((EVERY_RUN, text) for _, text in row)])
+        n_runs.update(peers.values() if row else ())
+        n_alike.update(row)
         rows.append(row)
+
+    def is_unusual(group: tuple[str, str], text: str, model: str) -> bool:
+        return 2 * n_alike[group, text] <= n_runs[group] if n_runs[group] > 1 else text not in _defaults(model)
+
     for entry, row in zip(entries, rows, strict=True):
-        compared = ((group if n_runs[group] > 1 else EVERY_RUN, text) for group, text in row)
-        unusual = [text for group, text in compared if 2 * n_alike[group, text] <= n_runs[group]]
+        unusual = [text for group, text in row if is_unusual(group, text, entry.facts["model"])]
         yield " ".join(unusual + [f"({entry.facts['error']})"] * bool(entry.facts["error"]))
+
+
+@cache
+def _defaults(model: str) -> set[str]:
+    """A model of the user's own has those of `mlp`."""
+    from tercet.config.compose import built_in_groups  # Hydra is slow to import
+
+    values = built_in_groups().compose({"model": model if model in ("linear", "ensemble") else "mlp"})[1]
+    return {f"{key}={setting_text(value)}" for key, value in values.items()}

@@ -98,3 +98,10 @@ def test_a_config_reads_the_same_by_its_sections(train):
     described = "description: 'x\n\n    y: z'"
     config.write_text(config.read_text().replace("description: null", described))
     assert config_by_sections(run.path) == saved_config(run.path)
+
+
+def test_a_lone_model_shows_only_what_was_set_and_a_quantile_its_own_score(train, cli):
+    train("model.loss=quantile"), train("model=mlp", "trainer.epochs=1")
+    linear, network = cli("runs", ".", "--sort", "model").out.splitlines()[1:]
+    assert "test pinball" in linear and linear.endswith("run0    model.loss=quantile")
+    assert "test rmse" in network and network.endswith("run1    trainer.epochs=1")

@@ -38,6 +38,7 @@ GLANCE = 200  # the rows that show whether stored numbers need a closer look
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|fecha))$|[a-z]Date$|^(?i:date[ _]of[ _])|날짜$|일자$|日付$|日期$")
 # Spares words such as `level3` the large patterns of numbers and dates, which are slow to compile.
 _MAY_BE_VALUE = r"(?i)^[-+]?inf|(^|[^a-z0-9])[a-z]{0,3}[0-9]|[０-９]"
+_HALVES_OF_DAY = {"am": "오전|午前|上午", "pm": "오후|午後|下午"}  # they stand before the time
 _FirstPlace = Callable[[Array], Place]  # of the first cell that has one of the distinct texts at these positions
 
 
@@ -203,8 +204,13 @@ def is_named_date(name: str) -> bool:
 
 
 def normalized(texts: Arrow) -> Arrow:
-    """With full-width digits and no-break spaces made plain."""
-    return texts if to_mask(pc.string_is_ascii(texts)).all() else pc.utf8_normalize(texts, form="NFKC")
+    """With full-width digits, no-break spaces and the halves of the day made plain."""
+    if to_mask(pc.string_is_ascii(texts)).all():
+        return texts
+    texts = pc.utf8_normalize(texts, form="NFKC")
+    for half, words in _HALVES_OF_DAY.items():
+        texts = pc.replace_substring_regex(texts, pattern=rf"(?:{words}) ?(\d\d?:[\d:]+)$", replacement=rf"\1 {half}")
+    return texts
 
 
 def _add_few(seen: set[str], texts: Arrow, positions: Array) -> None:
