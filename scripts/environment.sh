@@ -34,8 +34,8 @@ prepare() {
         fi
         "$venv/bin/python" -m pip install --quiet --no-compile --constraint "$root/requirements/run.txt" \
             --requirement "$root/requirements/$name.txt" "${install[@]}" >&2
-        # On all cores, where pip would take one. Some packages hold files for other versions of Python, which fail.
-        "$venv/bin/python" -m compileall -qq -j 0 "$venv/lib" >/dev/null 2>&1 || true
+        # Some packages hold files for other versions of Python, which fail.
+        [ -z "${PYTHONDONTWRITEBYTECODE:-}" ] || "$venv/bin/python" -m compileall -qq -j 0 "$venv/lib" >/dev/null 2>&1 || true
         compile
         echo "$wanted" >"$venv/installed-$name"
     done
