@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from support import text_table
-from tercet.data_modules.encoding import choosing, matrix
+from tercet.data_modules.encoding import choosing, fitted
 from tercet.data_modules.encoding.effects import fitting
 from tercet.storage import checkpoint
 from tercet.storage.checkpoint import Checkpoint
@@ -36,7 +36,7 @@ def change_the_encoding(monkeypatch):
     """As a later release might."""
     monkeypatch.setattr(choosing, "FEW_LEVELS", 1)
     monkeypatch.setattr(choosing, "MIN_LEVEL_ROWS", 10)
-    monkeypatch.setattr(matrix, "wild_targets", None)
+    monkeypatch.setattr(fitted, "wild_targets", None)
     monkeypatch.setattr(fitting, "fit_effects", None)
 
 
