@@ -200,5 +200,6 @@ def _fit_spread(sizes: Array, centres: Array, x: Array) -> Spread:
     evidence = evidence.reshape(2, -1).max(axis=0) * (n_knots > 1)
     chosen = np.argsort(-evidence, kind="stable")[: min(MAX_SPREAD_COLUMNS, np.sum(evidence > LEAST_EVIDENCE))]
     spread = replace(everything, columns=chosen, mean=mean[chosen], deviation=deviation[chosen])
-    weights = regress(np.hstack([hats, spread.terms(x)]))
+    if len(chosen):
+        weights = regress(np.hstack([hats, spread.terms(x)]))
     return replace(spread, log_sizes=weights[: len(knots)] + np.log(usual), weights=weights[len(knots) :])

@@ -39,9 +39,9 @@ class Config:
 
     def arguments_of(self, section: str) -> Values:
         """The `_target_` of a user's own part, and its arguments; empty for a built-in one."""
-        values = {key.partition(".")[2]: value for key, value in self.values.items() if key.startswith(f"{section}.")}
-        if "_target_" not in values:
+        if f"{section}._target_" not in self.values:
             return {}
+        values = {key.partition(".")[2]: value for key, value in self.values.items() if key.startswith(f"{section}.")}
         built_in = type(getattr(self.settings, section)).__dataclass_fields__
         return nested({key: value for key, value in values.items() if key not in built_in})
 

@@ -102,19 +102,19 @@ def unquoted(text: str) -> str:
 
 def as_override(key: str, value: Any) -> str:
     """The override that sets this value."""
+    return f"{key}={_written(value)}"
 
-    def written(item: Any) -> str:
-        if isinstance(item, list | tuple):
-            return f"[{','.join(map(written, item))}]"
-        if not isinstance(item, str):
-            return "null" if item is None else str(item).lower()
-        if _PLAIN.fullmatch(item) and item != "null":
-            return item
-        return '"' + re.sub(r'(\\*)("|\Z)', lambda run: 2 * run[1] + "\\" * len(run[2]) + run[2], item) + '"'
 
-    return f"{key}={written(value)}"
+def _written(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_written, value))}]"
+    if not isinstance(value, str):
+        return "null" if value is None else str(value).lower()
+    if _PLAIN.fullmatch(value) and value != "null":
+        return value
+    return '"' + re.sub(r'(\\*)("|\Z)', lambda run: 2 * run[1] + "\\" * len(run[2]) + run[2], value) + '"'
 
 
 def setting_text(value: Any) -> str:
     """A setting's value, as it is typed."""
-    return value if isinstance(value, str) else as_override("", value)[1:]
+    return value if isinstance(value, str) else _written(value)

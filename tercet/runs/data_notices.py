@@ -7,7 +7,7 @@ import numpy as np
 from tercet.data_modules.dataset import DROPPED, TEST, Dataset
 from tercet.data_modules.encoding.features import Number
 from tercet.data_modules.encoding.fitted import Encoding
-from tercet.data_modules.encoding.wild import is_wild, ordinary_range, wild_targets
+from tercet.data_modules.encoding.wild import is_wild, ordinary_range
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, match_column, unreadable_notes
 
@@ -18,7 +18,7 @@ FEW_TEST_ROWS = 5  # of a class
 
 def data_notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: bool) -> list[str]:
     """`rich` is as in `EncodingOptions`."""
-    key = ("data notices", rich)  # the trials of a sweep share them
+    key = ("data notices", encoding)  # the trials of a sweep share them
     if key not in dataset.memo:
         dataset.memo[key] = [
             *(() if rich else _about_unused_columns(dataset, encoding)),
@@ -83,20 +83,25 @@ def _about_wild_features(dataset: Dataset, encoding: Encoding, sample: Sample, r
 
 
 def _about_wild_targets(dataset: Dataset, encoding: Encoding, sample: Sample) -> Iterator[str]:
+    def notice(wild: Array, fate: str) -> str:
+        cells = _cells(dataset, dataset.y, wild)
+        return f"The target {dataset.target.column!r} {cells} {fate} If it is no real value, empty it."
+
+    left_out = np.zeros(len(dataset.y), dtype=bool)
+    left_out[encoding.left_out] = True
+    if left_out.any():
+        yield notice(left_out, "Training left it out, but the scores count it.")
     forward, kept = dataset.target.forward, dataset.part != DROPPED
     extremes = np.array([dataset.y.min(where=kept, initial=np.inf), dataset.y.max(where=kept, initial=-np.inf)])
     if not is_wild(forward(extremes), ordinary_range(forward(sample.y[sample.part != DROPPED]))).any():
         return
-    wild = kept.copy()
-    y = forward(dataset.y[kept])
-    wild[kept] = lone if (lone := wild_targets(y)).any() else is_wild(y, ordinary_range(y))
-    if wild.any():
-        left_out = wild[encoding.left_out].any()
-        fate = "Training left it out, but the scores count it." if left_out else "It weighs heavily on the result."
+    wild, y = kept.copy(), forward(dataset.y[kept])
+    wild[kept] = is_wild(y, ordinary_range(y))
+    if (wild := wild & ~left_out).any():
         if (dataset.part[wild] == TEST).all():
-            fate = "It lies in the test rows, so it spoils their scores but not the model."
-        cells = _cells(dataset, dataset.y, wild)
-        yield f"The target {dataset.target.column!r} {cells} {fate} If it is no real value, empty it."
+            yield notice(wild, "It lies in the test rows, so it spoils their scores but not the model.")
+        else:
+            yield notice(wild, "It weighs heavily on the result.")
 
 
 def _cells(dataset: Dataset, values: Array, wild: Array) -> str:

@@ -130,7 +130,10 @@ def conclude(trial: Trial, status: str) -> Outcome:
     assert scores.sample
     about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
     result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
-    saved = centred_on(widened(predictor, widening), dataset)
+    saved = widened(predictor, widening)
+    # Centring takes about as long as a small network's training, so a trial's waits until it is explained.
+    if trial.number is None or result["model"] != "mlp":
+        saved = centred_on(saved, dataset)
     return Outcome(result, scores, saved, out_of_fold(trial, folds), timeline)
 
 

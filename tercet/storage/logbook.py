@@ -35,9 +35,10 @@ class Logbook:
         # The name is new, because a running TensorBoard never reads a file from its start again.
         self._events = folder / subfolder / EVENTS.replace("*", f"{time.time():.6f}")
         with writing(folder):
-            earlier = events_file(folder)
-            histograms = events.histograms_before(resumed_epoch, earlier.read_bytes()) if earlier else b""
-            remove_events(folder)
+            histograms = b""
+            if earlier := events_file(folder):
+                histograms = events.histograms_before(resumed_epoch, earlier.read_bytes())
+                remove_events(folder)
             self._events.parent.mkdir(exist_ok=True)
         self._write_header(COLUMNS)
         self.add_events(events.file_header() + opening + histograms)

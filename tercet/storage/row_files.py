@@ -66,19 +66,23 @@ def save_predictions(
 
 def save_sample(folder: Path, scores: Scores, encoding: Encoding, dataset: Dataset) -> None:
     assert scores.sample
-    tensors = _sample_tensors(scores.sample) | _scaled_rows(scores.sample, encoding, dataset)
-    if scores.judged:
-        tensors |= {JUDGED + name: tensor for name, tensor in _sample_tensors(scores.judged).items()}
+    samples = {"": scores.sample} | ({JUDGED: scores.judged} if scores.judged else {})
+    key = ("sample", encoding)  # the trials of a sweep differ only in their outputs
+    if key not in dataset.memo:
+        dataset.memo[key] = _scaled_rows(scores.sample, encoding, dataset) | {
+            prefix + name: tensor for prefix, sample in samples.items() for name, tensor in _row_tensors(sample).items()
+        }
+    tensors = dataset.memo[key] | {f"{prefix}outputs": sample.outputs for prefix, sample in samples.items()}
     if scores.confusion is not None:
         tensors["confusion"] = scores.confusion
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
     write_file(folder / SAMPLE, safetensors.numpy.save(contiguous))
 
 
-def _sample_tensors(sample: Sample) -> dict[str, Array]:
+def _row_tensors(sample: Sample) -> dict[str, Array]:
     stored = {name: StoredColumn.from_values(values) for name, values in sample.columns.items()}
     index = json.dumps({name: column.levels for name, column in stored.items()}).encode()
-    tensors = {"rows": sample.rows, "part": sample.part, "y": sample.y, "outputs": sample.outputs}
+    tensors = {"rows": sample.rows, "part": sample.part, "y": sample.y}
     tensors |= {f"column{number}": column.numbers for number, column in enumerate(stored.values())}
     return tensors | {"index": np.frombuffer(index, np.uint8)}
 
@@ -119,16 +123,17 @@ def load_judged(folder: Path) -> tuple[Sample | None, Array | None]:
 
 
 def with_background(predictor: Predictor, run_folder: Path | None) -> Predictor:
-    """A model of format 1 has no background for explanations, but the sample of its run gives one."""
-    if predictor.background is not None:
+    """Ready to explain. Its run's sample centres the background of a trial, and gives a model of format 1 one."""
+    background, encoder = predictor.background, predictor.encoder
+    if background and not (isinstance(background, TypicalRows) and background.offsets is None):
         return predictor
-    sample, encoder = (
-        load_sample(run_folder) if run_folder and (run_folder / SAMPLE).exists() else None,
-        predictor.encoder,
-    )
+    sample = load_sample(run_folder) if run_folder and (run_folder / SAMPLE).exists() else None
     if not sample or not sample.columns.keys() >= set(encoder.columns):
+        if background:
+            return predictor
         raise StorageError(f"This model is of format 1, so explaining it needs the {SAMPLE} of its run beside model/.")
     train = sample[np.flatnonzero(sample.part == TRAIN)]
     if predictor.line:
         return replace(predictor, background=EncodedMeans(encoder.encode(train.columns).mean(axis=0)))
-    return centred(replace(predictor, background=TypicalRows.like(train.columns, train.y, encoder)), train.columns)
+    background = background or TypicalRows.like(train.columns, train.y, encoder)
+    return centred(replace(predictor, background=background), train.columns)

@@ -114,6 +114,14 @@ def test_long_work_shows_its_progress(cli, train, monkeypatch):
     assert "Explaining" in cli("predict", run.path, run.path.with_suffix(".csv"), "--explain").err
 
 
+def test_a_trial_is_explained_as_the_same_run_alone_is():
+    table, settings = mixed_table(), ["model=mlp", "trainer.epochs=3", "data.valid_size=0.2", "report=false"]
+    alone = tercet.train(table, "y", settings).model
+    trial = tercet.load(tercet.sweep(table, "y", [*settings, "model.dropout=0.1,0.2"]).path / "0")
+    assert trial.predictor.background.offsets is None
+    pd.testing.assert_frame_equal(trial.explain(table[:5]), alone.explain(table[:5]), atol=1e-5)
+
+
 def test_a_released_model_is_explained_inside_its_run(cli):
     shutil.copytree(ROOT / "tests" / "format1", ".", dirs_exist_ok=True)
     for name in ("run", "ensemble_run"):

@@ -1,10 +1,10 @@
 """Cross-validation of linear regression from one summary per fold. The encoding is that of all training rows."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
+from tercet.data_modules.table import Array
+from tercet.trainers.linear.matrices import SMALL
 from tercet.trainers.linear.penalties import Penalty, best_penalty, fold_blocks, too_few_folds
 from tercet.trainers.linear.solver import Lasso, solve_summary
 from tercet.trainers.linear.summarise import summarise_groups, summarise_training_rows, summary_encoding
@@ -52,28 +52,45 @@ def _best_l2(dataset: Dataset, intercept: bool) -> float:
     whole = summarise_training_rows(dataset).train
     size = np.square(whole.root_about(centred=intercept)[:, :-1] / scale).sum() / whole.weight
     penalties = 10 ** (np.round(np.log10(size or 1)) + np.arange(-60, 16) / 5)
-    errors = np.zeros(len(penalties))
-    for train, held in _folds(dataset):
+    return float(penalties[np.argmin(_ridge_errors(dataset, intercept, penalties).sum(axis=0))])
+
+
+def _ridge_errors(dataset: Dataset, intercept: bool, penalties: Array) -> Array:
+    """(folds, penalties): the squared errors on each fold's held-out rows."""
+    errors = []
+    for (train, held), (singular, response, basis) in zip(_folds(dataset), _svds(dataset, intercept), strict=True):
+        coefficients = basis @ (singular * response / (singular**2 + train.weight * penalties))
+        errors.append(held.squared_error(coefficients, intercept * (train.mean[-1] - train.mean[:-1] @ coefficients)))
+    return np.array(errors)
+
+
+@per_dataset
+def _svds(dataset: Dataset, intercept: bool) -> list[tuple[Array, Array, Array]]:
+    """Of each fold's scaled columns: the singular values, the target in their directions, and the way back."""
+    scale, factors = summary_encoding(dataset, intercept).of_features.scale, []
+    for train, _ in _folds(dataset):
         root = train.root_about(centred=intercept)
         left, singular, right = np.linalg.svd(root[:, :-1] / scale, full_matrices=False)
-        shrunk = (singular * (left.T @ root[:, -1]))[:, None] / (singular[:, None] ** 2 + train.weight * penalties)
-        coefficients = right.T @ shrunk / scale[:, None]
-        errors += held.squared_error(coefficients, intercept * (train.mean[-1] - train.mean[:-1] @ coefficients))
-    return float(penalties[np.argmin(errors)])
+        factors.append((singular[:, None], left.T @ root[:, -1:], right.T / scale[:, None]))
+    return factors
 
 
 @per_dataset
 def _fold_scores(dataset: Dataset, penalty: Penalty, intercept: bool) -> list[Metrics]:
-    encoding = summary_encoding(dataset, intercept)
+    encoding, folds = summary_encoding(dataset, intercept), _folds(dataset)
+    # A sweep's penalties share the factorisations. Those are slow for many columns, and inexact for unscaled ones.
+    can_share = len(encoding.encoder.names) <= SMALL and dataset.settings.scale != "none"
+    if can_share and penalty.l2 and not penalty.l1:
+        errors = list(_ridge_errors(dataset, intercept, np.array([penalty.l2])).ravel())
+    else:
+        solutions = ((solve_summary(train, encoding, penalty, intercept), held) for train, held in folds)
+        errors = [held.squared_error(solution.coefficients, solution.intercept) for solution, held in solutions]
 
-    def scores() -> Iterator[Metrics]:
-        for train, held in _folds(dataset):
-            solution = solve_summary(train, encoding, penalty, intercept)
-            mse = float(held.squared_error(solution.coefficients, solution.intercept)) / held.weight
-            variance = float(held.deviation[-1]) ** 2
-            yield {"mse": mse, "rmse": mse**0.5, "r2": 1 - mse / variance if variance else np.nan}
+    def scores(error: float, held: Summary) -> Metrics:
+        mse, variance = error / held.weight, float(held.deviation[-1]) ** 2
+        return {"mse": mse, "rmse": mse**0.5, "r2": 1 - mse / variance if variance else np.nan}
 
-    return list(scores())
+    return [scores(float(error), held) for error, (_, held) in zip(errors, folds, strict=True)]
 
 
 @per_dataset

@@ -58,7 +58,8 @@ def _group_totals(numbers: Array, groups: Array, suspects: Array, min_odds: floa
     rest = np.column_stack([np.bincount(groups, column) for column in known.T])[groups] - known
     agrees = np.abs(rest - known) <= _TOLERANCE * np.abs(known)
     is_sum = agrees & (known != 0)
-    rows = np.flatnonzero(suspects & is_sum.any(axis=1))
+    if not len(rows := np.flatnonzero(suspects & is_sum.any(axis=1))):
+        return rows
     rows = rows[np.argsort(is_sum[rows].sum(axis=1), kind="stable")][::-1]
     rows = rows[np.unique(groups[rows], return_index=True)[1]]  # the best of each group
     # Years, codes and rates do not add up.

@@ -61,6 +61,16 @@ def test_a_far_group_of_targets_is_trained_on_and_named(train):
     assert any("has 1000000 in row 2" in note and "weighs heavily" in note for note in notices)
 
 
+def test_each_trial_tells_what_its_own_encoding_did_with_a_wild_target():
+    table = ordinary_table()
+    table.loc[1, "y"] = 9999
+    settings = ["model=linear,mlp", "trainer.epochs=1", "data.test_size=0", "report=false"]
+    sweep = tercet.sweep(table, "y", settings)
+    linear, network = (" ".join(tercet.open_run(sweep.path / name).result["notices"]) for name in "01")
+    assert "weighs heavily" in linear and "left it out" not in linear
+    assert "left it out" in network and "weighs heavily" not in network
+
+
 def test_least_squares_stays_exact_and_names_the_cell(train):
     table = ordinary_table()
     table.loc[7, "width"] = 99_999
