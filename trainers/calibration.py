@@ -123,8 +123,9 @@ def _most_rows(predictor: Predictor) -> int:
 
 def _thinned(held: HeldOut, limit: int) -> HeldOut:
     """At most so many of the rows, in order, with their one output as a vector."""
-    kept = np.random.default_rng(0).choice(len(held.rows), min(limit, len(held.rows)), replace=False)
-    return HeldOut(held.rows[np.sort(kept)], held.outputs[np.sort(kept), 0])
+    n_rows = len(held.rows)
+    kept = np.sort(np.random.default_rng(0).choice(n_rows, limit, replace=False)) if n_rows > limit else slice(None)
+    return HeldOut(held.rows[kept], held.outputs[kept, 0])
 
 
 def _backtests(

@@ -33,6 +33,7 @@ BENCHMARKS = {
     "own": epochs.own_models,
     "gpu": epochs.on_gpu,
     "sweeps": sweeps.sweeps,
+    "cluster": sweeps.cluster,
     "tune": sweeps.searches,
     "mlp": accuracy.mlp,
     "ensemble": accuracy.ensemble,

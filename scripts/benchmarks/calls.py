@@ -23,8 +23,11 @@ def each_call():
         print(f"-- {n_rows:,} rows")
         for name in TRAINING + APPLYING + WITHOUT_PEER:
             theirs = None if name in WITHOUT_PEER else timed(name, "peer", n_rows)
+            keeping = timed(name, "keeping", n_rows) if name in ("sweep", "tune") else None
             for backend in BACKENDS if name in TRAINING else BACKENDS[:1]:
-                report(f"{name} on {backend}", timed(name, backend, n_rows), "scikit-learn", theirs)
+                report(f"{name} on {backend}", ours := timed(name, backend, n_rows), "scikit-learn", theirs)
+                if keeping:
+                    report("", ours, "saving each trial", keeping)
 
 
 def our_call(name, backend, table):
@@ -52,12 +55,12 @@ def our_call(name, backend, table):
     }[name]
 
 
-def peer_call(name, table):
+def peer_call(name, table, keeping=False):
     from benchmarks.peers import pipeline
 
     x, y = table.drop(columns="y"), table.y > 0 if name in ("classifier", "predict_proba") else table.y
     if name in ("train", "train_mlp", "sweep", "tune"):
-        return partial(pipeline.train, x, y, {"train": "linear", "train_mlp": "mlp"}.get(name, name))
+        return partial(pipeline.train, x, y, {"train": "linear", "train_mlp": "mlp"}.get(name, name), keeping)
     model = pipeline.with_encoder("logistic" if y.dtype == bool else "linear")
     if name in TRAINING:
         return partial(model.fit, x, y)
@@ -68,5 +71,5 @@ def peer_call(name, table):
 if __name__ == "__main__":
     name, who, n_rows = sys.argv[1:]
     table = inputs.mixed(int(n_rows))
-    function = peer_call(name, table) if who == "peer" else our_call(name, who, table)
+    function = our_call(name, who, table) if who in BACKENDS else peer_call(name, table, who == "keeping")
     print(call(function, 5 if len(table) < 10_000 else 2).seconds)

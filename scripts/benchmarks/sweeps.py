@@ -1,6 +1,10 @@
 """Sweeps and searches."""
 
 import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +38,37 @@ def sweeps():
     for varied in ("optimizer.lr=range(0.0001,0.10005,0.0001)", "model.l2=range(0.001,1.0005,0.001)"):
         ours = tercet("train", "-m", varied, "report=false")
         report(f"1,000 linear trials of {varied.partition('=')[0]} on Boston", ours, "1,000 empty Hydra jobs", empty)
+
+
+def cluster():
+    """two one-core workers against one, whole process"""
+    data = ["data=synthetic", "data.rows=20000", "data.columns=16", "report=false", "trainer.early_stop=false"]
+    for work, words in {
+        "16 networks of 100 epochs": ["-m", "model=mlp", "seed=range(16)", "trainer.epochs=100"],
+        "one ensemble of 200 epochs": ["model=ensemble", "trainer.epochs=200"],
+    }.items():
+        timings = []
+        for n_workers in (2, 1):
+            with dask_workers(n_workers) as address:
+                timings.append(tercet("train", *data, *words, f"cluster={address}", repeats=1))
+        report(f"{work}, on two workers", timings[0], "on one", timings[1])
+
+
+@contextmanager
+def dask_workers(n_workers):
+    """Their scheduler's address. Each is a process that computes on one thread."""
+    from distributed import LocalCluster
+
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, host="127.0.0.1", scheduler_kwargs=quiet) as scheduler, ExitStack() as stack:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address, "--no-nanny"]
+        command += ["--nthreads=1", "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        for _ in range(n_workers):
+            worker = subprocess.Popen(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stderr=subprocess.DEVNULL)
+            stack.enter_context(worker)
+            stack.callback(worker.kill)
+        scheduler.wait_for_workers(n_workers, timeout=120)
+        yield scheduler.scheduler_address
 
 
 def searches():

@@ -37,7 +37,8 @@ def _searches(numbers: Array, keys: Array, suspects: Array, min_odds: float) -> 
     for rows in (np.arange(n_rows), np.arange(n_rows)[::-1]):  # subtotals stand below or above their groups
         ordered, known = numbers[rows], np.nan_to_num(numbers[rows])
         for column in (known.sum(axis=1), *known.T[:10]):
-            yield rows[_group_totals(ordered, _runs(column, suspects[rows]), suspects[rows], min_odds, are_runs=True)]
+            if (runs := _runs(column, suspects[rows])).any():  # all rows as one group were searched first
+                yield rows[_group_totals(ordered, runs, suspects[rows], min_odds, are_runs=True)]
 
 
 def _runs(column: Array, suspects: Array) -> Array:

@@ -1,6 +1,9 @@
 """A CSV file through pandas and a scikit-learn pipeline."""
 
+import json
 import sys
+import tempfile
+from pathlib import Path
 
 import pandas as pd
 
@@ -31,7 +34,7 @@ def with_encoder(kind):
     )
 
 
-def train(x, y, kind):
+def train(x, y, kind, keeping=False):
     """With a held-out fifth. A sweep or a search encodes once, and scores each ridge fit on validation rows."""
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import train_test_split
@@ -39,10 +42,13 @@ def train(x, y, kind):
     x, test_x, y, test_y = train_test_split(x, y, test_size=0.2, random_state=42)
     if kind not in ("sweep", "tune"):
         return with_encoder(kind).fit(x, y).score(test_x, test_y)
-    x, valid_x, y, valid_y = train_test_split(encoder().fit_transform(x), y, test_size=0.1)
+    x, valid_x, y, valid_y = train_test_split((fitted := encoder()).fit_transform(x), y, test_size=0.1)
+    if keeping:
+        parts = {"train": (x, y), "valid": (valid_x, valid_y), "test": (fitted.transform(test_x), test_y)}
 
     def score(l2):
-        return Ridge(l2 * len(x), solver="cholesky").fit(x, y).score(valid_x, valid_y)
+        model = Ridge(l2 * len(x), solver="cholesky").fit(x, y)
+        return keep({"l2": l2}, fitted, model, parts) if keeping else model.score(valid_x, valid_y)
 
     if kind == "sweep":
         return max(score(2.0**-power) for power in range(16))
@@ -52,6 +58,23 @@ def train(x, y, kind):
     study = optuna.create_study(direction="maximize")
     study.optimize(lambda trial: score(trial.suggest_float("l2", 1e-6, 10, log=True)), 32)
     return study.best_value
+
+
+def keep(settings, fitted_encoder, model, parts):
+    """Saves a trial's settings, scores, held-out predictions and model in a new folder. Gives its validation R²."""
+    import joblib
+    import yaml
+    from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
+    from sklearn.pipeline import make_pipeline
+
+    folder, metrics = Path(tempfile.mkdtemp(dir=".")), (r2_score, root_mean_squared_error, mean_absolute_error)
+    rows = {name: pd.DataFrame({"actual": y, "prediction": model.predict(x)}) for name, (x, y) in parts.items()}
+    scores = {name: {metric.__name__: metric(*part.to_numpy().T) for metric in metrics} for name, part in rows.items()}
+    (folder / "config.yaml").write_text(yaml.safe_dump(settings))
+    (folder / "result.json").write_text(json.dumps(scores))
+    pd.concat({name: rows[name] for name in ("valid", "test")}).to_csv(folder / "predictions.csv")
+    joblib.dump(make_pipeline(fitted_encoder, model), folder / "model.joblib")
+    return scores["valid"]["r2_score"]
 
 
 def main(file, work):
