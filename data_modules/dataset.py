@@ -1,5 +1,6 @@
 """A table with its target, roles and split. Per-row vectors are in memory; features are read in chunks."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -100,6 +101,7 @@ class Dataset:
     exposure: Array | None = None
     offsets: Offsets | None = None
     spread: Callable[..., Iterator[Any]] | None = None  # does `scan_anywhere` on a cluster
+    memory_limit: int = sys.maxsize  # in bytes
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, part: int) -> Array:

@@ -1,6 +1,7 @@
 """Where a table comes from: a built-in file, a generator, the user's files, or an object in memory."""
 
 import hashlib
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,12 @@ MAX_SYNTHETIC_CELLS = 10**9
 MAX_HASHED_BYTES = 2**28
 
 
-def open_table(settings: DataSettings, given: Any = None, earlier: Mapping[str, ColumnType] | None = None) -> Table:
+def open_table(
+    settings: DataSettings,
+    given: Any = None,
+    earlier: Mapping[str, ColumnType] | None = None,
+    memory_limit: int = sys.maxsize,
+) -> Table:
     """`given`, a DataFrame or an array, takes the place of the source that the settings name.
 
     `earlier` holds the types with which a run that goes on has read the table so far.
@@ -27,13 +33,22 @@ def open_table(settings: DataSettings, given: Any = None, earlier: Mapping[str, 
     source = given if given is not None else _source(settings)
     kinds = dict(earlier or {}) | dict.fromkeys(settings.numeric, ColumnType("number"))
     kinds |= dict.fromkeys(settings.categorical + settings.text, ColumnType("text"))
-    return read_table(source, settings.read_options, kinds, for_training=True, class_column=settings.class_column)
+    return read_table(
+        source,
+        settings.read_options,
+        kinds,
+        for_training=True,
+        class_column=settings.class_column,
+        memory_limit=memory_limit,
+    )
 
 
-def open_test_table(settings: DataSettings, main: Table) -> Table | None:
+def open_test_table(settings: DataSettings, main: Table, memory_limit: int = sys.maxsize) -> Table | None:
     if settings.test_path is None:
         return None
-    test = read_table(settings.test_path, replace(settings.read_options, sheet=None), main.types)
+    test = read_table(
+        settings.test_path, replace(settings.read_options, sheet=None), main.types, memory_limit=memory_limit
+    )
     return in_trained_scale(test, main.types)
 
 

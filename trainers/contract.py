@@ -19,22 +19,26 @@ own columns. A unit is kept where its value is at least `dropout · NOISE_RANGE`
 Where tercet chooses the way to a linear model's optimum, it needs no steps from the backend, only an `Objective`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
+from tercet.data_modules.disk_array import Inputs, in_blocks, select_rows, spans
 from tercet.data_modules.table import Array
 from tercet.trainers.losses import Loss
-from tercet.trainers.shape import Shape
+from tercet.trainers.shape import Shape, linear_outputs
 
 ADAM_EPSILON = 1e-8
 CLIP_EPSILON = 1e-6
 NOISE_RANGE = 2**15
+PIECE_CELLS = 2**22  # how much of a table on disk a backend gets at a time
 
 
 @dataclass(frozen=True)
 class Job:
-    """What all members of a stack share. The arrays move to the device once."""
+    """What all members of a stack share. The arrays move to the device once, unless the table stays on disk."""
 
     shape: Shape
     loss: Loss
@@ -69,7 +73,10 @@ class State:
 
 @dataclass(frozen=True)
 class Plan:
-    """The next E epochs. `rows` and `row_weights` have one epoch, not E, when all epochs use the same batches."""
+    """The next E epochs. `rows` and `row_weights` have one epoch, not E, when all epochs use the same batches.
+
+    A long epoch comes as several plans, each with some of its steps. To an engine, each is an epoch.
+    """
 
     rows: Array  # (E or 1, K, S, B) int32 indices into the job's arrays; padding repeats one of the member's rows
     row_weights: Array  # like rows, in the job's dtype; a batch's add up to 1, and padding has 0
@@ -86,16 +93,26 @@ class Trace:
 
 @dataclass(frozen=True, eq=False)
 class WeightedRows:
-    x: Array  # (n, d_in); its dtype is that of the others, and of the backend's arithmetic
+    x: Inputs  # (n, d_in), on disk only outside the backends; its dtype is that of the others, and of the arithmetic
     y: Array  # (n,)
     row_weights: Array  # (n,); they add up to 1, except in `blocks`
 
-    def blocks(self, n_rows: int) -> list["WeightedRows"]:
-        spans = [slice(start, start + n_rows) for start in range(0, len(self.y), n_rows)]
-        return [WeightedRows(self.x[span], self.y[span], self.row_weights[span]) for span in spans]
+    def blocks(self, n_rows: int) -> Iterator["WeightedRows"]:
+        """Each in memory."""
+        for span in spans(len(self.y), n_rows):
+            yield WeightedRows(self.x[span], self.y[span], self.row_weights[span])
+
+    def outputs(self, shape: Shape, weights: Array) -> Array:
+        """Of a linear model."""
+        return np.concatenate([linear_outputs(shape, weights, x) for _, x in in_blocks(self.x)])
+
+    def column_sums(self, factors: Array) -> Array:
+        """`factors @ x`, for factors (..., n)."""
+        return np.asarray(sum(factors[..., span] @ x for span, x in in_blocks(self.x)))
 
     def select(self, rows: Array | slice) -> "WeightedRows":
-        return WeightedRows(self.x[rows], self.y[rows], self.row_weights[rows] / self.row_weights[rows].sum())
+        row_weights = self.row_weights[rows]
+        return WeightedRows(select_rows(self.x, rows), self.y[rows], row_weights / row_weights.sum())
 
 
 # From a linear model's weights (P,) to its weighted mean loss and the gradient (P,) of that.
@@ -107,6 +124,9 @@ class Engine(Protocol):
 
     def load(self, rates: Rates, state: State) -> None:
         """Take on K members, in place of any earlier ones."""
+
+    def load_rows(self, x: Array, y: Array) -> None:
+        """Take these in place of the job's."""
 
     def run(self, plan: Plan) -> Trace: ...
 

@@ -4,16 +4,20 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from tercet.data_modules.disk_array import DiskArray, spans
+from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import ONE_BLAS_THREAD
-from tercet.trainers.contract import Job, Rates, State
+from tercet.trainers.contract import PIECE_CELLS, Job, Rates, State
 from tercet.trainers.frameworks import load_backend
 from tercet.trainers.member import Member, Progress, StackKind
+from tercet.trainers.paging import PagingEngine, join
 from tercet.trainers.plans import Planner, noise_pool
-from tercet.trainers.shape import forward
+from tercet.trainers.shape import Shape, forward
 from tercet.trainers.stopping import Epochs, advance
 
 # A plan grows until it takes this long, so that logging and Ctrl-C stay prompt, or holds this many numbers.
@@ -34,12 +38,16 @@ class Stack:
         running = [(member, state) for member, state in zip(members, progress, strict=True) if not state.ending]
         tables = list(dict.fromkeys(member.data for member, _ in running))
         self._offsets = dict(zip(tables, np.cumsum([0, *(len(table.y) for table in tables)]).tolist(), strict=False))
+        # A full batch needs all its rows at once, wherever they lie.
+        self._is_paged = bool(kind.batch_size) and any(isinstance(table.x, DiskArray) for table in tables)
         self._fill_slots(running)
-        x, y = _join([table.x for table in tables]), _join([table.y for table in tables])
+        resident = slice(1) if self._is_paged else slice(None)
+        x, y = join([table.x[resident] for table in tables]), join([table.y[resident] for table in tables])
         uses_dropout = any(member.dropout for member in self._members)
         noise = noise_pool(self._planner.batch_size * sum(kind.shape.hidden)) if uses_dropout else None
         job = Job(kind.shape, kind.loss, kind.rule, kind.beta2, x, y, noise)
-        self._engine = load_backend(kind.backend).create_engine(job, kind.device)
+        create_engine = partial(load_backend(kind.backend).create_engine, job, kind.device)
+        self._engine = PagingEngine(create_engine, job, tables) if self._is_paged else create_engine()
         self._load_engine()
         work = len(self._members) * self._planner.n_steps * (self._planner.batch_size * kind.shape.n_weights + 5000)
         self._planned_epochs = int(np.clip(2e7 / work, 1, FIRST_PLAN_EPOCHS))
@@ -83,17 +91,21 @@ class Stack:
         slots = list(zip(self._members, self._progress, strict=True))
         first_epochs = [state.epoch for state in self._progress]
         counts = [0 if state.ending else min(n_epochs, member.epochs - state.epoch) for member, state in slots]
-        plan, batch_weights = self._planner.plan(first_epochs, counts)
-        plan.rates[:] *= np.array([state.rate_factor for state in self._progress])[:, None]
-        trace = self._engine.run(plan)
+        rate_factors = np.array([state.rate_factor for state in self._progress])[:, None]
+        by_plan = []
+        for plan, totals in self._planner.plans(first_epochs, counts):
+            plan.rates[:] *= rate_factors
+            trace = self._engine.run(plan)
+            by_plan.append((trace.losses, totals, plan.rates))
+        step_losses, totals, rates = (np.concatenate(arrays, axis=2) for arrays in zip(*by_plan, strict=True))
         with np.errstate(all="ignore"):
-            losses = np.where(batch_weights > 0, trace.losses * batch_weights, 0).sum(axis=2)
+            losses = np.where(totals > 0, step_losses * (totals / totals.sum(axis=2, keepdims=True)), 0).sum(axis=2)
             return {
                 k: Epochs(
                     weights=trace.weights[:count, k],
                     candidates=candidate_weights(*slots[k], trace.weights[:count, k]),
-                    history={"train_loss": losses[:count, k], "lr": plan.rates[:count, k, 0]},
-                    first_loss=float(trace.losses[0, k, 0]),
+                    history={"train_loss": losses[:count, k], "lr": rates[:count, k, 0]},
+                    first_loss=float(step_losses[0, k, 0]),
                 )
                 for k, count in enumerate(counts)
                 if count
@@ -119,7 +131,10 @@ class Stack:
         self._members = [member for member, _ in slots]
         self._progress = [state for _, state in slots]
         offsets = [self._offsets[member.data] for member in self._members]
-        self._planner = Planner(self._kind, self._members, offsets, batch_size)
+        # A user's model draws its random numbers anew for each plan, so it gets the same plans in memory as on disk.
+        in_pieces = self._is_paged or any(member.runs_user_code for member in self._members)
+        max_rows = PIECE_CELLS // self._kind.shape.d_in if in_pieces else PLAN_CELLS
+        self._planner = Planner(self._kind, self._members, offsets, max_rows, batch_size)
         for k, state in enumerate(self._progress):
             state.slot, state.n_slots, state.batch_size = k, len(slots), self._planner.batch_size
 
@@ -148,7 +163,7 @@ class Stack:
         shape, members = self._kind.shape, self._members
         n_valid = max(len(member.valid) for member in members)
         watched = any(member.average or member.runs_user_code or member.schedule == "plateau" for member in members)
-        if watched or (n_valid and not shape.is_linear):
+        if watched or self._is_paged or self._planner.splits_epochs or (n_valid and not shape.is_linear):
             return 1
         n_rows = self._planner.n_steps * self._planner.batch_size if self._planner.n_steps > 1 else 0
         fitting = max(1, PLAN_CELLS // (len(members) * (shape.n_weights + n_rows + n_valid * shape.d_out)))
@@ -162,11 +177,15 @@ class Stack:
         members = {k: self._members[k] for k in trained if len(self._members[k].valid)}
         if not members or shape.is_linear:
             # Thousands of epochs of a linear model are one product on the host.
-            return {k: forward(shape, trained[k].candidates, m.data.x[m.valid]) for k, m in members.items()}
+            return {k: linear_valid_outputs(shape, trained[k].candidates, m) for k, m in members.items()}
         n_rows = max(len(member.valid) for member in members.values())
-        rows = [np.resize(member.valid + self._offsets[member.data], n_rows) for member in members.values()]
+        rows = np.empty((len(members), n_rows), np.int32)
+        for padded, member in zip(rows, members.values(), strict=True):
+            padded[:] = np.resize(member.valid + self._offsets[member.data], n_rows)
         weights = np.concatenate([trained[k].candidates for k in members])
-        outputs = self._engine.outputs(weights, np.array(rows, np.int32))
+        outputs = np.empty((*rows.shape, shape.d_out), self._kind.dtype)
+        for span in spans(n_rows, -(-PIECE_CELLS // (len(members) * shape.d_in))):
+            outputs[:, span] = self._engine.outputs(weights, rows[:, span])
         return {k: padded[None, : len(members[k].valid)] for k, padded in zip(members, outputs, strict=True)}
 
 
@@ -196,7 +215,7 @@ class PathStack:
         candidates = candidate_weights(member, state, weights)
         history = {"train_loss": np.array([iterate.loss]), "lr": np.array([iterate.rate])}
         if len(member.valid):
-            outputs = forward(self._kind.shape, candidates, member.data.x[member.valid])
+            outputs = linear_valid_outputs(self._kind.shape, candidates, member)
             history |= valid_scores(self._kind, member, outputs)
         return Epochs(weights, candidates, history, iterate.loss, iterate.is_last)
 
@@ -214,6 +233,12 @@ def candidate_weights(member: Member, state: Progress, weights: Array) -> Array:
     return averaged
 
 
+def linear_valid_outputs(shape: Shape, weights: Array, member: Member) -> Array:
+    """(epochs, rows, d_out), for weights (epochs, P)."""
+    blocks = (member.data.x[member.valid[span]] for span in spans(len(member.valid), block_rows(shape.d_in)))
+    return np.concatenate([forward(shape, weights, x) for x in blocks], axis=1)
+
+
 def valid_scores(kind: StackKind, member: Member, outputs: Array) -> dict[str, Array]:
     """The history's columns for the outputs (epochs, rows, d_out) on the member's validation rows."""
     outputs = outputs.astype(np.float64)
@@ -224,7 +249,3 @@ def valid_scores(kind: StackKind, member: Member, outputs: Array) -> dict[str, A
         by_epoch = [member.more_metrics(epoch_outputs) for epoch_outputs in outputs]
         scores |= {f"valid_{name}": np.array([metrics[name] for metrics in by_epoch]) for name in by_epoch[0]}
     return scores
-
-
-def _join(arrays: list[Array]) -> Array:
-    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

@@ -29,18 +29,20 @@ def read_table(
     keep_empty_rows: bool = False,
     for_training: bool = False,
     class_column: str | None = None,
+    memory_limit: int = sys.maxsize,
 ) -> TypedTable:
     """The table in a file, folder or glob, a data frame, a 2-D array, or a mapping from names to lists of values.
 
     `expect` forces the kind of the columns that it names. Their spelling comes first, also where it is empty,
     unless the table is `for_training`. `keep_empty_rows` is for prediction: a row of bare separators is then a row.
     No cell of `class_column` is unreadable: it is text if any cell is not a number.
+    Parsed rows are kept for later passes only if they fill a small part of `memory_limit`, which is in bytes.
     """
     if options.decimal not in (None, ".", ","):
         raise DataError(f"data.decimal must be '.' or ',', not {options.decimal!r}.")
     if options.date_order not in (None, *ORDERS):
         raise DataError(f"data.date_order must be one of {', '.join(ORDERS)}, not {options.date_order!r}.")
-    request = ReadRequest(options, expect or {}, keep_empty_rows, for_training, class_column)
+    request = ReadRequest(options, expect or {}, keep_empty_rows, for_training, class_column, memory_limit)
     return TypedTable(_sources(source, request), request)
 
 
@@ -57,7 +59,7 @@ def rereadable(source: Any) -> Any:
 
 def _sources(source: Any, request: ReadRequest) -> list[Source]:
     if isinstance(source, str | Path):
-        allowance = Allowance()
+        allowance = Allowance(request.memory_limit)
         return [file_source(path, request, allowance) for path in files_of(source)]
     if isinstance(source, np.ndarray):
         return [array_source(source)]

@@ -14,6 +14,7 @@ MAX_UNPACK_RATIO = 200
 
 KEPT_TEXT_BYTES = 500_000_000  # text files that parse to no more are parsed once, larger ones on every pass
 KEPT_CHUNK_BYTES = 100_000_000  # of a table up to this size, the finished chunks are kept too
+KEPT_FRACTION = 0.05  # the most of the memory limit that either may take
 CHUNK_CELLS = 1_500_000
 MIN_CHUNK_ROWS = 2_000
 
@@ -34,8 +35,8 @@ def check_unpacked(n_bytes: int, path: Path) -> None:
 class Allowance:
     """The memory that the files of one table may fill between them with parsed rows."""
 
-    def __init__(self) -> None:
-        self._left = KEPT_TEXT_BYTES
+    def __init__(self, memory_limit: int) -> None:
+        self._left = min(KEPT_TEXT_BYTES, KEPT_FRACTION * memory_limit)
 
     @property
     def is_spent(self) -> bool:

@@ -1,5 +1,6 @@
 """What every format hands over: named columns of cells that are not yet interpreted, in batches of rows."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ class ReadRequest:
     keep_empty_rows: bool
     for_training: bool = False
     class_column: str | None = None
+    memory_limit: int = sys.maxsize
 
     @property
     def header_line(self) -> int | None:

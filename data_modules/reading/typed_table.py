@@ -39,7 +39,8 @@ class TypedTable:
         self.n_rows = sum(part.n_rows for part in self._parts)
         self.skipped = dict(sum((source.skipped for source in sources), Counter(total=n_totals)) + Counter())
         self.notes = self._notes()
-        self._is_small = 8 * self.n_rows * len(self._names) <= limits.KEPT_CHUNK_BYTES
+        most_kept = min(limits.KEPT_CHUNK_BYTES, limits.KEPT_FRACTION * request.memory_limit)
+        self._is_small = 8 * self.n_rows * len(self._names) <= most_kept
         # Numbers in memory are as quick to cut again, and a table in memory that is predicted is read only once.
         self._n_passes_until_kept = 3 * sources[0].in_memory
         self._kept: list[Chunk] = []

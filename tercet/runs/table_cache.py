@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -67,15 +68,18 @@ class TableCache:
 
     def test_table(self, config: Config) -> Table | None:
         if (key := (self.table_key(config), config.settings.data.test_path)) not in self._test_tables:
-            _remember(self._test_tables, key, open_test_table(config.settings.data, self.table(config)))
+            table = open_test_table(config.settings.data, self.table(config), config.settings.trainer.memory_limit)
+            _remember(self._test_tables, key, table)
         return self._test_tables[key]
 
     def dataset(self, config: Config) -> Dataset:
         table = self.table(config)
         data = with_valid_size(config.settings, table.n_rows)
-        variance_power = config.settings.model.variance_power
-        key = (self.table_key(config), data, variance_power)
-        dataset = self._datasets.pop(key, None) or prepare_dataset(table, data, self.test_table(config), variance_power)
+        variance_power, limit = config.settings.model.variance_power, config.settings.trainer.memory_limit
+        key = (self.table_key(config), data, variance_power, limit)
+        dataset = self._datasets.pop(key, None) or replace(
+            prepare_dataset(table, data, self.test_table(config), variance_power), memory_limit=limit
+        )
         _remember(self._datasets, key, dataset)
         return dataset
 
@@ -97,7 +101,8 @@ class TableCache:
                     "That run was on a table in memory. Pass it again, as tercet.resume(RUN, table), "
                     "or name a FILE for a new run."
                 )
-            _remember(self._tables, key, (open_table(config.settings.data, source, self._earlier_types), digest))
+            table = open_table(config.settings.data, source, self._earlier_types, config.settings.trainer.memory_limit)
+            _remember(self._tables, key, (table, digest))
         return self._tables[key]
 
     @staticmethod

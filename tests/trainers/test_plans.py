@@ -9,8 +9,9 @@ from tercet.trainers.plans import Planner, noise_pool, rate_factors
 
 
 def plan(members, first_epochs, counts, batch_size=16):
-    planner = Planner(new_kind(batch_size=batch_size), members, [100 * k for k in range(len(members))])
-    return planner.plan(first_epochs, counts)
+    planner = Planner(new_kind(batch_size=batch_size), members, [100 * k for k in range(len(members))], 10**6)
+    [(planned, totals)] = planner.plans(first_epochs, counts)
+    return planned, totals / totals[:1].sum(axis=2, keepdims=True)
 
 
 @pytest.mark.parametrize("batch_size", [1, 16, 35, None])

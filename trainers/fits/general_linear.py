@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
+from tercet.data_modules.disk_array import select_rows
 from tercet.data_modules.encoding.fitted import fit_encoding
 from tercet.data_modules.encoding.matrix import Matrix, load_matrix
+from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
-from tercet.trainers.contract import WeightedRows
+from tercet.trainers.contract import PIECE_CELLS, WeightedRows
 from tercet.trainers.fits.linear import ADAM_RATE, LinearFit, batch_curvature
 from tercet.trainers.frameworks import load_backend
 from tercet.trainers.linear.inference import choose_errors
@@ -27,7 +29,7 @@ from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import Predictor
 from tercet.trainers.scoring import Scores
 from tercet.trainers.settings import TrainSettings
-from tercet.trainers.shape import Shape, linear_gradient, linear_outputs
+from tercet.trainers.shape import Shape
 
 # Where there is no optimum, each weight of the standardised columns gets a normal prior with this variance.
 PRIOR_VARIANCE = 10
@@ -42,10 +44,10 @@ class GeneralLinearFit(LinearFit):
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
         self._options = replace(self.encoding_options(settings), scaled=not _can_train_in_place(dataset, settings))
         super().__init__(dataset, settings, fit_encoding(dataset, self._options))
-        self._matrix = load_matrix(dataset, self.encoding, settings.dtype)
+        exact, batch_size = settings.optimizer.name == "exact", self.choose_batch_size()
+        self._matrix = load_matrix(dataset, self.encoding, settings.dtype, not self.chooses_method)
         self._rows, self._errors = _training_rows(dataset, self._matrix), choose_errors(dataset, settings.model.errors)
         self._unit = self.loss_unit(self._matrix.source, self._matrix.train)
-        exact, batch_size = settings.optimizer.name == "exact", self.choose_batch_size()
         has_path = self.shape.n_weights <= MAX_DENSE_WEIGHTS or (self.scorer.loss.smooth and not settings.model.l1)
         if not has_path and (exact or settings.model.l1 or settings.model.l2 == "auto"):
             raise ConfigError(
@@ -94,9 +96,9 @@ class GeneralLinearFit(LinearFit):
         return sections | {"exact": estimate.section(self._errors, self._trained(progress))}
 
     def means(self) -> Array:
-        x, weight = self._rows.x, self.dataset.weight
-        weight = np.ones(len(x)) if weight is None else weight[self.dataset.part == TRAIN]
-        return self.encoding.of_features.undo((weight / weight.sum()).astype(x.dtype) @ x)
+        rows, weight = self._rows, self.dataset.weight
+        weight = np.ones(len(rows.y)) if weight is None else weight[self.dataset.part == TRAIN]
+        return self.encoding.of_features.undo(rows.column_sums((weight / weight.sum()).astype(rows.x.dtype)))
 
     def deviations(self) -> Array:
         return np.asarray(np.sqrt(_column_variances(self._rows)) * self.encoding.of_features.scale)
@@ -155,7 +157,7 @@ class GeneralLinearFit(LinearFit):
             (l2, l1), total = self._penalty_arrays(penalty), 0.0
             for fold, (_, held) in enumerate(masks):
                 optima[fold] = Path(replace(problems[fold], l2=l2, l1=l1), optima[fold]).optimum
-                losses = loss.values(linear_outputs(shape, optima[fold], rows.x[held]), rows.y[held])
+                losses = loss.values(rows.select(held).outputs(shape, optima[fold]), rows.y[held])
                 total += float(rows.row_weights[held] @ losses)
             return total
 
@@ -163,15 +165,17 @@ class GeneralLinearFit(LinearFit):
         constant = np.tile(
             shape.intercept * loss.best_constant(rows.y, rows.row_weights, shape.d_out), (len(rows.y), 1)
         )
-        gradient = linear_gradient(shape, rows.x, loss.first_derivatives(constant, rows.y) * rows.row_weights[:, None])
+        gradient = rows.column_sums(loss.first_derivatives(constant, rows.y).T * rows.row_weights)
         units = self._penalty_units
-        largest = Penalty(np.abs(gradient * shape.matrix_mask()).max() / units.l1, 10 / units.l2)
+        largest = Penalty(np.abs(gradient).max() / units.l1, 10 / units.l2)
         return best_penalty(self.settings.model, largest, PENALTIES_PER_DECADE, held_out_loss)
 
     def _stepping_member(self, l2: Array, batch_size: int | None) -> Member:
         optimizer, loss, rows, lr = self.settings.optimizer, self.scorer.loss, self._rows, ADAM_RATE
         if optimizer.rule == "sgd" and optimizer.lr == "auto":
-            x = np.column_stack([rows.x, np.ones((len(rows.y), int(self.shape.intercept)))])
+            if batch_size:  # a sample will do, because the longest row is counted by itself
+                rows = rows.select(np.s_[:: -(-rows.x.shape[0] * rows.x.shape[1] // PIECE_CELLS)])
+            x = np.column_stack([rows.x[:], np.ones((len(rows.y), int(self.shape.intercept)))])
             curvature = spectral_norm(x * np.sqrt(rows.row_weights)[:, None]) ** 2
             lr = 1 / (loss.curvature_bound * (curvature + batch_curvature(self._matrix, batch_size)) + 2 * l2.max())
         noisy = optimizer.lr == "auto" and (batch_size or optimizer.rule == "adam" or not loss.smooth)
@@ -208,10 +212,11 @@ def _can_train_in_place(dataset: Dataset, settings: TrainSettings) -> bool:
 
 
 def _column_variances(rows: WeightedRows) -> Array:
-    mean = rows.row_weights @ rows.x
-    return np.asarray(
-        sum(block.row_weights @ np.square(block.x - mean) for block in rows.blocks(-(-CACHED_CELLS // len(mean))))
+    mean = rows.column_sums(rows.row_weights)
+    small_blocks = (
+        small for block in rows.blocks(block_rows(len(mean))) for small in block.blocks(-(-CACHED_CELLS // len(mean)))
     )
+    return np.asarray(sum(block.row_weights @ np.square(block.x[:] - mean) for block in small_blocks))
 
 
 @per_dataset
@@ -232,4 +237,4 @@ def _is_separable(dataset: Dataset, path: Path) -> bool:
 def _training_rows(dataset: Dataset, matrix: Matrix) -> WeightedRows:
     rows, train = matrix.rows, matrix.train if len(matrix.valid) else slice(None)
     weight = np.ones(len(matrix.train)) if rows.weight is None else rows.weight[train]
-    return WeightedRows(rows.x[train], rows.y[train], (weight / weight.sum()).astype(rows.x.dtype))
+    return WeightedRows(select_rows(rows.x, train), rows.y[train], (weight / weight.sum()).astype(rows.x.dtype))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN
+from tercet.data_modules.disk_array import in_blocks
 from tercet.data_modules.encoding.background import Background, EncodedMeans
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.matrix import Matrix
@@ -116,4 +117,5 @@ def batch_curvature(matrix: Matrix, batch_size: int | None) -> float:
     """What the longest row adds to the curvature of a batch's mean squared output."""
     if batch_size is None:
         return 0.0
-    return float(np.einsum("nd,nd->n", matrix.rows.x, matrix.rows.x)[matrix.train].max() + 1) / batch_size
+    squares = np.concatenate([np.einsum("nd,nd->n", x, x) for _, x in in_blocks(matrix.rows.x)])
+    return float(squares[matrix.train].max() + 1) / batch_size

@@ -1,12 +1,13 @@
 """Sets up gradient descent on a linear regression: its coordinates, its safe rate, and when it has arrived."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
+from tercet.data_modules.disk_array import map_rows
 from tercet.data_modules.encoding.matrix import Matrix, Rows, load_matrix
 from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
@@ -70,7 +71,7 @@ class Descent:
             return np.zeros(len(self.full_penalty))
         spread = self.train.spread[:, :-1] @ coefficients
         predicted = self.train.mean[:-1] @ coefficients + intercept + np.concatenate([spread, -spread])
-        return np.linalg.lstsq(self._with_ones(self.rows.x), self.target.apply(predicted))[0]
+        return np.linalg.lstsq(self._with_ones(self.rows.x[:]), self.target.apply(predicted))[0]
 
     @cached_property
     def full_penalty(self) -> Array:
@@ -80,7 +81,7 @@ class Descent:
     def largest_curvature(self) -> float:
         if self.whitened:
             return 2.0
-        rows = self._with_ones(self.rows.x) / math.sqrt(len(self.rows.y))
+        rows = self._with_ones(self.rows.x[:]) / math.sqrt(len(self.rows.y))
         return (
             2
             * spectral_norm(np.vstack([rows, np.diag(np.sqrt(self.full_penalty))]) if self.penalty.any() else rows) ** 2
@@ -93,7 +94,7 @@ class Descent:
 
     def converged(self, weights: Array) -> Array:
         """For weights (epochs, P): is the preconditioned gradient, the distance to the optimum, down to rounding?"""
-        x, y, d = self.rows.x, self.rows.y, len(self.penalty)
+        x, y, d = self.rows.x[:], self.rows.y, len(self.penalty)
         residuals = weights[:, :d] @ x.T + (weights[:, d:] if self.intercept else 0) - y
         gradient = np.column_stack([residuals @ x, residuals.sum(axis=1)][: 1 + self.intercept]) / len(y)
         gradient += self.full_penalty * weights
@@ -137,14 +138,17 @@ def descent_rows(dataset: Dataset, descent: Descent, dtype: str, real_rows: bool
     """The rows for the backend: the summaries' stand-ins, or the `real_rows` that batches and metrics need."""
     if real_rows:
         encoding = summary_encoding(dataset, descent.intercept)
-        matrix = load_matrix(dataset, encoding, "float64")
-        x = encoding.of_features.undo(matrix.rows.x)
-        rows = Rows(descent.project(x - descent.offset).astype(dtype), matrix.rows.y.astype(dtype), matrix.rows.weight)
-        return Matrix(rows, matrix.source, matrix.train, matrix.valid)
-    x, y = descent.rows.x, descent.rows.y
+        matrix, features = load_matrix(dataset, encoding, "float64", False), encoding.of_features
+
+        def project(x: Array) -> Array:
+            return descent.project(features.undo(x) - descent.offset).astype(dtype)
+
+        projected = map_rows(project, matrix.rows.x, dataset.memory_limit)
+        return replace(matrix, rows=Rows(projected, matrix.rows.y.astype(dtype), matrix.rows.weight))
+    x, y = descent.rows.x[:], descent.rows.y
     if valid := summarise_validation_rows(dataset):
         held = descent.rows_of(valid)
-        x, y = np.concatenate([x, held.x]), np.concatenate([y, held.y])
+        x, y = np.concatenate([x, held.x[:]]), np.concatenate([y, held.y])
     positions, n_train = np.arange(len(y)), len(descent.rows.y)
     rows = Rows(np.ascontiguousarray(x, dtype), y.astype(dtype))
     return Matrix(rows, positions[:0], positions[:n_train], positions[n_train:])

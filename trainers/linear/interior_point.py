@@ -5,16 +5,20 @@ Each residual is `parts[0] − parts[1]`, both positive. Its dual variable lies 
 at the distances `slacks` from them. At the optimum, `parts * slacks` is zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
 
 import numpy as np
 
+from tercet.data_modules.disk_array import spans
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
+from tercet.trainers.contract import WeightedRows
 from tercet.trainers.linear.matrices import pseudo_inverse, weighted_products
 from tercet.trainers.linear.problem import Problem
 from tercet.trainers.member import Iterate
+from tercet.trainers.shape import Shape, linear_gradient, linear_outputs
 
 TOLERANCE = 1e-12  # of the duality gap, as a fraction of the objective
 MAX_ITERATIONS = 300
@@ -23,54 +27,112 @@ ZERO = 1e-7  # under an L1 penalty, a weight below this fraction of the target's
 SIGNS = np.array([[1.0], [-1.0]])
 
 
-def interior_point(problem: Problem, start: Array) -> Iterator[Iterate]:
-    rows, n_rows, penalised = problem.rows, len(problem.rows.y), np.flatnonzero(problem.l1)
-    # An L1 penalty is the absolute error of one more row for each weight.
-    x = np.ones((n_rows + len(penalised), len(start)))
-    x[:n_rows, : problem.shape.d_in], x[n_rows:] = rows.x, np.eye(len(start))[penalised]
-    y = np.append(rows.y, np.zeros(len(penalised)))
-    slopes = problem.loss.values(-SIGNS, np.zeros(2))
-    costs = np.hstack([np.outer(slopes, rows.row_weights), np.tile(problem.l1[penalised], (2, 1))])
+class _RowBlock:
+    """Some rows with their variables. It keeps few numbers for each row, and reads the inputs anew for each use."""
 
-    weights, slacks, size = start, costs, np.abs(y - np.median(rows.y)).mean()
-    parts = np.maximum(SIGNS * (y - x @ weights), 0) + size
+    def __init__(self, shape: Shape, rows: WeightedRows, span: slice, slopes: Array, start: Array, size: float) -> None:
+        self._shape, self._x, self._span, self._slopes = shape, rows.x, span, slopes[:, None]
+        self._y, self._row_weights = rows.y[span], rows.row_weights[span]
+        self._parts = np.maximum(SIGNS * self._residuals(self._x[self._span], start), 0) + size
+        self._slacks = self._slopes * self._row_weights
+        self.loss = 0.0  # at the weights of `linearise`
+        self._change = self._dual_step = self._primal_error = np.zeros(0)
+
+    def linearise(self, weights: Array) -> Array:
+        """Its part of the Newton system for the predictor: the matrix, with the right-hand side as one more row."""
+        x = self._x[self._span]
+        residuals = self._residuals(x, weights)
+        self.loss = float(np.vdot(self._slopes * self._row_weights, np.maximum(SIGNS * residuals, 0)))
+        self._primal_error, self._change = residuals - self._parts[0] + self._parts[1], -self._parts * self._slacks
+        return np.vstack([weighted_products(x, self._curvatures(), self._shape.intercept), self._right_side(x)])
+
+    def correct(self, target_gap: float) -> Array:
+        """Its part of the right-hand side for the corrector."""
+        part_steps, slack_steps = self._steps()
+        self._change = target_gap - self._parts * self._slacks - part_steps * slack_steps
+        return self._right_side(self._x[self._span])
+
+    def follow(self, step: Array) -> tuple[float, float]:
+        """Finds its own steps from that of the weights. Gives the longest rates for the parts and for the slacks."""
+        outputs = linear_outputs(self._shape, step, self._x[self._span])[:, 0]
+        self._dual_step = self._curvatures() * (self._wanted() - outputs)
+        part_steps, slack_steps = self._steps()
+        return _longest_step(self._parts, part_steps), _longest_step(self._slacks, slack_steps)
+
+    def gap(self) -> float:
+        return float(np.vdot(self._parts, self._slacks))
+
+    def gap_after(self, part_rate: float, slack_rate: float) -> float:
+        part_steps, slack_steps = self._steps()
+        return float(np.vdot(self._parts + part_rate * part_steps, self._slacks + slack_rate * slack_steps))
+
+    def advance(self, rate: float) -> None:
+        part_steps, slack_steps = self._steps()
+        self._parts += rate * part_steps
+        self._slacks += rate * slack_steps
+
+    def _residuals(self, x: Array, weights: Array) -> Array:
+        return np.asarray(self._y - linear_outputs(self._shape, weights, x)[:, 0])
+
+    def _curvatures(self) -> Array:
+        return np.asarray(1 / (self._parts / self._slacks).sum(axis=0))
+
+    def _wanted(self) -> Array:
+        """The step of the outputs that, to first order, adds `_change` to `parts * slacks`."""
+        return np.asarray(self._primal_error - (SIGNS * self._change / self._slacks).sum(axis=0))
+
+    def _right_side(self, x: Array) -> Array:
+        duals = self._slopes[0] * self._row_weights - self._slacks[0]
+        return linear_gradient(self._shape, x, (duals + self._curvatures() * self._wanted())[:, None])
+
+    def _steps(self) -> tuple[Array, Array]:
+        """Of the parts and of the slacks."""
+        slack_steps = -SIGNS * self._dual_step
+        return (self._change - self._parts * slack_steps) / self._slacks, slack_steps
+
+
+def interior_point(problem: Problem, start: Array) -> Iterator[Iterate]:
+    shape, rows, penalised = problem.shape, problem.rows, np.flatnonzero(problem.l1)
+    slopes, size = problem.loss.values(-SIGNS, np.zeros(2)), np.abs(rows.y - np.median(rows.y)).mean()
+    row_spans = list(spans(len(rows.y), block_rows(2 * shape.n_weights)))
+    blocks = [_RowBlock(shape, rows, span, slopes, start, size) for span in row_spans]
+    if len(penalised):  # an L1 penalty is the absolute error of one more row for each weight
+        more = WeightedRows(np.eye(len(start))[penalised], np.zeros(len(penalised)), problem.l1[penalised])
+        blocks.append(_RowBlock(Shape(len(start), intercept=False), more, slice(None), np.ones(2), start, size))
+
+    weights, n_products = start, 2 * (len(rows.y) + len(penalised))
     for iteration in range(1, MAX_ITERATIONS + 1):
-        residuals = y - x @ weights
-        loss = float(np.vdot(costs[:, :n_rows], np.maximum(SIGNS * residuals[:n_rows], 0)))
-        primal_error = residuals - parts[0] + parts[1]
-        dual_error = (costs[0] - slacks[0]) @ x - 2 * problem.l2 * weights
-        step, part_steps, slack_steps = _predict_and_correct(x, problem.l2, parts, slacks, primal_error, dual_error)
-        rate = SHORT_OF_BOUNDARY * min(_longest_step(parts, part_steps), _longest_step(slacks, slack_steps))
-        weights, parts, slacks = weights + rate * step, parts + rate * part_steps, slacks + rate * slack_steps
-        if np.vdot(parts, slacks) <= TOLERANCE * max(loss, 1e-3 * size) or iteration == MAX_ITERATIONS:
-            effects = np.abs(weights) * np.sqrt(np.einsum("nd,nd->d", x, x) / len(x))
-            yield Iterate(np.where((problem.l1 > 0) & (effects < ZERO * size), 0, weights), loss, rate, is_last=True)
+        step, rate = _predict_and_correct(blocks, problem.l2, weights, n_products)
+        weights, loss = weights + rate * step, sum(block.loss for block in blocks[: len(row_spans)])
+        for block in blocks:
+            block.advance(rate)
+        if sum(block.gap() for block in blocks) <= TOLERANCE * max(loss, 1e-3 * size) or iteration == MAX_ITERATIONS:
+            if len(penalised):
+                squares = sum(np.square(rows.x[span]).sum(axis=0) for span in row_spans) / len(rows.y)
+                effects = np.abs(weights[penalised]) * np.sqrt(squares)[penalised]
+                weights[penalised[effects < ZERO * size]] = 0
+            yield Iterate(weights, loss, rate, is_last=True)
             return
         yield Iterate(weights, loss, rate)
 
 
-def _predict_and_correct(
-    x: Array, l2: Array, parts: Array, slacks: Array, primal_error: Array, dual_error: Array
-) -> tuple[Array, Array, Array]:
-    """The steps of the weights, the parts and the slacks."""
-    row_weights, size = 1 / (parts / slacks).sum(axis=0), block_rows(4 * x.shape[1])
-    spans = (slice(first, first + size) for first in range(0, len(x), size))
-    products = sum(in_threads(lambda span: weighted_products(x[span], row_weights[span], False), spans))
-    inverse = pseudo_inverse(products + np.diag(2 * l2), x.dtype)
+def _predict_and_correct(blocks: list[_RowBlock], l2: Array, weights: Array, n_products: int) -> tuple[Array, float]:
+    """The step of the weights and its rate. The blocks are left with their own steps."""
 
-    def newton_step(change: Array) -> tuple[Array, Array, Array]:
-        """To first order, it adds `change` to `parts * slacks`."""
-        wanted = primal_error - (SIGNS * change / slacks).sum(axis=0)
-        step = inverse @ (dual_error + (row_weights * wanted) @ x)
-        slack_steps = -SIGNS * (row_weights * (wanted - x @ step))
-        return step, (change - parts * slack_steps) / slacks, slack_steps
+    def total(function: Callable[[_RowBlock], Array]) -> Array:
+        return reduce(np.add, in_threads(function, blocks))
 
-    gaps = parts * slacks
-    _, part_steps, slack_steps = newton_step(-gaps)
-    predicted_parts = parts + _longest_step(parts, part_steps) * part_steps
-    predicted_slacks = slacks + _longest_step(slacks, slack_steps) * slack_steps
-    centring = (np.vdot(predicted_parts, predicted_slacks) / gaps.sum()) ** 3
-    return newton_step(centring * gaps.mean() - gaps - part_steps * slack_steps)
+    def solve(right_side: Array) -> tuple[Array, Array]:
+        step = inverse @ (right_side - 2 * l2 * weights)
+        return step, np.min(list(in_threads(lambda block: block.follow(step), blocks)), axis=0)
+
+    system = total(lambda block: block.linearise(weights))
+    inverse = pseudo_inverse(system[:-1] + np.diag(2 * l2), np.float64)
+    _, rates = solve(system[-1])
+    gap = sum(block.gap() for block in blocks)
+    centring = (sum(block.gap_after(*rates) for block in blocks) / gap) ** 3
+    step, rates = solve(total(lambda block: block.correct(centring * gap / n_products)))
+    return step, SHORT_OF_BOUNDARY * float(rates.min())
 
 
 def _longest_step(positive: Array, steps: Array) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.disk_array import spans
 from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
@@ -18,7 +19,6 @@ from tercet.trainers.linear.matrices import eigen_directions
 from tercet.trainers.linear.problem import Problem, by_weight
 from tercet.trainers.linear.solver import free_columns
 from tercet.trainers.losses import Deviance
-from tercet.trainers.shape import linear_outputs
 
 RATIOS = {"logit": "odds_ratios", "softmax": "odds_ratios", "log": "rate_ratios"}  # by link
 ROUNDING_LOSS = 1e-6  # the gap of a perfect fit is measured against this
@@ -52,7 +52,7 @@ class Estimate:
         by_output = covariance.reshape(2 * self.line.shape)
         lines = [self._line_tests(k, by_output[:, k, :, k], determined[:, k], independent[:, k]) for k in self._outputs]
         classes, least_loss = dataset.target.classes, self._mean_loss(self._predicted)
-        loss = self._mean_loss(linear_outputs(shape, trained.astype(np.float64), self.problem.rows.x))
+        loss = self._mean_loss(self.problem.rows.outputs(shape, trained.astype(np.float64)))
         section = lines[0]
         if shape.d_out > 1:
             section = {"reference_class": classes[0], "classes": dict(zip(classes[1:], lines, strict=True))}
@@ -102,7 +102,7 @@ class Estimate:
 
     @cached_property
     def _predicted(self) -> Array:
-        return linear_outputs(self.problem.shape, self.weights, self.problem.rows.x)
+        return self.problem.rows.outputs(self.problem.shape, self.weights)
 
     @cached_property
     def _row_weights(self) -> Array:
@@ -168,7 +168,7 @@ class Estimate:
     def _scores(self) -> Iterator[tuple[Array, Array]]:
         problem, rows, size = self.problem, self.problem.rows, block_rows(self.problem.shape.n_weights)
         derivatives = problem.loss.first_derivatives(self._predicted, rows.y) * rows.row_weights[:, None]
-        for span in (slice(start, start + size) for start in range(0, len(rows.y), size)):
+        for span in spans(len(rows.y), size):
             yield self.table_rows[span], by_weight(problem.shape, rows.x[span], derivatives[span])
 
     def _line_tests(self, output: int, covariance: Array, determined: Array, independent: Array) -> dict[str, Any]:

@@ -55,18 +55,19 @@ class Problem:
         shape, n_columns = self.shape, self.shape.d_in + self.shape.intercept
 
         def from_block(block: WeightedRows) -> Array:
-            outputs = linear_outputs(shape, weights, block.x)
+            x = block.x[:]
+            outputs = linear_outputs(shape, weights, x)
             if shape.d_out == 1:
                 second = curvature(outputs, block.y)[:, 0]
-                return weighted_products(block.x, block.row_weights * second * (second >= least), shape.intercept)
+                return weighted_products(x, block.row_weights * second * (second >= least), shape.intercept)
             chances = softmax(np.where(softmax(outputs) < least, -np.inf, outputs))
             second = chances * (1 - chances)
             # Two classes interact by minus the product of their probabilities.
-            products = by_weight(shape, block.x, chances * np.sqrt(block.row_weights)[:, None])
+            products = by_weight(shape, x, chances * np.sqrt(block.row_weights)[:, None])
             hessian: Array = -(products.T @ products)
             by_output = hessian.reshape(n_columns, shape.d_out, n_columns, shape.d_out)
             for k in range(shape.d_out):
-                by_output[:, k, :, k] = weighted_products(block.x, block.row_weights * second[:, k], shape.intercept)
+                by_output[:, k, :, k] = weighted_products(x, block.row_weights * second[:, k], shape.intercept)
             return hessian
 
         return _total(from_block, rows, shape.n_weights, np.diag(2 * self.l2))
@@ -76,16 +77,17 @@ class Problem:
         shape = self.shape
 
         def from_block(block: WeightedRows) -> Array:
-            second = self.step_curvature(linear_outputs(shape, weights, block.x), block.y)
-            return np.array([weighted_products(block.x, block.row_weights * row, shape.intercept) for row in second.T])
+            x = block.x[:]
+            second = self.step_curvature(linear_outputs(shape, weights, x), block.y)
+            return np.array([weighted_products(x, block.row_weights * row, shape.intercept) for row in second.T])
 
         return _total(from_block, rows, shape.d_in, np.diag(2 * self.l2[:: shape.d_out]))
 
     def hessian_diagonal(self, weights: Array, rows: WeightedRows) -> Array:
         """(P,), as if all rows had the mean curvature."""
-        shape = self.shape
-        second = rows.row_weights @ self.step_curvature(linear_outputs(shape, weights, rows.x), rows.y)
-        squares = np.append(np.einsum("n,nd,nd->d", rows.row_weights, rows.x, rows.x), [1.0] * shape.intercept)
+        shape, x = self.shape, rows.x[:]
+        second = rows.row_weights @ self.step_curvature(linear_outputs(shape, weights, x), rows.y)
+        squares = np.append(np.einsum("n,nd,nd->d", rows.row_weights, x, x), [1.0] * shape.intercept)
         # The floor is for a rare level that these rows lack.
         return np.asarray(np.outer(np.where(squares > 0, squares, 1 / len(rows.y)), second).ravel() + 2 * self.l2)
 

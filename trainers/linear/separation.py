@@ -9,12 +9,12 @@ from itertools import count
 
 import numpy as np
 
+from tercet.data_modules.disk_array import Inputs, in_blocks, spans
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.matrices import eigen_directions
 from tercet.trainers.linear.path import Path
 from tercet.trainers.linear.problem import MAX_DENSE_WEIGHTS, Problem
-from tercet.trainers.shape import linear_outputs
 
 # With more rows for each column in every class, a separation is the truth about the table rather than luck.
 LUCKY_ROWS = 20
@@ -33,7 +33,7 @@ def is_separable(path: Path) -> bool:
         return False
     if separates_completely(path):
         return True
-    curvatures = problem.loss.second_derivatives(linear_outputs(shape, path.optimum, rows.x), rows.y)
+    curvatures = problem.loss.second_derivatives(rows.outputs(shape, path.optimum), rows.y)
     if curvatures.min() > problem.saturation:
         return False
     # A far outlier is saturated too, but the other rows still hold every weight in place.
@@ -52,17 +52,16 @@ def _rank(problem: Problem, weights: Array) -> int:
     return int(np.count_nonzero(eigen_directions(hessian, problem.rows.x.dtype)[0]))
 
 
-def _one_column_separates(x: Array, y: Array, classes: list[int]) -> bool:
+def _one_column_separates(x: Inputs, y: Array, classes: list[int]) -> bool:
     """Such as a level that never comes with some class: all of that class lie at one end of the column."""
-    size = block_rows(4 * x.shape[1])
-    first_rows = x[[np.argmax(y == label) for label in classes]]
+    first_rows = x[np.array([np.argmax(y == label) for label in classes])]
     # Only columns that are constant within some class are in doubt, and the first few rows clear most.
     doubtful = np.ones(first_rows.shape, dtype=bool)
-    for span in (slice(start, start + size) for start in range(0, len(y), size)):
+    for span in spans(len(y), block_rows(4 * x.shape[1])):
         for place in np.flatnonzero(doubtful.any(axis=1)):
             doubtful[place] &= (x[span][y[span] == classes[place]] == first_rows[place]).all(axis=0)
-    for column in np.flatnonzero(doubtful.any(axis=0)):
-        low, high = x[:, column].min(), x[:, column].max()
-        if low < high and np.isin(first_rows[doubtful[:, column], column], (low, high)).any():
-            return True
-    return False
+    if not doubtful.any():
+        return False
+    extremes = np.array([(block.min(axis=0), block.max(axis=0)) for _, block in in_blocks(x)])
+    low, high = extremes.min(axis=(0, 1)), extremes.max(axis=(0, 1))
+    return bool((doubtful & (low < high) & ((first_rows == low) | (first_rows == high))).any())

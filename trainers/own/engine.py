@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -37,6 +38,9 @@ class OwnEngine(ABC):
     @abstractmethod
     def optimizer_state(self) -> dict[str, Array]:
         """That of the user's own optimizer, if there is one."""
+
+    def load_rows(self, x: Array, y: Array) -> None:
+        self.job = replace(self.job, x=x, y=y)
 
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()

@@ -17,7 +17,11 @@ from tercet.data_modules.table import Array
 
 MIN_ROWS = 10
 MAX_NUMBERS = 32  # that take part, of a wide table
+SCREENED_ROWS = 10_000
 MAX_OUTPUTS = 32
+# The fit may take this much of the memory limit. It holds about so many bytes for each row, and for each of its cells.
+MEMORY_FRACTION = 0.25
+ROW_BYTES, COLUMN_BYTES, OUTPUT_BYTES, TEXT_BYTES = 100, 50, 12, 2000
 MAX_TUNING_ROWS, MAX_TUNING_OUTPUTS = 100_000, 5
 # An effect is kept if it lowers the out-of-fold squared error by so many noise variances.
 LEAST_GAIN = 4.0
@@ -49,17 +53,30 @@ def fit_effects(
     weight = np.ones(len(rows)) if weight is None else weight[rows]
     weight = np.maximum(weight / weight.mean(), 1e-6).astype(np.float32)
     targets = regression_targets(dataset.training_targets(rows), len(dataset.target.classes), weight)
-    columns = dataset.gather(rows, [name for name in dataset.inputs if not profile.is_constant(name)])
-    numbers = [name for name in columns if name in profile.numbers]
-    for name in sorted(numbers, key=lambda name: -_relevance(np.asarray(columns[name]), targets))[MAX_NUMBERS:]:
-        del columns[name]
+    columns = dataset.gather(rows, _offered_columns(dataset, profile, rows, targets))
     offer = offer_of(columns, categories, profile.dates)
     return _fit(offer, targets, weight, dataset.splitter.blocks(rows, n_folds)) if offer.has_terms else None
 
 
-def _relevance(values: Array, targets: Array) -> float:
-    rows = slice(None, None, -(-len(values) // 10_000))
-    return agreement(bins_of(values[rows]), targets[rows])
+def affordable_rows(dataset: Dataset, profile: Profile) -> int:
+    """How many rows effects can be fitted to within the memory limit."""
+    n_texts = sum(dataset.roles[name] == "text" for name in dataset.inputs)
+    n_columns = len(dataset.inputs) - max(len(profile.numbers) - MAX_NUMBERS, 0)
+    n_outputs = min(dataset.target.d_out, MAX_OUTPUTS)
+    row_bytes = ROW_BYTES + n_columns * (COLUMN_BYTES + OUTPUT_BYTES * n_outputs) + n_texts * TEXT_BYTES
+    return int(MEMORY_FRACTION * dataset.memory_limit / row_bytes)
+
+
+def _offered_columns(dataset: Dataset, profile: Profile, rows: Array, targets: Array) -> list[str]:
+    """Of many numbers, those that agree best with the target in some of the rows."""
+    names = [name for name in dataset.inputs if not profile.is_constant(name)]
+    if len(numbers := [name for name in names if name in profile.numbers]) <= MAX_NUMBERS:
+        return names
+    some = slice(None, None, -(-len(rows) // SCREENED_ROWS))
+    sample = dataset.gather(rows[some], numbers)
+    relevance = {name: agreement(bins_of(np.asarray(values)), targets[some]) for name, values in sample.items()}
+    weakest = set(sorted(numbers, key=lambda name: -relevance[name])[MAX_NUMBERS:])
+    return [name for name in names if name not in weakest]
 
 
 def _fit(offer: Offer, targets: Array, weight: Array, folds: Array) -> tuple[Effects, Array] | None:

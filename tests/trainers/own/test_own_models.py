@@ -147,6 +147,14 @@ def random_states():
 
 
 @on_both
+def test_dropout_and_batch_statistics_are_the_same_from_a_table_on_disk(own, monkeypatch, backend):
+    monkeypatch.setattr("tercet.trainers.loop.PIECE_CELLS", 200)
+    in_memory = own("trainer.epochs=2", model=backend)
+    monkeypatch.setattr("tercet.data_modules.disk_array.has_room", lambda *sizes: False)
+    assert own("trainer.epochs=2", model=backend).weights == in_memory.weights
+
+
+@on_both
 def test_a_bare_file_trains_like_a_network_and_predicts(own, cli, backend):
     run = own("optimizer.lr=0.02", "trainer.epochs=25", model=backend)
     assert (run.result["backend"], run.result["auto"]["trainer.batch_size"]) == (backend, 16)

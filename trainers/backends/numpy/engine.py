@@ -25,14 +25,17 @@ class NetworkEngine:
     def __init__(self, job: Job) -> None:
         self._job, self._dtype, self._n_weights = job, job.x.dtype, job.shape.n_weights
         self._network = describe(job.shape)
-        noise = _frozen(() if job.noise is None else job.noise, np.int16)
-        self._data = Data(_frozen(job.x, self._dtype), _frozen(job.y, self._dtype), noise, number_loss(job.loss))
+        self.load_rows(job.x, job.y)
         self._threads = Threads()
         self._workspaces = [
             Workspace(self._aligned(*scratch_size(job.shape)), self._vector(0), self._vector(0))
             for _ in range(max(2, self._threads.count))
         ]
         self._handover = create_handover()
+
+    def load_rows(self, x: Array, y: Array) -> None:
+        noise = _frozen(() if self._job.noise is None else self._job.noise, np.int16)
+        self._data = Data(_frozen(x, self._dtype), _frozen(y, self._dtype), noise, number_loss(self._job.loss))
 
     def load(self, rates: Rates, state: State) -> None:
         self._steps = state.steps.copy()

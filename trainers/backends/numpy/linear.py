@@ -4,6 +4,7 @@ A member's weights are a (D, d_out) matrix whose last row is the intercept.
 A step of a small model costs only its number of NumPy calls, so all that can be is done for a block of T steps at once.
 """
 
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -22,6 +23,9 @@ class LinearEngine:
         self._job = job
         self._matrix = (job.shape.d_in + job.shape.intercept, job.shape.d_out)
         self._repeated: tuple[Array, Array] | None = None  # the rows that every epoch uses, and their features
+
+    def load_rows(self, x: Array, y: Array) -> None:
+        self._job, self._repeated = replace(self._job, x=x, y=y), None
 
     def load(self, rates: Rates, state: State) -> None:
         self._rates = rates
@@ -46,7 +50,7 @@ class LinearEngine:
         n_epochs, n_members, n_slots = plan.rates.shape
         rows, row_weights, rates = map(_by_step, (plan.rows, plan.row_weights, plan.rates))
         active = _by_step(np.arange(n_slots) < plan.n_steps[..., None])  # (E * S, K)
-        repeated = self._repeated_features(rows) if len(plan.rows) == 1 else None
+        repeated = self._repeated_features(rows) if len(plan.rows) == 1 and (n_epochs > 1 or n_slots == 1) else None
         d_row = self._matrix[1] + (self._matrix[0] if repeated is None else 0)
         block = max(1, BLOCK_SIZE // (rows[0].size * d_row + self._weights.size))
         losses = np.empty(rates.shape, self._job.x.dtype)
@@ -54,7 +58,7 @@ class LinearEngine:
         for start in range(0, len(rates), block):
             steps = slice(start, start + block)
             if repeated is None:
-                batches, x = steps, list(self._features(rows[steps]))
+                batches, x = steps, list(self._batch_features(rows[steps]))
             else:
                 # One batch stands for all the steps of a block of full-batch epochs.
                 slots = np.arange(start, start + min(block, len(rates) - start, block if n_slots > 1 else 1)) % n_slots
@@ -130,17 +134,17 @@ class LinearEngine:
         features[..., self._job.shape.d_in :] = 1
         return features
 
+    def _batch_features(self, rows: Array) -> Array:
+        """Large batches go without the 1, so that the whole table need not be copied."""
+        x = self._job.x
+        if rows.shape[-1] * x.shape[1] <= BLOCK_SIZE:
+            return self._features(rows)
+        is_whole = rows.size == len(x) and np.array_equal(rows.ravel(), np.arange(len(x)))
+        return x.reshape(*rows.shape, -1) if is_whole else x.take(rows, axis=0)
+
     def _repeated_features(self, rows: Array) -> Array:
-        """Many rows go without the 1, so that they need not be copied."""
         if self._repeated is None or not np.array_equal(self._repeated[0], rows):
-            x, distinct = self._job.x, _once_if_shared(rows)
-            if distinct.size * x.shape[1] <= BLOCK_SIZE:
-                features = self._features(distinct)
-            elif np.array_equal(distinct.ravel(), np.arange(len(x))):
-                features = x.reshape(*distinct.shape, -1)
-            else:
-                features = x.take(distinct, axis=0)
-            self._repeated = rows.copy(), features
+            self._repeated = rows.copy(), self._batch_features(_once_if_shared(rows))
         return self._repeated[1]
 
 

@@ -15,16 +15,16 @@ BLOCK_CELLS = 2**20
 
 
 def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) -> Objective:
-    blocks = rows.blocks(max(256, BLOCK_CELLS // (shape.d_in + shape.d_out)))
+    n_rows = max(256, BLOCK_CELLS // (shape.d_in + shape.d_out))
 
     @np.errstate(all="ignore")
     def evaluate(weights: Array, block: WeightedRows) -> tuple[float, Array]:
-        values, derivatives = loss.values_and_derivatives(linear_outputs(shape, weights, block.x), block.y)
+        values, derivatives = loss.values_and_derivatives(linear_outputs(shape, weights, block.x[:]), block.y)
         derivatives *= block.row_weights[:, None]
-        return float(block.row_weights @ values), linear_gradient(shape, block.x, derivatives)
+        return float(block.row_weights @ values), linear_gradient(shape, block.x[:], derivatives)
 
     def objective(weights: Array) -> tuple[float, Array]:
-        losses, gradients = zip(*in_threads(partial(evaluate, weights), blocks), strict=True)
+        losses, gradients = zip(*in_threads(partial(evaluate, weights), rows.blocks(n_rows)), strict=True)
         return sum(losses), np.sum(gradients, axis=0)
 
     return objective

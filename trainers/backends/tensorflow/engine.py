@@ -1,6 +1,6 @@
 """Hands plans to the compiled program, in pieces of a fixed size because XLA compiles again for every new one."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,17 +20,19 @@ BLOCK_SIZE = 2**20
 class TensorFlowEngine:
     def __init__(self, job: Job, device: str) -> None:
         self._job, self._device = job, device
-        self._x, self._y = self._tensor(job.x), self._tensor(job.y)
+        self.load_rows(job.x, job.y)
         self._noise = None if job.noise is None or not job.shape.hidden else self._tensor(job.noise, np.int16)
+
+    def load_rows(self, x: Array, y: Array) -> None:
+        self._x, self._y = self._tensor(x), self._tensor(y)
 
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()
         moving = np.stack([state.weights, state.first_moment, state.second_moment])
         self._state = self._tensor(_squeezed(moving, axis=1))
-        self._constants = Constants(
-            self._x,
-            self._y,
-            self._noise,
+        self._constants = partial(
+            Constants,
+            noise=self._noise,
             first_kept=self._by_member(np.ceil(rates.dropout * NOISE_RANGE)[:, None, None]),
             kept_scale=self._by_member(1 / (1 - rates.dropout)[:, None, None]),
             penalty=self._by_member(rates.penalty),
@@ -48,13 +50,13 @@ class TensorFlowEngine:
         tables.append(_squeezed(step_coefficients(self._job, self._rates, self._steps, plan), axis=3))
         n_steps = plan.n_steps.max(axis=1).astype(np.int32)
         capacity = max(1, PIECE_SIZE // (rows[0].size + n_members * self._job.shape.n_weights))
-        losses, weights = [], []
+        constants, losses, weights = self._constants(self._x, self._y), [], []
         with tf.device(self._device):
             for start in range(0, n_epochs, capacity):
                 piece, count = slice(start, start + capacity), min(capacity, n_epochs - start)
                 steps = Steps(*(_padded(table[piece], capacity).reshape(-1, *table.shape[2:]) for table in tables))
                 self._state, piece_losses, piece_weights = self._stack(n_members).train(
-                    self._constants, self._state, steps, _padded(n_steps[piece], capacity), np.array(count, np.int32)
+                    constants, self._state, steps, _padded(n_steps[piece], capacity), np.array(count, np.int32)
                 )
                 losses.append(piece_losses.numpy()[: count * n_slots])
                 weights.append(piece_weights.numpy()[:count])

@@ -6,13 +6,15 @@ from tercet.trainers.backends.tensorflow.network import split
 from tercet.trainers.backends.tensorflow.startup import tf, use_device
 from tercet.trainers.contract import Objective, WeightedRows
 from tercet.trainers.losses import Loss
+from tercet.trainers.paging import in_pieces
 from tercet.trainers.shape import Shape
 
 
+@in_pieces
 def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) -> Objective:
     name = use_device(device)
     with tf.device(name):
-        x, y, row_weights = map(tf.identity, (rows.x, rows.y, rows.row_weights))
+        x, y, row_weights = map(tf.identity, (rows.x[:], rows.y, rows.row_weights))
 
     def objective(weights: Array) -> tuple[float, Array]:
         with tf.device(name):

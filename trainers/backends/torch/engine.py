@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -39,6 +40,9 @@ class TorchEngine:
         self._rates, self._steps = rates, state.steps.copy()
         self._stack = DeviceStack(self._job, rates, state, self._device, self._replayed)
         self._step: Callable[..., Tensor] = Replayed(self._stack.step) if self._replayed else self._stack.step
+
+    def load_rows(self, x: Array, y: Array) -> None:
+        self._feed = Feed(replace(self._job, x=x, y=y), self._device)
 
     def state(self) -> State:
         weights, first, second = (

@@ -8,11 +8,13 @@ from tercet.trainers.backends.torch.network import Network
 from tercet.trainers.backends.torch.threads import threads_for
 from tercet.trainers.contract import Objective, WeightedRows
 from tercet.trainers.losses import Loss
+from tercet.trainers.paging import in_pieces
 from tercet.trainers.shape import Shape
 
 
+@in_pieces
 def create_objective(shape: Shape, loss: Loss, rows: WeightedRows, device: str) -> Objective:
-    x, y, row_weights = resident([rows.x, rows.y, rows.row_weights], torch.device(device))
+    x, y, row_weights = resident([rows.x[:], rows.y, rows.row_weights], torch.device(device))
     flat = x.new_zeros(shape.n_weights)
     network = Network(shape, flat)
 

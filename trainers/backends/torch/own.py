@@ -123,6 +123,10 @@ class TorchOwnEngine(OwnEngine):
         self.network = UserNetwork(shape.blueprint, shape.factory, device)
         self._device, self._feed = device, Feed(job, device)
 
+    def load_rows(self, x: Array, y: Array) -> None:
+        super().load_rows(x, y)
+        self._feed = Feed(self.job, self._device)
+
     def load(self, rates: Rates, state: State) -> None:
         super().load(rates, state)
         self._stack = stack = DeviceStack(self.job, rates, state, self._device, replayed=False, network=self.network)
