@@ -61,6 +61,10 @@ class Splitter:
         blocks[order] = np.arange(len(rows)) % n_blocks
         return blocks
 
+    def inner_folds(self, rows: Array, most: int) -> Array:
+        """Each row's fold within one fit. Effects, networks and trees share them, or one would leak into the next."""
+        return self.blocks(rows, min(most, self.n_units(rows)))
+
     def folds(self, rows: Array, n_folds: int) -> tuple[Array, list[tuple[list[int], int]]]:
         """Each row's block, and for each fold the blocks to train on and the one to score. No fold sees the future."""
         if self.times is not None:

@@ -51,6 +51,12 @@ class BlasLimit:
 ONE_BLAS_THREAD = BlasLimit()
 
 
+def count_threads() -> int:
+    """How many items `in_threads` works on at once."""
+    with ONE_BLAS_THREAD as n_threads:
+        return min(n_threads, MAX_THREADS)
+
+
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, but a few items ahead. NumPy and Arrow release the interpreter while they work."""
     items = iter(items)
@@ -66,7 +72,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
         return function(item)
 
     pending: deque[Future[Result]] = deque()
-    with ONE_BLAS_THREAD as n_threads, ThreadPoolExecutor(n_threads := min(n_threads, MAX_THREADS)) as pool:
+    with ONE_BLAS_THREAD, ThreadPoolExecutor(n_threads := count_threads()) as pool:
         for item in items:
             pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > n_threads:

@@ -1,4 +1,4 @@
-"""A trained model: all that prediction needs, in NumPy and float64, whatever backend trained it."""
+"""A trained model: all that prediction needs, whatever backend trained it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from tercet.trainers.metrics import Scorer
 from tercet.trainers.shape import Shape, forward
 
 # The rows that go through a network at once take about this many numbers, to stay in the cache.
-FORWARD_CELLS = 2**17
+FORWARD_CELLS = 2**18
 COST_OF_COSINE, COST_OF_INPUT = 300, 60  # in multiplications
 
 
@@ -56,7 +56,7 @@ class View:
     scale: Array
 
     def inputs(self, x: Array) -> Array:
-        inputs, cuts = x.take(self.columns, axis=1), np.flatnonzero(~np.isnan(self.thresholds))
+        inputs, cuts = x[:, self.columns], np.flatnonzero(~np.isnan(self.thresholds))
         inputs[:, cuts] = inputs[:, cuts] > self.thresholds[cuts]
         inputs -= self.offset.astype(x.dtype)
         inputs *= self.scale.astype(x.dtype)
@@ -65,7 +65,7 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Networks:
-    """Networks of one shape. A linear model is one without hidden layers."""
+    """Networks of one shape, computed in the precision of their weights. A linear model has no hidden layers."""
 
     shape: Shape
     weights: Array  # (members, P)
@@ -80,21 +80,21 @@ class Networks:
         shape = self.shape
         return self.n_members * (shape.n_weights + COST_OF_COSINE * shape.n_embedded * shape.n_frequencies)
 
-    @cached_property
-    def _exact_weights(self) -> Array:
-        return self.weights.astype(np.float64)
-
     def select(self, members: Array) -> "Networks":
         return replace(self, weights=self.weights[members])
 
     def outputs(self, x: Array) -> Array:
         if self.shape.is_linear:
-            return forward(self.shape, self._exact_weights, x)
-        members = self.weights if x.dtype == self.weights.dtype else self._exact_weights
+            return forward(self.shape, self.weights, x)
+        member_outputs = forward
+        if self.weights.dtype == np.float32:
+            from tercet.trainers.backends.numpy.single_precision import network_outputs  # brings numba
+
+            member_outputs = network_outputs
 
         def of_piece(piece: Array) -> Array:
             inputs = self.view.inputs(piece) if self.view else piece
-            return np.array([forward(self.shape, weights, inputs) for weights in members])
+            return np.array([member_outputs(self.shape, weights, inputs) for weights in self.weights])
 
         pieces = np.array_split(x, -(-len(x) * max(self.shape.widths) // FORWARD_CELLS))
         return np.concatenate(list(in_threads(of_piece, pieces)), axis=1)
@@ -158,11 +158,11 @@ class Predictor:
         """The encoded columns that the parts read. After them come a forecast's two, and then the log exposure."""
         return len(self.encoder.names) - 2 * bool(self.forecast) - bool(self.exposure_column)
 
-    def member_outputs(self, x: Array, dtype: str = "float64") -> Array:
+    def member_outputs(self, x: Array) -> Array:
         """(members, rows, d_out) of encoded rows."""
         x, rest = x[:, : self.n_inputs], x[:, self.n_inputs :]
         if self.scaling is not None:
-            x = np.ascontiguousarray(self.scaling.apply(x), dtype)
+            x = self.scaling.apply(x)
         by_part = [part.outputs(x) for part in self.parts]
         outputs = by_part[0] if len(by_part) == 1 else np.concatenate(by_part)
         outputs = self.target_scaling.undo(outputs) if self.target_scaling else outputs
@@ -177,10 +177,6 @@ class Predictor:
     def outputs(self, x: Array) -> Array:
         """(rows, d_out): values or logits."""
         return self.blended(self.member_outputs(x))
-
-    def quick_outputs(self, x: Array) -> Array:
-        """For estimates. Members whose outputs are on the scale of training lose little in float32."""
-        return self.blended(self.member_outputs(x, "float32" if self.target_scaling else "float64"))
 
     def time_ahead(self, columns: Mapping[str, Values]) -> Array:
         """How far each row lies after the last time of training, in seconds for dates. Otherwise 0."""

@@ -47,9 +47,14 @@ class Encoder:
         return {feature.column: feature for feature in features if isinstance(feature, Levels)}
 
     @cached_property
+    def effects(self) -> tuple[Effects, slice] | None:
+        """The feature that is fitted to the target, and its encoded columns."""
+        return next(((feature, span) for feature, span in self.spans if isinstance(feature, Effects)), None)
+
+    @cached_property
     def read_by_words(self) -> list[str]:
         """The columns of which even a value that training never saw can tell something."""
-        terms = [term for feature in self.features if isinstance(feature, Effects) for term in feature.terms]
+        terms = self.effects[0].terms if self.effects else ()
         return [reader.column for reader in (*terms, *self.features) if isinstance(reader, WordTerm | WordFlags)]
 
     @property

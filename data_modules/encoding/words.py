@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tercet.data_modules.lookup import find_sorted, indicators
 from tercet.data_modules.table import Array
 
 # Signs, and the characters of Chinese and Japanese, are each a word of their own.
@@ -86,7 +87,7 @@ class Vocabulary:
         runs = letter_runs(words)
         known = _places(runs.distinct, self._arrow[1])[runs.codes]
         first = self.n_terms - len(self.runs)
-        present = _marked(runs.texts[known >= 0], first + known[known >= 0], (len(words), self.n_terms))
+        present = indicators(runs.texts[known >= 0], first + known[known >= 0], (len(words), self.n_terms))
         return _divided(present, np.diff(present.indptr))
 
     def runs_of_known_words(self) -> Any:
@@ -116,8 +117,8 @@ class Vocabulary:
         known[unknown] = self.n_terms + np.arange(len(unknown))
         rows = np.concatenate([found.texts, pair_texts[pairs >= 0]])
         columns = np.concatenate([known[found.codes], len(self.words) + pairs[pairs >= 0]])
-        present = _marked(rows, columns, (len(texts), self.n_terms + len(unknown)))
-        present = _divided(present, np.diff(_marked(found.texts, found.codes, (len(texts), len(known))).indptr))
+        present = indicators(rows, columns, (len(texts), self.n_terms + len(unknown)))
+        present = _divided(present, np.diff(indicators(found.texts, found.codes, (len(texts), len(known))).indptr))
         runs = self.runs_of(found.distinct.take(unknown))
         return present @ sparse.vstack([sparse.eye_array(self.n_terms), runs], "csr")
 
@@ -148,7 +149,7 @@ def common_runs(texts: Sequence[str], limit: int) -> tuple[str, ...]:
     """The runs of letters that stand in the most texts, but not in all. Of those that always come together, one."""
     texts = texts[:: len(texts) // TEXTS_AT_ONCE + 1]
     runs = letter_runs(_lowered(texts))
-    present = _marked(runs.codes, runs.texts, (len(runs.distinct), len(texts)))
+    present = indicators(runs.codes, runs.texts, (len(runs.distinct), len(texts)))
     n_texts = np.diff(present.indptr)
     telling = np.asarray(pc.match_substring_regex(runs.distinct, r"^\pL[\pL\pM]+$")) & (n_texts < len(texts))
     candidates = np.flatnonzero(telling)[::-1]  # the longer ones first
@@ -172,14 +173,6 @@ def has_words(texts: Sequence[str], words: Sequence[str]) -> Array:
     return present
 
 
-def find_sorted(known: Array, values: Array) -> Array:
-    """Each value's place among the sorted `known` ones, or -1."""
-    if not len(known):
-        return np.full(len(values), -1)
-    places = np.minimum(np.searchsorted(known, values), len(known) - 1)
-    return np.where(known[places] == values, places, -1)
-
-
 def _places(strings: Any, known: Any) -> Array:
     return np.array(pc.index_in(strings, known).fill_null(-1), dtype=np.int64)
 
@@ -191,20 +184,13 @@ def _pair_keys(words: Array, texts: Array, n_words: int) -> tuple[Array, Array]:
 
 
 def _count_texts(codes: Array, texts: Array, n_codes: int) -> Array:
-    present = _marked(texts, codes, (texts.max(initial=0) + 1, n_codes))
+    present = indicators(texts, codes, (texts.max(initial=0) + 1, n_codes))
     return np.bincount(present.indices, minlength=n_codes)
 
 
 def _most_common(counts: Array, limit: int) -> Array:
     order = np.argsort(-counts, kind="stable")[:limit]
     return np.sort(order[counts[order] >= MIN_TEXTS])
-
-
-def _marked(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
-    """A sparse matrix that marks these cells, each once."""
-    from scipy import sparse
-
-    return sparse.csr_array((np.ones(len(rows), dtype=bool), (rows.astype(np.int32), columns.astype(np.int32))), shape)
 
 
 def _divided(marked: Any, counts: Array) -> Any:

@@ -6,8 +6,8 @@ import numpy as np
 
 from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.encoding.dates import SECONDS_PER_DAY, date_part
-from tercet.data_modules.encoding.words import find_sorted
 from tercet.data_modules.forecasting.series import find_series
+from tercet.data_modules.lookup import find_sorted
 from tercet.data_modules.table import Array
 
 WEEK = 7 * SECONDS_PER_DAY

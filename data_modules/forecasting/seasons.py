@@ -13,6 +13,7 @@ from scipy import sparse
 from tercet.data_modules.encoding.dates import DAYS_PER_YEAR, SECONDS_PER_DAY
 from tercet.data_modules.encoding.effects.ridge import MAX_ITERATIONS, Design, solve, tune_penalties
 from tercet.data_modules.forecasting.forecast import CYCLES, Season, positions_in
+from tercet.data_modules.lookup import one_hot
 from tercet.data_modules.table import Array
 
 YEAR = DAYS_PER_YEAR * SECONDS_PER_DAY
@@ -58,7 +59,7 @@ class SeasonalRegression:
         self._terms = [
             *_level_terms(series, times, has_years=any(term.cycle == "day_of_year" for term in seasons)),
             *seasons,
-            *(_Term(_indicators(codes, codes.max() + 1)) for codes in others),
+            *(_Term(one_hot(codes, codes.max() + 1)) for codes in others),
         ]
         spreads = [sparse.eye_array(t.rows.shape[1]) if t.spread is None else t.spread for t in self._terms]
         groups: list[Array] = []
@@ -146,7 +147,7 @@ def _level_terms(series: Array, times: Array, has_years: bool) -> Iterator[_Term
             left = np.minimum(place * n_intervals, n_intervals - 1).astype(np.intp)
             fraction = place * n_intervals - left
             knots, width = owners * (n_intervals + 1) + left, (owners.max() + 1) * (n_intervals + 1)
-            hats = _indicators(knots, width, 1 - fraction) + _indicators(knots + 1, width, fraction)
+            hats = one_hot(knots, width, 1 - fraction) + one_hot(knots + 1, width, fraction)
             yield _Term(hats, is_level=True)
 
 
@@ -164,13 +165,8 @@ def _season_terms(series: Array, times: Array) -> Iterator[_Term]:
             basis = np.hstack([np.sin(angles), np.cos(angles)])
             groups = np.tile(np.searchsorted(HARMONIC_GROUPS, harmonics), 2)
         if cycle.shared:
-            yield _Term(_indicators(positions, n_positions), sparse.csr_array(basis), groups, name)
+            yield _Term(one_hot(positions, n_positions), sparse.csr_array(basis), groups, name)
         if cycle.by_series and 1 < n_series <= len(times) / len(groups):
-            rows = _indicators(series * n_positions + positions, n_series * n_positions)
+            rows = one_hot(series * n_positions + positions, n_series * n_positions)
             spread = sparse.kron(sparse.eye_array(n_series), sparse.csr_array(basis), "csr")
             yield _Term(rows, spread, np.tile(groups, n_series), name)
-
-
-def _indicators(codes: Array, width: int, values: Array | None = None) -> Any:
-    values = np.ones(len(codes)) if values is None else values
-    return sparse.csr_array((values.astype(np.float32), codes, np.arange(len(codes) + 1)), (len(codes), width))

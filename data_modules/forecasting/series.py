@@ -10,7 +10,7 @@ from tercet.data_modules.columns.levels import as_labels, count_spellings, in_or
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
 from tercet.data_modules.encoding.effects.terms import Factor, NumberLevels
 from tercet.data_modules.encoding.features import Levels
-from tercet.data_modules.encoding.words import find_sorted
+from tercet.data_modules.lookup import find_sorted
 from tercet.data_modules.table import Array, Values
 
 MAX_CANDIDATES, MAX_KEY_COLUMNS = 10, 3

@@ -20,9 +20,9 @@ NEGLIGIBLE = 0.01  # of the strongest effect
 
 def effect_tables(predictor: Predictor) -> list[PageTable]:
     """The words of each column that is read by them, and the levels of each category. The strongest come first."""
-    effects, target = predictor.encoder.features[0], predictor.scorer.target
-    if not isinstance(effects, Effects):
+    if not predictor.encoder.effects:
         return []
+    effects, target = predictor.encoder.effects[0], predictor.scorer.target
     found = [*_word_tables(effects, target), *_level_tables(effects, predictor)]
     return [table for _, table in sorted(found, key=lambda pair: -pair[0])]
 

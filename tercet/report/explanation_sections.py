@@ -111,4 +111,4 @@ def _grid(values: Values) -> Array:
 def _outputs_with(predictor: Predictor, rows: Sample, name: str, values: Values) -> Array:
     """Of all rows with the first of these values in one column, then with the second, and so on."""
     which_value, which_row = np.divmod(np.arange(len(values) * len(rows.y)), len(rows.y))
-    return predictor.quick_outputs(predictor.encoder.encode(rows[which_row].columns | {name: values[which_value]}))
+    return predictor.outputs(predictor.encoder.encode(rows[which_row].columns | {name: values[which_value]}))

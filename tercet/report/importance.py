@@ -100,4 +100,4 @@ class Shuffles:
         return Rise(mean, self._n_errors * float(np.linalg.norm(weight * (by_row - mean))), len(distinct))
 
     def _losses(self, x: Array, y: Array) -> Array:
-        return self._predictor.scorer.losses(self._predictor.quick_outputs(x), y)
+        return self._predictor.scorer.losses(self._predictor.outputs(x), y)

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,9 +45,19 @@ def inputs_of(table, session):
     return {wanted.name: as_input(table[wanted.name], wanted.type) for wanted in session.get_inputs()}
 
 
+def in_float64(model):
+    exact, parts = copy(model), model.predictor.parts
+    parts = [replace(part, weights=part.weights.astype(float)) if hasattr(part, "view") else part for part in parts]
+    exact.predictor = replace(model.predictor, parts=tuple(parts))
+    return exact
+
+
 def assert_same(model, table):
     session = exported(model)
     prediction, *probabilities = session.run(None, inputs_of(table, session))
+    if any(getattr(part, "view", None) for part in model.predictor.parts):  # an ensemble's networks are in float32
+        single, model = model.predict_proba(table) if probabilities else model.predict(table), in_float64(model)
+        np.testing.assert_allclose([*probabilities, prediction][0], single, atol=2e-6 * np.nanmax(np.abs(single)))
     if probabilities:
         np.testing.assert_allclose(probabilities[0], model.predict_proba(table), atol=1e-8)
         assert prediction.tolist() == ["" if label is None else str(label) for label in model.predict(table)]

@@ -22,12 +22,14 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> 
     """
     from scipy.optimize import minimize
 
-    classes = loss.for_classes
-    centre = _smoothed_logits(y, weight, outputs.shape[-1]) if classes else loss.best_constant(y, weight)
+    d_out = outputs.shape[-1]
+    # Half a row more of each class keeps a rare one from being ruled out.
+    classes = np.arange(max(d_out, 2) * loss.for_classes)
+    centre = loss.best_constant(np.append(y, classes), np.append(weight, 0 * classes + weight.mean() / 2), d_out)
     step = -(-outputs[0].size // MAX_CELLS)
     spreads, y, row_weights = outputs[:, ::step] - centre, y[::step], weight[::step] / weight[::step].sum()
     # In these units, a change of the loss is one of χ².
-    noise = 0.5 if classes else (loss.values(centre + spreads, y) @ row_weights).min() or 1.0
+    noise = 0.5 if loss.for_classes else (loss.values(centre + spreads, y) @ row_weights).min() or 1.0
     row_weights = row_weights * len(y) / noise
 
     def objective(weights: Array) -> tuple[float, Array]:
@@ -46,8 +48,3 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, n_folds: int) -> 
     total = min(weights.sum() * (1 - (chance / gain) ** 2), 1.1 + min(len(y) / ROWS_TO_DOUBLE, 0.9))
     # Rounded, the weights are the same on every backend.
     return centre, (kept * total / kept.sum()).round(3)
-
-
-def _smoothed_logits(y: Array, weight: Array, d_out: int) -> Array:
-    logs: Array = np.log(np.bincount(y.astype(np.intp), weight, max(d_out, 2)) / weight.mean() + 0.5)
-    return np.asarray(logs - logs.mean() if d_out > 1 else logs[1:] - logs[0])

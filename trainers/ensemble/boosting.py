@@ -134,7 +134,6 @@ def _thresholds(tree: dict[str, Array]) -> Array:
 
 
 def _forest(trees: list[dict[str, Array]], start: Array, used: Array) -> Forest:
-    """Each tree's nodes are its cuts, and then its leaves."""
     ends = np.cumsum([0, *(2 * len(tree["leaf_value"]) - 1 for tree in trees)])
     columns, children = np.zeros(ends[-1], np.uint32), np.arange(ends[-1], dtype=np.uint32)[:, None].repeat(2, axis=1)
     thresholds, values, depths = np.zeros(ends[-1], np.float32), np.zeros(ends[-1], np.float32), []

@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 
-ROWS_AT_ONCE = 1024
-COST_OF_NODE = 20  # in multiplications
+ROWS_AT_ONCE = 4096
+MAX_NODES = 256  # of a tree: the walk counts them in a byte
+COST_OF_LEVEL = 20  # of a tree, in multiplications
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
     """Each member is a sum of trees. A row goes to a node's second child if its column lies above the threshold.
 
-    A leaf is its own child, so that every row of a tree can take the same number of steps.
+    A tree's nodes are its cuts, each after its parent, and then its leaves. A leaf is its own child.
     """
 
     start: Array  # (members, d_out): the outputs before any tree
@@ -46,7 +48,7 @@ class Forest:
 
     @property
     def cost(self) -> float:
-        return COST_OF_NODE * float(self.depths.sum())
+        return COST_OF_LEVEL * float(self.depths.sum())
 
     def select(self, members: Array) -> "Forest":
         d_out = self.start.shape[1]
@@ -57,16 +59,31 @@ class Forest:
             self, start=self.start[members], roots=self.roots[trees], depths=self.depths[trees], places=places
         )
 
+    @cached_property
+    def _bins(self) -> tuple[dict[int, Array], Array, Array]:
+        """The thresholds of each column in order; and for each node, the places of its column and its threshold."""
+        used, columns, counts = np.unique(self.columns, return_inverse=True, return_counts=True)
+        edges, limits = {}, np.zeros(len(columns), np.intp)
+        for column, nodes in zip(used.tolist(), np.split(np.argsort(columns), counts.cumsum()), strict=False):
+            edges[column], limits[nodes] = np.unique(self.thresholds[nodes], return_inverse=True)
+        return edges, columns, limits.astype(np.min_scalar_type(limits.max(initial=0) + 1))
+
     def outputs(self, x: Array) -> Array:
         from tercet.trainers.ensemble.walking import add_leaves  # brings numba
 
         if self.columns.dtype != np.uint32 or self.columns.max(initial=0) >= x.shape[1]:
             raise ValueError("its trees read other columns than it has")
-        nodes = self.columns, self.thresholds, self.children.ravel(), self.values
+        edges, columns, limits = self._bins
+        values = np.pad(self.values, (0, MAX_NODES))  # so that even a damaged tree reads nothing beyond them
 
         def of_piece(piece: Array) -> Array:
-            sums = np.repeat(self.start.reshape(-1, 1), len(piece), axis=1)
-            add_leaves(np.ascontiguousarray(piece, np.float32), self.roots, self.depths, self.places, *nodes, sums)
+            sums, bins = (
+                np.repeat(self.start.reshape(-1, 1), len(piece), axis=1),
+                np.empty((len(edges), len(piece)), limits.dtype),
+            )
+            for row, (column, thresholds) in zip(bins, edges.items(), strict=True):
+                row[:] = np.searchsorted(thresholds, piece[:, column].astype(np.float32))
+            add_leaves(bins, self.roots, self.places, columns, limits, self.children, values, sums)
             return sums
 
         sums = np.hstack(list(in_threads(of_piece, np.array_split(x, -(-len(x) // ROWS_AT_ONCE)))))

@@ -18,14 +18,14 @@ from tercet.trainers.ensemble.blending import blend
 from tercet.trainers.ensemble.boosting import Grown
 from tercet.trainers.ensemble.forest import join_forests
 from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES, Style
-from tercet.trainers.ensemble.trees import grow_trees, scout
+from tercet.trainers.ensemble.trees import grow_trees, scout, training_folds
 from tercet.trainers.ensemble.views import create_guide, input_widths
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import ModelPart, Networks, Predictor, View
 from tercet.trainers.scoring import HeldOut, Scores, score_rows
 from tercet.trainers.settings import TrainSettings, unless_auto
-from tercet.trainers.shape import Shape, forward
+from tercet.trainers.shape import Shape
 
 USUAL_FOLDS, MAX_FOLDS = 6, 8
 SOFT_LIMIT = 3.0
@@ -36,7 +36,7 @@ RATES = {"adam": 0.03, "sgd": 0.02}
 # Beyond this many numbers in the views of all folds, the first fold's serve all. One fold hardly shapes them then.
 MAX_VIEW_CELLS = 2**22
 TREES_SHARE_OF_TIME = 0.3  # under trainer.max_seconds
-FORWARD_ROWS = 1024
+FORWARD_ROWS = 2**14
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,12 @@ class EnsembleFit(NetworkFit):
         settings, encoder, data, train = self.settings, self.encoding.encoder, self.matrix.rows, self.matrix.train
         n_members, self._styles = _members_and_styles(settings)
         self.chosen["model.members"] = n_members
-        n_folds = min(self.encoding_options(settings).n_folds, self.dataset.splitter.n_units(self._table_rows))
-        if n_folds < 2:
+        self._folds = training_folds(self.dataset, self.matrix, self.encoding_options(settings).n_folds)
+        if (n_folds := self._folds.count) < 2:
             raise DataError("model=ensemble needs at least two members, and two groups or times in the training rows.")
-        self._row_folds = self.dataset.splitter.blocks(self._table_rows, n_folds)
         self._member_folds = np.arange(n_members) // len(self._styles) % n_folds
         n_looks = n_folds if n_folds * len(train) * self.shape.d_in <= MAX_VIEW_CELLS else 1
-        looks = scout(self.dataset, self.matrix, encoder, self.scorer.loss, n_folds, settings.seed, n_looks)
+        looks = scout(self.dataset, self._folds, encoder, self.scorer.loss, settings.seed, n_looks)
 
         leading = data.x[:10_000]
         has_many_values = ((leading > leading.min(axis=0)) & (leading < leading.max(axis=0))).any(axis=0)
@@ -90,7 +89,7 @@ class EnsembleFit(NetworkFit):
             self._views.append(view := guide.view(style))
             if (key := b"".join(array.tobytes() for array in vars(view).values())) not in seen:
                 seen[key] = replace(data, x=view.inputs(data.x))
-            start, held = self.start(random), self._row_folds == fold
+            start, held = self.start(random), self._folds.of_row == fold
             style.adapt(self.shape, start, guide.emphasis(style, guide.embedded), random)
             matrix = replace(self.matrix, rows=seen[key], train=train[~held], valid=train[held])
             rate, dropout = RATES[settings.optimizer.rule], style.dropout * settings.model.dropout
@@ -138,8 +137,8 @@ class EnsembleFit(NetworkFit):
     def _trees(self) -> list[Grown]:
         """Grown when first needed, which is after the networks have trained."""
         seconds = TREES_SHARE_OF_TIME * (self.settings.trainer.max_seconds or math.inf)
-        encoder, n_folds = self.encoding.encoder, int(self._row_folds.max()) + 1
-        return grow_trees(self.dataset, self.matrix, encoder, self.scorer.loss, n_folds, self.settings.seed, seconds)
+        encoder, loss = self.encoding.encoder, self.scorer.loss
+        return grow_trees(self.dataset, self._folds, encoder, loss, self.settings.seed, seconds)
 
     @property
     def _table_rows(self) -> Array:
@@ -172,18 +171,18 @@ class EnsembleFit(NetworkFit):
         """(styles and trees, training rows, d_out), each row's from the members that never trained on it."""
 
         def predict_held_out(k: int) -> Array:
-            member = self.members[k]
+            member, network = self.members[k], Networks(self.shape, progress[k].kept[None])
             pieces = np.array_split(member.valid, -(-len(member.valid) // FORWARD_ROWS))
-            return np.concatenate([forward(self.shape, progress[k].kept, member.data.x[rows]) for rows in pieces])
+            return np.concatenate([network.outputs(member.data.x[rows])[0] for rows in pieces])
 
         n_styles = len(self._styles)
-        outputs = np.zeros((n_styles + 1, len(self._row_folds), self.shape.d_out))
+        outputs = np.zeros((n_styles + 1, len(self._folds.of_row), self.shape.d_out))
         for k, member_outputs in enumerate(in_threads(predict_held_out, range(len(progress)))):
             fold = self._member_folds[k]
             n_alike = np.count_nonzero(self._member_folds == fold) // n_styles
-            outputs[k % n_styles, self._row_folds == fold] += member_outputs / n_alike
+            outputs[k % n_styles, self._folds.of_row == fold] += member_outputs / n_alike
         for fold, grown in enumerate(self._trees):
-            outputs[-1, self._row_folds == fold] = grown.held_out
+            outputs[-1, self._folds.of_row == fold] = grown.held_out
         return outputs
 
 

@@ -13,7 +13,8 @@ from tercet.data_modules.encoding.dates import COUNTS, date_part
 from tercet.data_modules.encoding.effects.terms import Factor, LevelTerm, NumberLevels, Term, WordTerm, cell_keys
 from tercet.data_modules.encoding.features import Levels, distinct_texts
 from tercet.data_modules.encoding.profile import DateProfile
-from tercet.data_modules.encoding.words import find_sorted, fit_vocabulary
+from tercet.data_modules.encoding.words import fit_vocabulary
+from tercet.data_modules.lookup import find_sorted, one_hot
 from tercet.data_modules.table import Array, Labels, Values
 
 # With more levels than this, a column or a pair gets an effect. Networks and trees learn fewer by themselves.
@@ -76,7 +77,7 @@ def offer_of(
         else:
             factors = _number_factors(name, values, [None])
             if not factors or factors[0].factor.n_codes > MANY_LEVELS:
-                offer.candidates.append(_one_hot(bins_of(values))[1])
+                offer.candidates.append(_cell_candidate(bins_of(values))[1])
                 if factors and not np.nansum(values % 1):
                     (offer.possible_codes if factors[0].factor.n_codes > MIN_CODES else offer.factors).extend(factors)
                 continue
@@ -98,7 +99,7 @@ def _number_factors(name: str, values: Array, parts: Sequence[str | None]) -> li
 
 def level_candidate(*coded: Coded) -> Candidate:
     factors = tuple(one.factor for one in coded)
-    cells, candidate = _one_hot(cell_keys(factors, [one.codes for one in coded]))
+    cells, candidate = _cell_candidate(cell_keys(factors, [one.codes for one in coded]))
     if len(cells) <= MANY_LEVELS:
         return candidate
     name = " × ".join(dict.fromkeys(map(_effect_name, factors)))
@@ -142,13 +143,9 @@ def _effect_name(factor: Factor) -> str:
     return f"{factor.column}:cycles" if part and COUNTS[part].cycle else factor.column
 
 
-def _one_hot(keys: Array) -> tuple[Array, Candidate]:
-    """The distinct keys, and their indicators. A key of -1 has none."""
-    present = keys >= 0
-    cells, columns = np.unique(keys[present], return_inverse=True)
-    starts = np.append(0, np.cumsum(present)).astype(np.int32)
-    rows = sparse.csr_array(
-        (np.ones(len(columns), np.float32), columns.astype(np.int32), starts), (len(keys), len(cells))
-    )
+def _cell_candidate(keys: Array) -> tuple[Array, Candidate]:
+    """The distinct keys, and a candidate of their indicators. A key of -1 has none."""
+    cells = np.unique(keys[keys >= 0])
+    rows = one_hot(find_sorted(cells, keys), len(cells))
     spread = sparse.eye_array(len(cells), dtype=np.float32, format="csr")
     return cells, Candidate(None, rows, spread, np.zeros(len(cells), np.intp), LEVEL_PENALTY)

@@ -46,8 +46,7 @@ def fit_effects(
     dataset: Dataset, profile: Profile, categories: Mapping[str, Levels], rows: Array, n_folds: int
 ) -> tuple[Effects, Array] | None:
     """The feature, and its out-of-fold values in these rows. None if no effect is better than chance."""
-    n_folds = min(n_folds, dataset.splitter.n_units(rows))
-    if n_folds < 2 or len(rows) < MIN_ROWS:
+    if len(rows) < MIN_ROWS or not (folds := dataset.splitter.inner_folds(rows, n_folds)).any():
         return None
     weight = dataset.weight if dataset.target.classes else dataset.loss_weight
     weight = np.ones(len(rows)) if weight is None else weight[rows]
@@ -55,7 +54,7 @@ def fit_effects(
     targets = regression_targets(dataset.training_targets(rows), len(dataset.target.classes), weight)
     columns = dataset.gather(rows, _offered_columns(dataset, profile, rows, targets))
     offer = offer_of(columns, categories, profile.dates)
-    return _fit(offer, targets, weight, dataset.splitter.blocks(rows, n_folds)) if offer.has_terms else None
+    return _fit(offer, targets, weight, folds) if offer.has_terms else None
 
 
 def affordable_rows(dataset: Dataset, profile: Profile) -> int:
