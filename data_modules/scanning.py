@@ -1,7 +1,6 @@
 """One pass over a table's chunks, spread over the cores, with results in order."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from tercet.data_modules.table import Array, Chunk, Values
 from tercet.data_modules.threads import in_threads
+from tercet.progress import tracked
 
 Result = TypeVar("Result")
 
@@ -16,7 +16,6 @@ BLOCK_CELLS = 2**20
 MIN_BLOCK_ROWS = 2048
 # Wider blocks keep the cores busy inside the linear algebra, and several at once would only cost memory.
 MAX_THREADED_WIDTH = 512
-SHOWS_BAR = ContextVar("shows_bar", default=False)  # only the command line draws one
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[
 
     results = in_threads(apply, pieces()) if width <= MAX_THREADED_WIDTH else map(apply, pieces())
     n_blocks = int(np.count_nonzero(wanted)) // block_rows(width)
-    return with_bar(results, "reading", n_blocks, "block") if n_blocks >= 32 else results
+    return tracked(results, n_blocks) if n_blocks >= 32 else results
 
 
 def scan_array(
@@ -70,11 +69,3 @@ def scan_array(
 def _as_slice(rows: Array) -> Array | slice:
     """If the rising row numbers have no gap."""
     return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
-
-
-def with_bar(results: Iterator[Result], work: str, total: int, unit: str) -> Iterator[Result]:
-    if not SHOWS_BAR.get():
-        return results
-    from tqdm import tqdm
-
-    return iter(tqdm(results, work, total, leave=False, disable=None, unit=unit, delay=0.5))

@@ -1,9 +1,9 @@
 """Applies a saved model to a new table, chunk by chunk, and notes what is doubtful about each row."""
 
-import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ from tercet.data_modules.table import (
 )
 from tercet.data_modules.threads import in_threads
 from tercet.errors import ConfigError, DataError, nearest
+from tercet.progress import showing_progress, working
 from tercet.storage.row_files import prediction_columns
 from tercet.trainers.metrics import Metrics, Piece
 from tercet.trainers.predictor import Predictor
@@ -38,7 +39,6 @@ MANY_LATER = 0.02  # of the rows; a few held-out rows are later by chance
 NO_PREDICTION, OUT_OF_RANGE, BY_WORDS = "no prediction", "out of range", "unseen, read by its words"
 LATER = "after the training dates"
 MAX_LISTED = 20  # columns in a message
-PROGRESS_DELAY = 3  # seconds
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,10 @@ class Prediction:
         self._unusable: dict[str, Counter[str]] = {name: Counter() for name in self._names}  # cells, by kind of doubt
 
     def chunks(self, more_columns: Sequence[str] = ()) -> Iterator[Predicted]:
-        names, weight = self._names | self._find(more_columns), self._predictor.weight_column
-        if weight and (found := match_column(self._aliases.get(weight, ""), self.table.types)):
-            names[weight] = found
-        chunks = self.table.chunks(list(set(names.values())))
-        return map(self._counted, in_threads(lambda chunk: self._predict(chunk, names), chunks))
+        with working("Predicting", self.table.n_rows) as task:
+            for predicted in self._predict_chunks(more_columns):
+                task.done += len(predicted.outputs)
+                yield predicted
 
     def outputs(self) -> Array:
         """(rows, d_out) of the whole table. With no column of notes to look at, the caller is warned instead."""
@@ -99,23 +98,16 @@ class Prediction:
 
     def explanations(self, progress: bool = True) -> Iterator[tuple[Predicted, Explanation]]:
         """For each chunk. After some seconds, `progress` shows on stderr."""
-        from tqdm import tqdm
-
-        explainer, interval = Explainer(self._predictor), 0.2 if sys.stderr.isatty() else 5
-        with tqdm(
-            desc="Explaining",
-            total=self.table.n_rows,
-            leave=False,
-            mininterval=interval,
-            disable=not progress,
-            unit=" rows",
-            delay=PROGRESS_DELAY,
-        ) as bar:
-            for predicted in self.chunks():
+        explainer = Explainer(self._predictor)
+        with (
+            showing_progress(also_in_log=True) if progress else nullcontext(),
+            working("Explaining", self.table.n_rows) as task,
+        ):
+            for predicted in self._predict_chunks():
                 pieces = []
                 for piece in explainer.explain(predicted.columns):
                     pieces.append(piece)
-                    bar.update(len(piece.baseline))
+                    task.done += len(piece.baseline)
                 explanation, unusable = Explanation.join(pieces), np.isnan(predicted.outputs[:, 0])
                 explanation.baseline[unusable] = explanation.effects[unusable] = np.nan
                 yield predicted, explanation
@@ -182,6 +174,13 @@ class Prediction:
 
         units = {name: unit(self.table.types[there]) for name, there in self._names.items()}
         return {name: now for name, now in units.items() if now and not unit(self._predictor.types[name])}
+
+    def _predict_chunks(self, more_columns: Sequence[str] = ()) -> Iterator[Predicted]:
+        names, weight = self._names | self._find(more_columns), self._predictor.weight_column
+        if weight and (found := match_column(self._aliases.get(weight, ""), self.table.types)):
+            names[weight] = found
+        chunks = self.table.chunks(list(set(names.values())))
+        return map(self._counted, in_threads(lambda chunk: self._predict(chunk, names), chunks))
 
     def _counted(self, predicted: Predicted) -> Predicted:
         for kind, masks in predicted.doubts.items():

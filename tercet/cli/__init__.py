@@ -12,6 +12,7 @@ from pathlib import Path
 from tercet.cli.parser import parse_arguments
 from tercet.errors import BUG, InternalError, TercetError
 from tercet.machine import DISK_FULL, address_limit, blame_machine
+from tercet.progress import showing_progress, working
 from tercet.terminal.text import notice, silence
 
 INTERRUPTED = 130
@@ -38,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        getattr(importlib.import_module(f"tercet.cli.{arguments.module}"), arguments.command)(arguments)
+        with showing_progress(), working("Reading"):
+            getattr(importlib.import_module(f"tercet.cli.{arguments.module}"), arguments.command)(arguments)
         sys.stdout.flush()
     except TercetError as error:
         notice(f"tercet: {error}")

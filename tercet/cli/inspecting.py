@@ -10,7 +10,7 @@ from tercet.inspection import encoded_rows, inspect_table
 from tercet.runs.table_cache import TableCache
 from tercet.storage.folder import to_json
 from tercet.terminal.data import describe_inspection, first_and_last_rows
-from tercet.terminal.text import visible
+from tercet.terminal.text import say, visible
 from tercet.trainers.own.user_code import import_class
 
 
@@ -27,12 +27,12 @@ def inspect(arguments: Namespace) -> None:
             if arguments.encoded
             else {}
         )
-        print(to_json(inspection.facts | encoded), end="")
+        say(to_json(inspection.facts | encoded), end="")
     else:
-        print(describe_inspection(inspection.facts, config.settings.data.description), end="\n\n")
+        say(describe_inspection(inspection.facts, config.settings.data.description), end="\n\n")
         if arguments.encoded:
-            print("Training rows, as the model sees them:")
-        print(first_and_last_rows(rows, columns), flush=True)
+            say("Training rows, as the model sees them:")
+        say(first_and_last_rows(rows, columns))
     if arguments.output:
         from tercet.report import write_data_page
 
@@ -44,4 +44,4 @@ def report(arguments: Namespace) -> None:
 
     for name in filter(None, [arguments.model_class, *arguments.allow]):
         import_class(name, arguments.config_dir)
-    print(visible(str(write_report(arguments.run))))
+    say(visible(str(write_report(arguments.run))))

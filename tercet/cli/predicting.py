@@ -18,6 +18,7 @@ from tercet.data_modules.writing import write_table
 from tercet.errors import ConfigError, StorageError
 from tercet.model import Model, load
 from tercet.prediction import NO_PREDICTION, Prediction
+from tercet.progress import progress_hidden
 from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
 from tercet.storage.model_files import find_model
 from tercet.storage.row_files import as_arrow, with_background
@@ -52,7 +53,7 @@ def predict(arguments: Namespace) -> None:
         notes = next(batches).columns[-1].to_pylist()[0]
         where = f"({notes})"
     else:
-        write_table(map(_for_terminal, batches) if output is None and sys.stdout.isatty() else batches, output)
+        write_table(_for_terminal(batches) if output is None and sys.stdout.isatty() else batches, output)
         where = "See the notes column."
     n_rows = prediction.table.n_rows
     if skipped := [f"{count:,} {reason}" for reason, count in prediction.table.skipped.items() if count]:
@@ -66,9 +67,9 @@ def evaluate(arguments: Namespace) -> None:
     prediction = Prediction(_load(arguments).predictor, *_file(arguments.words))
     metrics, rows = prediction.evaluate()
     if arguments.json:
-        print(to_json(metrics | {"rows": rows}), end="")
+        say(to_json(metrics | {"rows": rows}), end="")
     else:
-        print(table(["rows", *metrics], [[rows["scored"], *metrics.values()]], left=(), digits=7))
+        say(table(["rows", *metrics], [[rows["scored"], *metrics.values()]], left=(), digits=7))
     _note_doubts(prediction, "`tercet predict` names their columns.")
     if _was_trained_on(arguments.run, arguments.words[0]):
         notice("Note: The model was trained on this table, so these scores flatter it. Trust its run's test scores.")
@@ -162,7 +163,7 @@ def _joined(prediction: Prediction, new_columns: Iterator[dict[str, Values]]) ->
         yield pa.Table.from_arrays([*cells.columns, *added.columns], names=names)
 
 
-def _for_terminal(batch: pa.Table) -> pa.Table:
+def _for_terminal(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
     """With control characters spelt out, so that no cell can steer the terminal."""
 
     def shown(column: Any) -> Any:
@@ -170,4 +171,6 @@ def _for_terminal(batch: pa.Table) -> pa.Table:
             return column
         return from_strings([visible(text or "") for text in to_strings(column.combine_chunks()).to_pylist()])
 
-    return pa.Table.from_arrays(list(map(shown, batch.columns)), names=list(map(visible, batch.column_names)))
+    for batch in batches:
+        with progress_hidden():  # while the caller prints it
+            yield pa.Table.from_arrays(list(map(shown, batch.columns)), names=list(map(visible, batch.column_names)))

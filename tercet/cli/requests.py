@@ -10,6 +10,7 @@ from tercet.config.compose import Groups, Request
 from tercet.config.text import to_yaml
 from tercet.errors import ConfigError
 from tercet.storage.config_file import saved_config
+from tercet.terminal.text import say
 
 _OVERRIDE = re.compile(r"[+~]{0,2}[\w.@/-]+=|~[\w.]+$")
 
@@ -37,7 +38,7 @@ def print_config(arguments: Namespace) -> None:
     """As Hydra's --cfg does."""
     request = request_of(arguments)
     if arguments.cfg != "job":
-        print(OmegaConf.to_yaml(OmegaConf.masked_copy(request.hydra_config, "hydra")), end="")
+        say(OmegaConf.to_yaml(OmegaConf.masked_copy(request.hydra_config, "hydra")), end="")
     if arguments.cfg != "hydra":
         prefix = f"{arguments.package}." if arguments.package else ""
         values = {
@@ -45,4 +46,4 @@ def print_config(arguments: Namespace) -> None:
         }
         if not values:
             raise ConfigError(f"--package: the config has no section {arguments.package!r}.")
-        print(to_yaml(values), end="")
+        say(to_yaml(values), end="")

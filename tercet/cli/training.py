@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tercet.cli.requests import request_of
 from tercet.config.compose import Groups, Request
-from tercet.data_modules.scanning import SHOWS_BAR
 from tercet.errors import DivergedError
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
@@ -59,13 +58,9 @@ def resume(arguments: Namespace) -> None:
 
 @contextmanager
 def _progress() -> Iterator[ProgressPrinter]:
-    progress, earlier = ProgressPrinter(), SHOWS_BAR.set(True)
     try:
-        try:
+        with ProgressPrinter() as progress:
             yield progress
-        finally:
-            SHOWS_BAR.reset(earlier)
-            progress.close()
     except KeyboardInterrupt:
         if progress.folder:
             notice(f"To continue: {command('tercet', 'resume', progress.folder)}")

@@ -9,11 +9,13 @@ from tercet.config.settings import Config
 from tercet.errors import InternalError, TercetError, in_one_line
 from tercet.inspection import Inspection
 from tercet.process import GLOBAL_SETTINGS
+from tercet.progress import working
 from tercet.runs.table_cache import TableCache
 from tercet.storage.failures import keep_traceback, message_of
 from tercet.storage.folder import REPORT, RESULT, read_result, reading, write_file
 
 
+@working("Writing the report")
 def write_report(folder: Path) -> Path:
     """Of a run, sweep, search or comparison, from the folder's own files. A run's events get the main pictures.
 

@@ -12,6 +12,7 @@ from tercet.data_modules.dataset import PARTS, TEST, TRAIN, VALID, Dataset, per_
 from tercet.data_modules.encoding.features import LevelCount
 from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.sample import sample_mask
+from tercet.progress import working
 from tercet.runs.baseline import baseline_of
 from tercet.runs.data_notices import data_notices
 from tercet.runs.decisions import choose_threshold, describe_decision, fold_predictions, out_of_fold
@@ -67,6 +68,7 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
     } | ({"retrained": trial.checkpoint.retrained} if trial.checkpoint.retrained else {})
 
 
+@working("Scoring")
 def conclude(trial: Trial, status: str) -> Outcome:
     """Scores a trial that has trained."""
     dataset, fit, progress = trial.dataset, trial.fits[MAIN], trial.progress[MAIN]

@@ -2,39 +2,32 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from tercet.progress import Task, working
 from tercet.runs.single import Listener
 from tercet.runs.trial import MAIN, Trial
 from tercet.terminal.data import describe_data
 from tercet.terminal.text import number, say
 
-# Without the rate and the percentage, both losses fit 80 columns.
-BAR = "{unit} {n_fmt}/{total_fmt} |{bar}| {elapsed}<{remaining}{postfix}"
 
-
-class ProgressPrinter(Listener):
+class ProgressPrinter(Listener, ExitStack):
     def __init__(self) -> None:
+        super().__init__()
         self.folder: Path | None = None
-        self._bar: Any = None
-        self._single, self._n_seen = True, 0
+        self._single, self._n_seen, self._task = True, 0, Task("")
 
     def began(self, folder: Path, result: dict[str, Any], n_trials: int | None) -> None:
         self.folder, self._single, self._n_seen = folder, n_trials is None, result["epochs"]
         say(describe_data(result), end="\n\n")
-        if sys.stderr.isatty():
-            unit = "epoch" if self._single else "trial"
-            from tqdm import tqdm
-
-            self._bar = tqdm(total=n_trials, unit=unit, bar_format=BAR, leave=False, delay=0.3)
+        self._task = self.enter_context(working("Training" if self._single else "Trial", n_trials))
 
     def stepped(self, trials: Sequence[Trial]) -> None:
         trial = trials[0]
         if not self._single:
-            if self._bar is not None:
-                self._bar.set_postfix_str(f"{len(trials)} training, at epoch {trial.n_epochs}", refresh=False)
-                self._bar.update(0)
+            self._task.note = f"{len(trials)} training, at epoch {trial.n_epochs}"
             return
         history, every = trial.history(self._n_seen), trial.config.settings.trainer.print_every
         losses = {name: history[name] for name in ("train_loss", "valid_loss") if name in history}
@@ -45,21 +38,15 @@ class ProgressPrinter(Listener):
 
         for index in range(n_new) if every else ():
             if (epoch := self._n_seen + index + 1) == 1 or epoch % (every or 1) == 0:
-                text = f"epoch {epoch:>6}  {line(index)}"
-                say(text, sys.stderr) if self._bar is None else self._bar.write(text, sys.stderr)
+                say(f"epoch {epoch:>6}  {line(index)}", sys.stderr)
         self._n_seen += n_new
-        if self._bar is not None and n_new:
-            self._bar.total = trial.fits[MAIN].members[0].epochs
-            self._bar.set_postfix_str(line(-1, 4), refresh=False)
-            self._bar.update(self._n_seen - self._bar.n)
+        if n_new:
+            self._task.work, self._task.note = "Epoch", line(-1, 4)
+            self._task.total, self._task.done = trial.fits[MAIN].members[0].epochs, self._n_seen
 
     def ended(self, trial: Trial) -> None:
         self.returned(1)
 
     def returned(self, n_trials: int) -> None:
-        if self._bar is not None and not self._single:
-            self._bar.update(n_trials)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        if not self._single:
+            self._task.done += n_trials

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from tercet.progress import progress_hidden
+
 WIDTH = 110
 MAX_CELL = 44
 GROUPED_FROM = 10_000  # smaller numbers may be years
@@ -29,7 +31,8 @@ def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
     """Prints at once. A reader that has gone, as in `tercet train | head`, must not stop the work."""
     stream = stream or sys.stdout
     try:
-        print(text, file=stream, end=end, flush=True)
+        with progress_hidden():
+            print(text, file=stream, end=end, flush=True)
     except BrokenPipeError:
         silence(stream)
 

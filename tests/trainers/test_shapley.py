@@ -109,7 +109,7 @@ def test_the_command_adds_the_columns_and_puts_one_row_in_words(cli, train):
 
 
 def test_long_work_shows_its_progress(cli, train, monkeypatch):
-    monkeypatch.setattr("tercet.prediction.PROGRESS_DELAY", 0)
+    monkeypatch.setattr("tercet.progress.IN_LOG", (0, 5))
     run = train(mixed_table(80))
     assert "Explaining" in cli("predict", run.path, run.path.with_suffix(".csv"), "--explain").err
 

@@ -12,9 +12,9 @@ from tercet.data_modules.dataset import Dataset, per_dataset
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Rank
 from tercet.data_modules.encoding.matrix import Matrix, Rows
-from tercet.data_modules.scanning import with_bar
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import count_threads, in_threads
+from tercet.progress import tracked
 from tercet.trainers.ensemble.boosting import Booster, Grown
 from tercet.trainers.losses import Loss
 
@@ -84,7 +84,7 @@ def grow_trees(dataset: Dataset, folds: Folds, encoder: Encoder, loss: Loss, see
             yield first
         yield from in_threads(partial(grow, booster, count_threads()), range(len(choices) > 1, folds.count))
 
-    return list(with_bar(grow_all(_column_choices(encoder)), "growing trees", folds.count, "fold"))
+    return list(tracked(grow_all(_column_choices(encoder)), folds.count, "Growing trees"))
 
 
 def _seed(seed: int, fold: int) -> int:
