@@ -1,8 +1,11 @@
 """The exceptions that tercet raises on purpose. Each message names the cause and the fix."""
 
 import difflib
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+from tercet.machine import is_out_of_memory, memory_advice
 
 BUG = "This is a bug in tercet."
 
@@ -55,8 +58,17 @@ def noting_bugs() -> Iterator[None]:
     except (TercetError, MemoryError, OSError, Warning):
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise MemoryError(memory_advice(error)) from error
         error.add_note(f"{BUG} Please report it with this traceback.")
         raise
+
+
+def release_locals(error: BaseException) -> None:
+    """A traceback keeps the variables of all its calls, and so an engine's memory. Afterwards it can still be shown."""
+    if error.__context__:
+        release_locals(error.__context__)
+    traceback.clear_frames(error.__traceback__)
 
 
 def nearest(name: str, choices: Iterable[str]) -> str | None:

@@ -1,9 +1,32 @@
 """Recognises the errors that a limit of the machine causes."""
 
 import errno
+import re
 import sys
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+# How the frameworks say that a GPU is full. Many of these errors have no type of their own.
+_GPU_FULL = re.compile(
+    r"(CUDA|HIP|MPS backend)( error:)? out of memory|CU\w+_ALLOC(ATION)?_FAILED|Invalid buffer size"  # PyTorch
+    r"|Dst tensor is not initialized|GPU_\d+_bfc|CUDA_ERROR_OUT_OF_MEMORY"  # TensorFlow
+)
+_HOST_FULL = re.compile(r"DefaultCPUAllocator: (can't allocate|not enough) memory")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """On the host or a GPU, in any framework. Their types go by name, so that none has to be imported."""
+    if isinstance(error, MemoryError) or type(error).__name__ in ("OutOfMemoryError", "ResourceExhaustedError"):
+        return True
+    is_vague = isinstance(error, RuntimeError) or type(error).__module__.startswith("tensorflow")
+    return is_vague and bool(_GPU_FULL.search(str(error)) or _HOST_FULL.search(str(error)))
+
+
+def memory_advice(error: Exception) -> str:
+    """For an error that `is_out_of_memory`."""
+    smaller = "fewer rows or columns, a smaller model or a smaller trainer.batch_size"
+    if _GPU_FULL.search(str(error)):
+        return f"The GPU is out of memory. Stop other programs on it, or use device=cpu, {smaller}."
+    return f"Out of memory. Use {smaller}."
 
 
 def blame_machine(error: Exception) -> str | None:
@@ -17,9 +40,7 @@ def blame_machine(error: Exception) -> str | None:
             f"Out of memory, it seems ({type(error).__name__}: {str(error)[:100]}). "
             f"This process may use {limit / 1e9:.1f} GB of address space; raise that with ulimit -v."
         )
-    if isinstance(error, MemoryError):
-        return "Out of memory. Use fewer rows or columns, a smaller model or a smaller trainer.batch_size."
-    return None
+    return memory_advice(error) if is_out_of_memory(error) else None
 
 
 def address_limit() -> int | None:

@@ -14,6 +14,7 @@ from tercet.data_modules.table import Array
 from tercet.data_modules.threads import ONE_BLAS_THREAD
 from tercet.trainers.contract import PIECE_CELLS, Job, Rates, State
 from tercet.trainers.frameworks import load_backend
+from tercet.trainers.halving import HalvingEngine
 from tercet.trainers.member import Member, Progress, StackKind
 from tercet.trainers.paging import PagingEngine, join
 from tercet.trainers.plans import Planner, noise_pool
@@ -46,8 +47,8 @@ class Stack:
         uses_dropout = any(member.dropout for member in self._members)
         noise = noise_pool(self._planner.batch_size * sum(kind.shape.hidden)) if uses_dropout else None
         job = Job(kind.shape, kind.loss, kind.rule, kind.beta2, x, y, noise)
-        create_engine = partial(load_backend(kind.backend).create_engine, job, kind.device)
-        self._engine = PagingEngine(create_engine, job, tables) if self._is_paged else create_engine()
+        create = partial(load_backend(kind.backend).create_engine, job, kind.device)
+        self._engine = HalvingEngine(partial(PagingEngine, create, job, tables) if self._is_paged else create)
         self._load_engine()
         work = len(self._members) * self._planner.n_steps * (self._planner.batch_size * kind.shape.n_weights + 5000)
         self._planned_epochs = int(np.clip(2e7 / work, 1, FIRST_PLAN_EPOCHS))

@@ -67,6 +67,10 @@ class Member:
     runs_user_code: bool = False
     higher_is_better: bool = False  # of `monitor`
 
+    def work(self, shape: Shape) -> float:
+        """About how many multiplications all its epochs take."""
+        return 3.0 * len(self.train) * shape.n_weights * self.epochs
+
 
 @dataclass
 class Progress:
@@ -93,6 +97,7 @@ class Progress:
     slot: int = 0
     n_slots: int = 0
     batch_size: int = 0
+    stack_work: float = 0.0  # of all the members that it began with, by which `device=auto` goes
 
     @staticmethod
     def at_start(member: Member) -> "Progress":

@@ -1,13 +1,17 @@
 """Trains any number of trials, as few stacks as fit."""
 
+import gc
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from tercet.errors import StorageError
+from tercet.errors import StorageError, release_locals
+from tercet.machine import is_out_of_memory
 from tercet.runs.signals import deferring_signals
 from tercet.runs.trial import MAIN, PendingMember, Trial
+from tercet.trainers.backends import choose_device
 from tercet.trainers.loop import create_stack
 from tercet.trainers.member import StackKind
 
@@ -69,6 +73,7 @@ def _train_stack(
 ) -> None:
     if all(entry.progress.ending for entry in pending):
         return
+    kind = _placed(kind, pending)
     stack = create_stack(kind, [entry.member for entry in pending], [entry.progress for entry in pending])
     clock = time.perf_counter()
     next_checkpoint = clock + CHECKPOINT_SECONDS
@@ -94,6 +99,18 @@ def _train_stack(
                     watcher.paused(trial)
             next_checkpoint = clock + max(CHECKPOINT_SECONDS, (time.perf_counter() - clock) / MAX_CHECKPOINT_SHARE)
     stack.synchronise()
+
+
+def _placed(kind: StackKind, pending: list[PendingMember]) -> StackKind:
+    """`device=auto` goes by the work of the whole stack. A resume remembers that of the members that have ended."""
+    fits = [entry.trial.fits[entry.fit] for entry in pending]
+    if kind.follows_path or any(fit.settings.device != "auto" for fit in fits):
+        return kind
+    work = max(sum(entry.member.work(kind.shape) for entry in pending), *(e.progress.stack_work for e in pending))
+    kind = replace(kind, device=choose_device(kind.backend, "auto", kind.dtype, work))
+    for entry, fit in zip(pending, fits, strict=True):
+        entry.progress.stack_work, fit.kind, fit.chosen["device"] = work, kind, kind.device
+    return kind
 
 
 def _stacks(pending: list[PendingMember]) -> Iterator[tuple[StackKind, list[PendingMember]]]:
@@ -131,5 +148,8 @@ def _failing(trials: Sequence[Trial]) -> Iterator[None]:
     except StorageError:
         raise
     except Exception as error:
+        release_locals(error)
+        if is_out_of_memory(error):
+            gc.collect()  # the next trials need the memory now
         for trial in trials:
             trial.failure = error

@@ -21,7 +21,8 @@ CHECKPOINT, BEFORE_RESUME = "checkpoint.safetensors", "before-resume"
 # A larger encoding gets a file of its own, which is written once and not with every checkpoint.
 MAX_INLINE_BYTES = 2**18
 _ARRAYS = ("weights", "first_moment", "second_moment", "kept", "averaged")
-_NUMBERS = ("steps", "epoch", "best_epoch", "best_score", "first_loss", "ending", "slot", "n_slots", "batch_size")
+_NUMBERS = ("steps", "epoch", "best_epoch", "best_score", "first_loss", "ending")
+_NUMBERS_OF_STACK = ("slot", "n_slots", "batch_size", "stack_work")
 _NUMBERS_OF_PLATEAU = ("rate_factor", "plateau_score", "n_stale_epochs")
 
 
@@ -63,7 +64,7 @@ class Checkpoint:
                 tensors[f"{name}/{k}/state"] = np.array([getattr(state, part) for part in _ARRAYS])
                 tensors[f"{name}/{k}/history"] = np.array(list(state.history.values()), dtype=np.float64)
                 tensors |= {f"{name}/{k}/optimizer/{key}": array for key, array in state.optimizer_state.items()}
-                numbers = {part: getattr(state, part) for part in (*_NUMBERS, *_NUMBERS_OF_PLATEAU)}
+                numbers = {part: getattr(state, part) for part in (*_NUMBERS, *_NUMBERS_OF_STACK, *_NUMBERS_OF_PLATEAU)}
                 names = {"history": list(state.history), "optimizer": list(state.optimizer_state)}
                 members.setdefault(name, []).append(numbers | names)
         encodings = {name: pack_encoding(encoding) for name, encoding in self.encodings.items()}

@@ -123,13 +123,9 @@ class Fit(ABC):
     def stack_kind(self, shape: Shape, batch_size: int | None, follows_path: bool = False) -> StackKind:
         settings = self.settings
         check_size(shape, max(len(self.members), 1))
-        work = sum(3.0 * len(member.train) * shape.n_weights * member.epochs for member in self.members)
-        device = choose_device(settings.backend.name, settings.device, work)
+        work = sum(member.work(shape) for member in self.members)
+        device = choose_device(settings.backend.name, settings.device, settings.dtype, work)
         device = self.chosen["device"] = device if self.members else "cpu"
-        if device == "mps" and settings.dtype == "float64":
-            if settings.device == "mps":
-                raise ConfigError("device=mps has no float64. Use trainer.dtype=float32.")
-            device = self.chosen["device"] = "cpu"
         rule, beta2 = settings.optimizer.rule, settings.optimizer.beta2
         return StackKind(
             settings.backend.name,

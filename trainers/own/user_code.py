@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tercet.errors import ConfigError, TercetError
+from tercet.machine import is_out_of_memory
 from tercet.trainers.frameworks import quieten_tensorflow
 
 Factory = Callable[..., Any]
@@ -54,9 +55,9 @@ def make_importable(folders: Sequence[str]) -> None:
 def blamed_on(name: str) -> Iterator[None]:
     try:
         yield
-    except (TercetError, MemoryError):
-        raise
     except Exception as error:
+        if isinstance(error, TercetError) or is_out_of_memory(error):
+            raise
         raise UserCodeError(f"{name} failed: {type(error).__name__}: {error}{_users_traceback(error)}") from error
 
 

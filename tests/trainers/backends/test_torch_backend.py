@@ -66,12 +66,6 @@ def test_replayed_steps_match_autograd(case, chosen):
     assert gc.isenabled()
 
 
-def test_a_full_gpu_is_a_memory_error(monkeypatch):
-    monkeypatch.setattr(feed.Feed, "gather", Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory")))
-    with pytest.raises(MemoryError, match="CUDA"):
-        train(new_engine("torch", CASES["relu"]), *inputs(CASES["relu"]))
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_data_that_does_not_fit_the_gpu_is_fed_in_chunks(monkeypatch):
     monkeypatch.setattr(feed, "fits", lambda n_bytes, device: False)

@@ -1,7 +1,6 @@
 """Walks a plan step by step. On a GPU the host only queues work, and waits once, for the plan's results."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import cycle
 
@@ -19,15 +18,6 @@ from tercet.trainers.coefficients import step_coefficients
 from tercet.trainers.contract import Job, Plan, Rates, State, Trace
 
 
-@contextmanager
-def _as_memory_error() -> Iterator[None]:
-    """A full GPU gets the advice that a full host does."""
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(str(error)) from error
-
-
 class TorchEngine:
     def __init__(self, job: Job, device: torch.device) -> None:
         self._job, self._device = job, device
@@ -35,7 +25,6 @@ class TorchEngine:
         self._feed = Feed(job, device)
         self._noise = None if job.noise is None else torch.tensor(job.noise, device=device)
 
-    @_as_memory_error()
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._steps = rates, state.steps.copy()
         self._stack = DeviceStack(self._job, rates, state, self._device, self._replayed)
@@ -51,7 +40,6 @@ class TorchEngine:
         )
         return State(weights, first, second, self._steps.copy())
 
-    @_as_memory_error()
     @torch.no_grad()
     def run(self, plan: Plan) -> Trace:
         with threads_for(plan.rows.shape[-1] * self._stack.weights.numel()):

@@ -1,0 +1,106 @@
+"""Trains a stack that does not fit in memory in halves, one after the other."""
+
+import gc
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from tercet.data_modules.table import Array
+from tercet.machine import is_out_of_memory
+from tercet.trainers.contract import Engine, Plan, Rates, State, Trace
+
+Record = TypeVar("Record", Rates, State, Plan, Trace)
+Result = TypeVar("Result")
+
+
+class HalvingEngine:
+    """An engine that, when memory runs out, starts afresh with half as many members at a time, down to one.
+
+    A step that fails spoils the state on the device. So the host keeps the last state that it saw and the plans
+    since, and runs those again.
+    """
+
+    def __init__(self, create_engine: Callable[[], Engine]) -> None:
+        self._create_engine = create_engine
+        self._engine: Engine | None = None
+        self._max_members = 2**31
+
+    def load(self, rates: Rates, state: State) -> None:
+        self._rates, self._state, self._is_loaded = rates, state, False
+        self._plans: list[Plan] = []
+
+    def run(self, plan: Plan) -> Trace:
+        trace = self._retrying(lambda engine: self._run(engine, plan))
+        # Fetching the state is cheaper than keeping plans that outweigh it.
+        if sum(kept.rows.nbytes + kept.rates.nbytes for kept in self._plans) > 3 * self._state.weights.nbytes:
+            self.state()
+        return trace
+
+    def state(self) -> State:
+        self._state = self._retrying(lambda engine: engine.state() if self._is_loaded else self._state)
+        self._plans = []
+        return self._state
+
+    def outputs(self, weights: Array, rows: Array) -> Array:
+        def in_parts(engine: Engine) -> Array:
+            return np.concatenate([engine.outputs(weights[part], rows[part]) for part in self._parts(len(weights))])
+
+        return self._retrying(in_parts)
+
+    @property
+    def _n_members(self) -> int:
+        return len(self._state.steps)
+
+    def _parts(self, n_members: int) -> list[slice]:
+        return [slice(start, start + self._max_members) for start in range(0, n_members, self._max_members)]
+
+    def _retrying(self, work: Callable[[Engine], Result]) -> Result:
+        while True:
+            try:
+                self._engine = self._engine or self._create_engine()
+                while self._plans and not self._is_loaded:
+                    self._run_in_parts(self._engine, self._plans[0])
+                    del self._plans[0]
+                return work(self._engine)
+            except Exception as error:
+                self._engine, self._is_loaded = None, False  # or a traceback could keep it alive
+                n_tried = min(self._max_members, self._n_members)
+                if n_tried == 1 or not is_out_of_memory(error):
+                    raise
+                self._max_members = -(-n_tried // 2)
+            gc.collect()
+
+    def _run(self, engine: Engine, plan: Plan) -> Trace:
+        if self._n_members > self._max_members:
+            return self._run_in_parts(engine, plan)
+        if not self._is_loaded:
+            engine.load(self._rates, self._state)
+            self._is_loaded = True
+        trace = engine.run(plan)
+        if self._n_members > 1:  # one member cannot be halved, and never runs a plan again
+            self._plans.append(plan)
+        return trace
+
+    def _run_in_parts(self, engine: Engine, plan: Plan) -> Trace:
+        traces, states = [], []
+        for part in self._parts(self._n_members):
+            engine.load(_select(self._rates, part), _select(self._state, part))
+            traces.append(engine.run(_select(plan, (slice(None), part))))
+            states.append(engine.state())
+        self._state = _join(states, axis=0)
+        return _join(traces, axis=1)
+
+
+def _arrays(record: Record) -> dict[str, Array]:
+    return {name: value for name, value in vars(record).items() if isinstance(value, np.ndarray)}
+
+
+def _select(record: Record, index: slice | tuple[slice, slice]) -> Record:
+    return replace(record, **{name: np.ascontiguousarray(array[index]) for name, array in _arrays(record).items()})
+
+
+def _join(records: list[Record], axis: int) -> Record:
+    joined = {name: np.concatenate([getattr(part, name) for part in records], axis) for name in _arrays(records[0])}
+    return replace(records[0], **joined)
