@@ -11,10 +11,11 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 
 from tercet.data_modules.columns.target import Target
+from tercet.data_modules.memory import release_freed_memory
 from tercet.data_modules.scanning import Block, Result, scan, scan_array
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, find_column
+from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, copy_rows, find_column
 
 Arguments = ParamSpec("Arguments")
 
@@ -128,16 +129,21 @@ class Dataset:
         numbers = self.tables.numbers
         if numbers is not None and (places := self.tables.places_in_numbers(names)) and wanted.any():
             return scan_array(numbers, places, wanted, width or len(names) // 8, function)  # a view costs no memory
-        return scan(self.tables.chunks(names), wanted, max(width, len(names)), function)
+        return scan(self._chunks(names), wanted, max(width, len(names)), function)
 
     def gather(self, rows: Array, names: Sequence[str]) -> dict[str, Values]:
         """These columns of these rows, which are in order, in memory."""
         pieces: dict[str, list[Values]] = {name: [] for name in names}
-        for chunk in self.tables.chunks(names):
+        for chunk in self._chunks(names):
             first, end = np.searchsorted(rows, [chunk.start, chunk.start + chunk.n_rows])
             for name, column in pieces.items():
-                column.append(chunk.columns[name][rows[first:end] - chunk.start])
+                column.append(copy_rows(chunk.columns[name], rows[first:end] - chunk.start))
         return {name: concatenate(column) for name, column in pieces.items()}
+
+    def _chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
+        release_freed_memory(self.memory_limit)
+        yield from self.tables.chunks(names)
+        release_freed_memory(self.memory_limit)
 
     def scan_anywhere(
         self, wanted: Array, function: Callable[["Dataset", Block], Result], names: Sequence[str], width: int

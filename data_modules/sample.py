@@ -1,4 +1,4 @@
-"""A few thousand rows that stand for a dataset in pictures."""
+"""Samples of a dataset's rows: a few thousand for pictures, and larger ones for fits that cannot hold them all."""
 
 from dataclasses import dataclass
 
@@ -33,6 +33,14 @@ def spread_rows(wanted: Array, limit: int) -> Array:
     tried = random.choice(len(wanted), min(len(wanted), int(1.2 * limit * len(wanted) / n_wanted)), replace=False)
     rows: Array = np.sort(tried[wanted[tried]][:limit])
     return rows
+
+
+def sample_of_folds(folds: Array, n_rows: int, seed: int) -> Array:
+    """The places of about so many rows, in order, with some of every fold, however small."""
+    if len(folds) <= n_rows:
+        return np.arange(len(folds))
+    chosen = np.random.default_rng(seed).choice(len(folds), n_rows, replace=False)
+    return np.union1d(chosen, [np.argmax(folds == fold) for fold in range(folds.max() + 1)])
 
 
 @per_dataset

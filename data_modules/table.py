@@ -28,6 +28,11 @@ class Labels:
     def __getitem__(self, rows: Array | slice) -> "Labels":
         return Labels(self.codes[rows], self.levels)
 
+    def compacted(self) -> "Labels":
+        """With only the levels that occur."""
+        used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
+        return Labels((codes[:-1] - 1).astype(np.int32), [self.levels[code] for code in used[1:].tolist()])
+
 
 # Numbers are float64 with NaN for missing, dates are datetime64[s] with NaT. Either may be read-only.
 Values = Array | Labels
@@ -170,6 +175,11 @@ def are_clock_times(values: Values) -> bool:
     if isinstance(values, Labels) or values.dtype.kind != "M":
         return False
     return bool((values[~np.isnat(values)].astype("datetime64[D]") == np.datetime64(0, "D")).all())
+
+
+def copy_rows(values: Values, rows: Array) -> Values:
+    """`values[rows]`, without the texts of the other rows, which would keep a whole chunk's in memory."""
+    return values[rows].compacted() if isinstance(values, Labels) else values[rows]
 
 
 def concatenate(pieces: Sequence[Values]) -> Values:

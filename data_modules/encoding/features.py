@@ -294,8 +294,8 @@ class Exposure(ColumnFeature):
 
 def distinct_texts(labels: Labels) -> tuple[Sequence[str], Array]:
     """The texts that these rows have, and each row's place among them, or -1 if it is missing."""
-    used, codes = np.unique(np.append(labels.codes, -1), return_inverse=True)
-    return [labels.levels[code] for code in used[1:].tolist()], (codes[:-1] - 1).astype(np.int32)
+    distinct = labels.compacted()
+    return distinct.levels, distinct.codes
 
 
 def _write_filled(values: Array, fill: float, out: Array) -> None:

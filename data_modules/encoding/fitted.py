@@ -23,7 +23,7 @@ class Encoding:
     encoder: Encoder
     scaling: Scaling
     left_out: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # the rows with a wild target
-    # If the first feature is fitted to the target: its values in the `effect_rows`, each from the other folds.
+    # If the first feature is fitted to the target: its values in the training rows, each from the other folds.
     out_of_fold: Array | None = None
 
     @property
@@ -85,13 +85,12 @@ def fit_encoding(dataset: Dataset, options: EncodingOptions) -> Encoding:
     scaling = choose_scaling(dataset, encoder, train, *_moments(dataset, encoder, train, options), options)
     if saved or not options.rich:
         return Encoding(profile, encoder, scaling, left_out)
-    from tercet.data_modules.encoding.effects.fitting import affordable_rows, fit_effects  # brings SciPy
+    from tercet.data_modules.encoding.effects.fitting import fit_effects  # brings SciPy, which linear runs do without
 
     if options.coded:  # the model learns the categories' effects itself
         dataset = replace(dataset, inputs=tuple(name for name in dataset.inputs if name not in encoder.categories))
     categories = {} if options.coded else encoder.categories
-    rows = effect_rows(np.flatnonzero(train), affordable_rows(dataset, profile))
-    if not (found := fit_effects(dataset, profile, categories, rows, options.n_folds)):
+    if not (found := fit_effects(dataset, profile, categories, np.flatnonzero(train), options.n_folds)):
         return Encoding(profile, encoder, scaling, left_out)
     effects, out_of_fold = found
     unscaled = (len(effects.names), 0)
@@ -113,13 +112,6 @@ def fitted_rows(dataset: Dataset, left_out: Array) -> Array:
     wanted: Array = (dataset.part == TRAIN) | (dataset.part == VALID)
     wanted[left_out] = False
     return wanted
-
-
-def effect_rows(train: Array, n_rows: int) -> Array:
-    """The training rows that effects are fitted to, if those may be only so many. To the others they are new rows."""
-    if n_rows >= len(train):
-        return train
-    return np.sort(np.random.default_rng(0).choice(train, n_rows, replace=False))
 
 
 def wild_rows(dataset: Dataset, options: EncodingOptions) -> Array:

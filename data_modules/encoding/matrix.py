@@ -8,7 +8,7 @@ import numpy as np
 from tercet.data_modules.dataset import TRAIN, VALID, Dataset, per_dataset
 from tercet.data_modules.disk_array import Inputs, allocate
 from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.fitted import Encoding, effect_rows, fitted_rows, scaled_targets
+from tercet.data_modules.encoding.fitted import Encoding, fitted_rows, scaled_targets
 from tercet.data_modules.encoding.scaling import ROUNDING
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.shards import Shards
@@ -46,7 +46,7 @@ def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str, in_shards: boo
     width = len(encoding.encoder.names)
     if x is None or x.shape != (len(train), width) or x.dtype != dtype or _changes(dataset, encoding):
         x = allocate((len(source), width), dtype, dataset.memory_limit, in_shards)
-        _encode_rows(dataset, encoding, wanted, x, source, source[train])
+        _encode_rows(dataset, encoding, wanted, x, source)
     y = scaled_targets(dataset, encoding, source).astype(dtype)
     weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
     return Matrix(Rows(x, y, weight), source, train, valid)
@@ -59,11 +59,11 @@ def _changes(dataset: Dataset, encoding: Encoding) -> bool:
     return not in_order or bool(scaling.offset.any() or (scaling.scale != 1).any())
 
 
-def _encode_rows(dataset: Dataset, encoding: Encoding, wanted: Array, x: Inputs, source: Array, train: Array) -> None:
-    """Fills `x` with the `source` rows of the table, which `wanted` marks. `train` are some of them."""
+def _encode_rows(dataset: Dataset, encoding: Encoding, wanted: Array, x: Inputs, source: Array) -> None:
+    """Fills `x` with the `source` rows of the table, which `wanted` marks."""
     encoder, scaling, out_of_fold = encoding.encoder, encoding.of_features, encoding.out_of_fold
-    without_effects = Encoder(encoder.features[1:])
-    fitted = train[:0] if out_of_fold is None else effect_rows(train, len(out_of_fold))
+    train = source[:0] if out_of_fold is None else source[dataset.part[source] == TRAIN]
+    effects, others = Encoder(encoder.features[:1]), Encoder(encoder.features[1:])
     # Centring leaves only rounding error of a constant column, which a solver must not take for a signal.
     centred = np.flatnonzero((scaling.scale == 1) & (scaling.offset != 0))
     rounding = ROUNDING * np.abs(scaling.offset[centred])
@@ -71,17 +71,21 @@ def _encode_rows(dataset: Dataset, encoding: Encoding, wanted: Array, x: Inputs,
     def encode(block: Block) -> Array:
         if out_of_fold is None:
             return encoder.encode_block(block)
-        first, end = np.searchsorted(fitted, np.array([block.rows[0], block.rows[-1] + 1], fitted.dtype))
-        is_new = ~np.isin(block.rows, fitted[first:end])
-        effects = np.empty((len(block.rows), out_of_fold.shape[1]), order="F")
-        effects[~is_new] = out_of_fold[first:end]
-        if is_new.any():
-            effects[is_new] = Encoder(encoder.features[:1]).encode({k: v[is_new] for k, v in block.columns.items()})
-        return np.hstack([effects, without_effects.encode(block.columns)])
+        is_training, first = dataset.part[block.rows] == TRAIN, _first_place(train, block)
+        values = np.empty((len(block.rows), out_of_fold.shape[1]), order="F")
+        values[is_training] = out_of_fold[first : first + np.count_nonzero(is_training)]
+        if not is_training.all():
+            values[~is_training] = effects.encode({name: block.columns[name][~is_training] for name in effects.columns})
+        return np.hstack([values, others.encode(block.columns)])
 
     def fill(block: Block) -> None:
-        scaled, first = scaling.apply(encode(block)), np.searchsorted(source, source.dtype.type(block.rows[0]))
+        scaled, first = scaling.apply(encode(block)), _first_place(source, block)
         scaled[:, centred] *= np.abs(scaled[:, centred]) > rounding
         x[first : first + len(scaled)] = scaled
 
     list(dataset.scan(wanted, fill, encoder.columns, len(encoder.names)))
+
+
+def _first_place(rows: Array, block: Block) -> int:
+    """Where the block begins among the sorted rows. With a key of another type, NumPy would convert them all."""
+    return int(np.searchsorted(rows, rows.dtype.type(block.rows[0])))

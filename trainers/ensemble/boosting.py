@@ -52,7 +52,7 @@ class Booster:
         self._lightgbm = _import_lightgbm()
         self._data, self._used, self._loss, self._d_out = data, used, loss, d_out
         self._weight = np.ones(len(data.y)) if data.weight is None else data.weight / data.weight.mean()
-        x = data.x.take(used, axis=1).astype(np.float32, copy=False)
+        x = data.x[:].take(used, axis=1).astype(np.float32, copy=False)
         self._settings = FIXED | BINNING | {"max_bin": int(np.clip(ALL_BINS // len(used), *BINS_RANGE))}
         self._binned = self._lightgbm.Dataset(x, np.zeros(len(x)), params=self._settings).construct()
         self._can_cut = any(self._binned.feature_num_bin(column) > 1 for column in range(len(used)))

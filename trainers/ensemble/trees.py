@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
+from tercet.data_modules.disk_array import spans
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Rank
 from tercet.data_modules.encoding.matrix import Matrix, Rows
+from tercet.data_modules.memory import affordable_rows
+from tercet.data_modules.sample import sample_of_folds
+from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import count_threads, in_threads
 from tercet.progress import tracked
@@ -19,6 +23,8 @@ from tercet.trainers.ensemble.boosting import Booster, Grown
 from tercet.trainers.losses import Loss
 
 SCOUTING_TREES, MOST_SCOUTING_TREES, SCOUTED_ROWS = 30, 200, 20_000
+# While all folds grow at once, a row takes about so many bytes for each column, and for each output.
+COLUMN_BYTES, OUTPUT_BYTES = 16, 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,19 @@ class Folds:
     matrix: Matrix
     of_row: Array
     count: int
+
+    @cached_property
+    def splits(self) -> list[tuple[Array, Array]]:
+        """For each fold, the positions in the matrix of the rows outside and inside it. Its members share them."""
+        train = self.matrix.train
+        return [(train[self.of_row != fold], train[self.of_row == fold]) for fold in range(self.count)]
+
+    def sample(self, n_rows: int, seed: int) -> "Folds":
+        """About so many of the rows, in memory."""
+        chosen, rows = sample_of_folds(self.of_row, n_rows, seed), self.matrix.rows
+        train, positions = self.matrix.train[chosen], np.arange(len(chosen))
+        data = Rows(rows.x[train], rows.y[train], None if rows.weight is None else rows.weight[train])
+        return Folds(Matrix(data, self.matrix.source[train], positions, positions[:0]), self.of_row[chosen], self.count)
 
 
 @per_dataset
@@ -39,17 +58,11 @@ def training_folds(dataset: Dataset, matrix: Matrix, most: int) -> Folds:
 @per_dataset
 def scout(dataset: Dataset, folds: Folds, encoder: Encoder, loss: Loss, seed: int, n_looks: int) -> list[Grown]:
     """A few quick trees for each of the first `n_looks` folds, from rows outside it, to guide its networks."""
-    rows, train, row_folds, d_out = folds.matrix.rows, folds.matrix.train, folds.of_row, dataset.target.d_out
-    if len(train) > SCOUTED_ROWS:  # with some rows of every fold, however small
-        chosen = np.random.default_rng(seed).choice(len(train), SCOUTED_ROWS, replace=False)
-        chosen = np.union1d(chosen, np.unique(row_folds, return_index=True)[1])
-        train, row_folds = train[chosen], row_folds[chosen]
-    data = Rows(rows.x[train], rows.y[train], None if rows.weight is None else rows.weight[train])
-    booster = Booster(data, _column_choices(encoder)[0], loss, d_out)
+    sample, d_out = folds.sample(SCOUTED_ROWS, seed), dataset.target.d_out
+    booster = Booster(sample.matrix.rows, _column_choices(encoder)[0], loss, d_out)
 
     def look(fold: int) -> Grown:
-        inside, held = np.flatnonzero(row_folds != fold), np.flatnonzero(row_folds == fold)
-        return booster.grow(inside, held, _seed(seed, fold), min(SCOUTING_TREES * d_out, MOST_SCOUTING_TREES))
+        return booster.grow(*sample.splits[fold], _seed(seed, fold), min(SCOUTING_TREES * d_out, MOST_SCOUTING_TREES))
 
     return list(in_threads(look, range(n_looks)))
 
@@ -61,13 +74,15 @@ def grow_trees(dataset: Dataset, folds: Folds, encoder: Encoder, loss: Loss, see
     Effects are noisy, and mislead trees that could have found the same in the plain columns. So the first fold tries
     fewer and fewer of them for as long as that helps.
     """
-    rows, train, deadline = folds.matrix.rows, folds.matrix.train, time.perf_counter() + seconds
+    deadline, n_rows = time.perf_counter() + seconds, affordable_tree_rows(dataset, encoder)
+    sample = folds.sample(n_rows, seed) if n_rows < len(folds.of_row) else folds
+    rows = sample.matrix.rows
 
     def grow(booster: Booster, n_at_once: int, fold: int) -> Grown:
         """With an equal part of the time that the folds from this one on have left."""
-        is_held, n_turns = folds.of_row == fold, -(-(folds.count - fold) // n_at_once)
+        n_turns = -(-(folds.count - fold) // n_at_once)
         its_seconds = (deadline - time.perf_counter()) / n_turns
-        return booster.grow(train[~is_held], train[is_held], _seed(seed, fold), seconds=its_seconds)
+        return booster.grow(*sample.splits[fold], _seed(seed, fold), seconds=its_seconds)
 
     def try_out(columns: Array) -> tuple[Booster, Grown]:
         booster = Booster(rows, columns, loss, dataset.target.d_out)
@@ -84,7 +99,18 @@ def grow_trees(dataset: Dataset, folds: Folds, encoder: Encoder, loss: Loss, see
             yield first
         yield from in_threads(partial(grow, booster, count_threads()), range(len(choices) > 1, folds.count))
 
-    return list(tracked(grow_all(_column_choices(encoder)), folds.count, "Growing trees"))
+    def on_whole_fold(fold: int, grown: Grown) -> Grown:
+        x, held = folds.matrix.rows.x, folds.splits[fold][1]
+        outputs = [grown.forest.outputs(x[held[span]])[0] for span in spans(len(held), block_rows(x.shape[1]))]
+        return replace(grown, held_out=np.concatenate(outputs))
+
+    trees = list(tracked(grow_all(_column_choices(encoder)), folds.count, "Growing trees"))
+    return trees if sample is folds else list(starmap(on_whole_fold, enumerate(trees)))
+
+
+def affordable_tree_rows(dataset: Dataset, encoder: Encoder) -> int:
+    row_bytes = COLUMN_BYTES * len(encoder.names) + OUTPUT_BYTES * dataset.target.d_out
+    return affordable_rows(row_bytes, dataset.memory_limit)
 
 
 def _seed(seed: int, fold: int) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset
+from tercet.data_modules.disk_array import map_rows
 from tercet.data_modules.encoding.choosing import EncodingOptions
 from tercet.data_modules.encoding.matrix import Rows
 from tercet.data_modules.encoding.scaling import Scaling
@@ -88,10 +89,10 @@ class EnsembleFit(NetworkFit):
             style, guide, random = self._styles[k % len(self._styles)], guides[fold % len(guides)], self.random(k)
             self._views.append(view := guide.view(style))
             if (key := b"".join(array.tobytes() for array in vars(view).values())) not in seen:
-                seen[key] = replace(data, x=view.inputs(data.x))
-            start, held = self.start(random), self._folds.of_row == fold
+                seen[key] = replace(data, x=map_rows(view.inputs, data.x, self.dataset.memory_limit))
+            start, (inside, held) = self.start(random), self._folds.splits[fold]
             style.adapt(self.shape, start, guide.emphasis(style, guide.embedded), random)
-            matrix = replace(self.matrix, rows=seen[key], train=train[~held], valid=train[held])
+            matrix = replace(self.matrix, rows=seen[key], train=inside, valid=held)
             rate, dropout = RATES[settings.optimizer.rule], style.dropout * settings.model.dropout
             member = self.member(matrix, start, rate, 0.9, "cosine", k, dropout=dropout, penalty=penalties[style])
             members.append(replace(member, lr=style.rate * member.lr))
@@ -164,7 +165,8 @@ class EnsembleFit(NetworkFit):
             weight = np.ones(len(train)) if data.weight is None else data.weight[train]
             y = data.y[train].astype(np.float64)
             centre, weights = blend(self.scorer.loss, by_style, y, weight, len(self._trees))
-            self._blends[key] = Blend(centre, weights, centre + np.tensordot(weights, by_style - centre, 1))
+            by_style -= centre
+            self._blends[key] = Blend(centre, weights, centre + np.tensordot(weights, by_style, 1))
         return self._blends[key]
 
     def _held_out_outputs(self, progress: Sequence[Progress]) -> Array:
