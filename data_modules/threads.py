@@ -16,6 +16,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 8  # each holds a block in memory
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+)
 _IN_WORKER = ContextVar("in_worker", default=False)
 
 
@@ -36,7 +44,7 @@ class BlasLimit:
                 if self._n_modules != len(sys.modules):  # looking is slow, and only an import brings another BLAS
                     self._blas, self._n_modules = ThreadpoolController().select(user_api="blas"), len(sys.modules)
                 counts = [library["num_threads"] for library in self._blas.info()]
-                self._n_threads: int = min(counts, default=os.cpu_count() or 1)
+                self._n_threads: int = min(counts, default=_asked_threads())
                 self._limit = self._blas.limit(limits=1)
             self._n_inside += 1
             return self._n_threads
@@ -49,6 +57,12 @@ class BlasLimit:
 
 
 ONE_BLAS_THREAD = BlasLimit()
+
+
+def _asked_threads() -> int:
+    """For a BLAS that cannot be asked, such as Apple's Accelerate."""
+    asked, n_cores = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip(), os.cpu_count() or 1
+    return min(int(asked) or n_cores, n_cores) if asked.isdecimal() else n_cores
 
 
 def count_threads() -> int:

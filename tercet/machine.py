@@ -1,10 +1,15 @@
-"""Recognises the errors that a limit of the machine causes."""
+"""What differs between machines: their limits, the errors that those cause, and their GPUs."""
 
 import errno
+import os
 import re
 import sys
+import time
+from contextlib import suppress
+from pathlib import Path
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+REPLACE_PAUSES = (0.01, 0.1, 0.5, 1.0, 2.0)  # seconds
 # How the frameworks say that a GPU is full. Many of these errors have no type of their own.
 _GPU_FULL = re.compile(
     r"(CUDA|HIP|MPS backend)( error:)? out of memory|CU\w+_ALLOC(ATION)?_FAILED|Invalid buffer size"  # PyTorch
@@ -50,3 +55,24 @@ def address_limit() -> int | None:
 
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return None if limit == resource.RLIM_INFINITY else limit
+
+
+def replace_file(new: Path, old: Path) -> None:
+    """Windows refuses while any program has either file open. Readers and virus scanners soon let go."""
+    for pause in (*REPLACE_PAUSES, 0):
+        with suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(pause)
+    raise PermissionError(errno.EACCES, "it is protected, or open in another program")
+
+
+def nvidia_gpu() -> str | None:
+    """The name of the first one that CUDA programs may use. Asking a framework would take seconds."""
+    import subprocess
+
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0] or "-1"
+    command = ["nvidia-smi", f"--id={visible}", "--query-gpu=name", "--format=csv,noheader"]
+    with suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(command, capture_output=True, text=True, timeout=3, check=True).stdout.strip()
+    return None

@@ -11,6 +11,7 @@ from tercet.data_modules.table import Labels, Values, is_missing
 from tercet.data_modules.writing.delimited import print_csv, write_csv
 from tercet.data_modules.writing.workbook import write_xlsx
 from tercet.errors import StorageError
+from tercet.machine import replace_file
 
 
 def write_table(batches: Iterable[pa.Table], output: Path | None) -> None:
@@ -27,7 +28,7 @@ def write_table(batches: Iterable[pa.Table], output: Path | None) -> None:
         output.parent.mkdir(parents=True, exist_ok=True)
         try:
             write(batches, partial)
-            partial.replace(output)
+            replace_file(partial, output)
         finally:
             partial.unlink(missing_ok=True)
     except (OSError, pa.ArrowException) as error:

@@ -24,6 +24,8 @@ def program() -> int:
     gc.set_threshold(200_000)
     if address_limit():  # Arrow's own allocator reserves a gigabyte before it is needed
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if threads := os.environ.get("OMP_NUM_THREADS"):  # Apple's Accelerate reads only its own variable
+        os.environ.setdefault("VECLIB_MAXIMUM_THREADS", threads)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # it ends a command as Ctrl-C does
     status = main()
     gc.freeze()

@@ -16,6 +16,7 @@ import yaml
 from safetensors import SafetensorError
 
 from tercet.errors import StorageError
+from tercet.machine import replace_file
 
 FORMAT = 2
 CONFIG, RESULT, MODEL, PLAN = "config.yaml", "result.json", "model", "sweep.json"
@@ -110,7 +111,7 @@ def write_file(path: Path, content: str | bytes) -> None:
     with writing(path):
         try:
             partial.write_bytes(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
-            partial.replace(path)
+            replace_file(partial, path)
         except BaseException:
             partial.unlink(missing_ok=True)
             raise

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from tercet.data_modules.threads import ONE_BLAS_THREAD
+from tercet.data_modules.threads import ONE_BLAS_THREAD, THREAD_VARIABLES
 from tercet.errors import TercetError
 from tercet.runs.single import Listener
 from tercet.runs.table_cache import TableCache
@@ -62,7 +62,7 @@ def _count_processes(sweep: SweepRunner, numbers: Sequence[int]) -> int:
 def _start(folder: Path, numbers: Sequence[int]) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-P", "-m", __name__, str(folder), *map(str, numbers)]
     quiet = subprocess.DEVNULL
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = os.environ | dict.fromkeys(THREAD_VARIABLES, "1")
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment)
 
 

@@ -13,20 +13,13 @@ from dask.system import CPU_COUNT
 from distributed import LocalCluster, Security
 
 from tercet.config.settings import Settings
+from tercet.data_modules.threads import THREAD_VARIABLES
 from tercet.errors import ConfigError
 from tercet.trainers.frameworks import load_backend
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 120
 KEY, CERTIFICATE = "key.pem", "certificate.pem"
-THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "TF_NUM_INTRAOP_THREADS",
-    "TF_NUM_INTEROP_THREADS",
-)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The choice of a device."""
 
+import os
+
 import pytest
 import torch
 
@@ -79,3 +81,26 @@ def test_a_missing_gpu_comes_with_its_set_up(monkeypatch, backend, advice):
     monkeypatch.setattr(load_backend(backend), "devices", list)
     with pytest.raises(ConfigError, match=advice):
         choose_device(backend, "cuda", "float32", 0)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
+@pytest.mark.parametrize(
+    ("words", "seconds", "visible", "advice"),
+    [
+        ([], -1, "0,1", "backend=torch can use it"),
+        (["backend=torch"], -1, "0", "CUDA build"),
+        (["device=cpu"], -1, "0", None),
+        ([], 1000, "0", None),
+        ([], -1, "", None),
+    ],
+)
+def test_a_long_run_mentions_an_idle_gpu_once(train, tmp_path, monkeypatch, words, seconds, visible, advice):
+    (tmp_path / "nvidia-smi").write_text('#!/bin/sh\n[ "$1" = --id=0 ] && echo Big Card')
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr(torch_backend, "devices", list)
+    monkeypatch.setattr("tercet.terminal.progress.GPU_WORK", 1)
+    monkeypatch.setattr("tercet.terminal.progress.LONG_SECONDS", seconds)
+    notes = [line for line in train(*SMALL, "trainer.epochs=3", *words).err.splitlines() if "Big Card" in line]
+    assert [advice in note for note in notes] == ([True] if advice else [])
