@@ -103,6 +103,7 @@ class Dataset:
     offsets: Offsets | None = None
     spread: Callable[..., Iterator[Any]] | None = None  # does `scan_anywhere` on a cluster
     memory_limit: int = sys.maxsize  # in bytes
+    held: Block | None = None  # the inputs of some rows, in memory, which spare passes over the table
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, part: int) -> Array:
@@ -126,13 +127,24 @@ class Dataset:
         self, wanted: Array, function: Callable[[Block], Result], names: Sequence[str], width: int
     ) -> Iterator[Result]:
         """`function` of each block of the wanted rows. `width` is how many numbers it makes of a row."""
-        numbers = self.tables.numbers
+        numbers, held = self.tables.numbers, self.held
+        if held and held.covers(np.flatnonzero(wanted), names):
+            chunk = Chunk(0, len(held.rows), {name: held.columns[name] for name in names})
+            return scan(
+                [chunk],
+                wanted[held.rows],
+                max(width, len(names)),
+                lambda block: function(replace(block, rows=held.rows[block.rows])),
+            )
         if numbers is not None and (places := self.tables.places_in_numbers(names)) and wanted.any():
             return scan_array(numbers, places, wanted, width or len(names) // 8, function)  # a view costs no memory
         return scan(self._chunks(names), wanted, max(width, len(names)), function)
 
     def gather(self, rows: Array, names: Sequence[str]) -> dict[str, Values]:
         """These columns of these rows, which are in order, in memory."""
+        if self.held and self.held.covers(rows, names):
+            places = np.searchsorted(self.held.rows, rows)
+            return {name: self.held.columns[name][places] for name in names}
         pieces: dict[str, list[Values]] = {name: [] for name in names}
         for chunk in self._chunks(names):
             first, end = np.searchsorted(rows, [chunk.start, chunk.start + chunk.n_rows])

@@ -26,6 +26,9 @@ class Block:
     columns: dict[str, Values]
     numbers: Array | None = None  # (rows, columns): the same cells, if the table is one array of numbers
 
+    def covers(self, rows: Array, names: Iterable[str]) -> bool:
+        return self.columns.keys() >= set(names) and bool(np.isin(rows, self.rows, kind="table").all())
+
 
 def block_rows(width: int) -> int:
     """How many rows to work on at once when each takes `width` numbers."""

@@ -1,20 +1,26 @@
 """Other divisions of a dataset's rows. Each is a dataset of its own, so its encoding is fitted afresh."""
 
+from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
 
 from tercet.data_modules.columns.levels import as_labels
 from tercet.data_modules.columns.roles import find_repeating_id
-from tercet.data_modules.dataset import DROPPED, TRAIN, Dataset, Tables, per_dataset
+from tercet.data_modules.dataset import DROPPED, PARTS, TRAIN, Dataset, Tables, per_dataset
+from tercet.data_modules.encoding.background import compact
 from tercet.data_modules.encoding.dates import days_since_1970
 from tercet.data_modules.preparation import check_trainable
+from tercet.data_modules.reading.limits import KEPT_FRACTION
+from tercet.data_modules.scanning import Block
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array, are_clock_times
+from tercet.data_modules.table import Array, are_clock_times, concatenate
 from tercet.errors import DataError
 
 HELD_SHARE = 0.2
 MIN_DATES = 5
+NO_TIME = "no time"  # why `thinned` drops rows
 
 
 @per_dataset
@@ -36,6 +42,30 @@ def all_rows(dataset: Dataset) -> Dataset:
     if dataset.splitter.times is not None:  # a test file may have rows without a time
         rows = rows[~np.isnan(dataset.splitter.times[rows])]
     return _divide(dataset, rows, rows[:0], 0)
+
+
+def thinned(dataset: Dataset, n_train: float, whole: Container[int] = ()) -> Dataset:
+    """With about so many training rows, and every class. The other parts shrink too, except the `whole` ones."""
+    if (fraction := n_train / dataset.count(TRAIN)) >= 1:
+        return dataset
+    part, splitter = dataset.part.copy(), Splitter(dataset.splitter.seed, dataset.y if dataset.target.classes else None)
+    for number in PARTS.values():
+        if number not in whole and len(rows := dataset.rows(number)):
+            kept = min(max(fraction, HELD_SHARE * n_train / len(rows)), 1)
+            part[splitter.hold_out(rows, 1 - kept)] = DROPPED
+    dropped = dataset.dropped + Counter({NO_TIME: int(np.count_nonzero(part != dataset.part))})
+    return _in_memory(replace(dataset, part=part, dropped=dropped, offsets=None))
+
+
+def _in_memory(dataset: Dataset) -> Dataset:
+    """If its rows take little room. A pass over the table would cost as much for a few rows as for all."""
+    rows = dataset.rows_with_outliers(dataset.part != DROPPED)
+    if 8 * len(rows) * len(dataset.inputs) > KEPT_FRACTION * dataset.memory_limit:
+        return dataset
+    wanted = np.isin(np.arange(len(dataset.part)), rows, kind="table")
+    blocks = list(dataset.scan(wanted, lambda block: list(map(compact, block.columns.values())), dataset.inputs, 0))
+    columns = dict(zip(dataset.inputs, map(concatenate, zip(*blocks, strict=True)), strict=True))
+    return replace(dataset, held=Block(rows, columns))
 
 
 def latest_rows_held_out(dataset: Dataset, valid_share: float, max_rows: int | None) -> tuple[str, Dataset] | None:

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
-from tercet.data_modules.encoding.background import N_ROWS, EncodedMeans, StoredColumn, TypicalRows, training_rows
+from tercet.data_modules.encoding.background import N_ROWS, EncodedMeans, TypicalRows, compact, training_rows
 from tercet.data_modules.encoding.features import Interaction
 from tercet.data_modules.table import Array, Labels, Values, concatenate, is_missing
 from tercet.data_modules.threads import ONE_BLAS_THREAD, in_threads
@@ -152,7 +152,7 @@ class Walks:
         """(rows, columns, d_out), as the mean over all walks, or over those in `taken` (rows, walks of a row)."""
         encoder, n_walks = self.predictor.encoder, len(self.orders)
         ends = self.predictor.outputs(encoder.encode(columns))
-        joined = {name: concatenate([self.origins[name], _compact(columns[name])]) for name in encoder.columns}
+        joined = {name: concatenate([self.origins[name], compact(columns[name])]) for name in encoder.columns}
         taken = np.tile(np.arange(n_walks), (len(ends), 1)) if taken is None else taken
         differs = np.stack([_differs(values[n_walks:], values[:n_walks], taken) for values in joined.values()], axis=-1)
         # A step to an equal value changes nothing, and the last step that changes anything arrives at the row itself.
@@ -176,11 +176,6 @@ class Walks:
             mixed = {name: values[source] for (name, values), source in zip(joined.items(), sources, strict=True)}
             outputs[batch] = self.predictor.outputs(encoder.encode(mixed))
         return outputs
-
-
-def _compact(values: Values) -> Values:
-    """Without the levels that only other rows of the chunk have."""
-    return StoredColumn.from_values(values).values
 
 
 def _differs(rows: Values, origins: Values, taken: Array) -> Array:

@@ -64,6 +64,18 @@ def advance(member: Member, state: Progress, epochs: Epochs) -> None:
     state.ending = ending
 
 
+def hurry(member: Member, state: Progress, affordable_epochs: float) -> None:
+    """Stops a member that has no time for its next epoch. A cosine schedule is squeezed into the epochs that remain."""
+    if state.ending:
+        return
+    if (middle := state.epoch + 0.5) > affordable_epochs and state.epoch:
+        state.ending = "time"
+    elif member.schedule == "cosine":
+        squeezed = min(max(affordable_epochs, state.epoch + 1), member.epochs)
+        wanted, planned = (math.cos(math.pi / 2 * middle / n_epochs) for n_epochs in (squeezed, member.epochs))
+        state.rate_factor = (wanted / planned) ** 2
+
+
 def _scores(member: Member, columns: dict[str, Array]) -> Array:
     """What the member is judged by in each epoch. Lower is better."""
     loss = columns.get("valid_loss", columns["train_loss"])

@@ -37,6 +37,11 @@ class StoredColumn:
         return self.numbers.view("datetime64[s]") if self.numbers.dtype == np.int64 else self.numbers
 
 
+def compact(values: Values) -> Values:
+    """Without the levels that only other rows of the chunk have."""
+    return StoredColumn.from_values(values).values
+
+
 @dataclass(frozen=True, eq=False)
 class TypicalRows:
     """Made-up rows. Each column holds evenly spaced quantiles, in an order that keeps the rank correlations."""
@@ -82,7 +87,7 @@ def training_rows(dataset: Dataset, names: tuple[str, ...]) -> tuple[dict[str, V
     """These columns and the target, of a sample."""
     rows = spread_rows(dataset.part == TRAIN, ROWS_PER_PART)
     gathered = dataset.gather(rows, names)
-    return {name: StoredColumn.from_values(values).values for name, values in gathered.items()}, dataset.y[rows]
+    return {name: compact(values) for name, values in gathered.items()}, dataset.y[rows]
 
 
 def _sort_keys(values: Values, y: Array) -> Array:

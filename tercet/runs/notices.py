@@ -9,6 +9,7 @@ from tercet.config.settings import Settings
 from tercet.data_modules.dataset import DROPPED
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, unreadable_notes
+from tercet.data_modules.variations import NO_TIME
 from tercet.runs.data_notices import FEW_TEST_ROWS
 from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
@@ -26,6 +27,7 @@ def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[
     kept = sample.part != DROPPED
     return [
         *_about_retraining(result.get("retrained", []), settings),
+        *_about_time(result["rows"]),
         *unreadable_notes(result["columns"]),
         *_about_scores(result, settings),
         *about_target(result, settings, sample.y[kept], sample.outputs[kept]),
@@ -39,6 +41,14 @@ def _about_retraining(fits: list[str], settings: Settings) -> Iterator[str]:
         yield (
             f"{what} was trained again from its config, because its checkpoint was made with another release and "
             f"does not fit this one's training. The earlier files are in {BEFORE_RESUME}/."
+        )
+
+
+def _about_time(rows: dict[str, Any]) -> Iterator[str]:
+    if n_dropped := rows["dropped"].get(NO_TIME):
+        yield (
+            f"To keep within trainer.max_seconds, the run left out {n_dropped:,} of the {rows['read']:,} rows at "
+            "random, in training and in scoring. A new run with more time takes more."
         )
 
 

@@ -1,8 +1,11 @@
 """One config's training: its main fit, and the further fits that cross-validate, look ahead in time or refit it."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,8 @@ from tercet.data_modules.encoding.saved import with_encoding
 from tercet.data_modules.table import Array
 from tercet.data_modules.variations import all_rows, fold_datasets, latest_rows_held_out, unseen_ids_held_out
 from tercet.errors import DataError
+from tercet.progress import working
+from tercet.runs.budget import affordable_dataset, count_fits, training_seconds
 from tercet.runs.validation_rows import stops_early, usual_valid_size
 from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.model_files import find_model, load_model
@@ -23,8 +28,10 @@ from tercet.trainers.fits.fine_tuning import starting_from
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.own.callbacks import Callbacks
 from tercet.trainers.predictor import Predictor
+from tercet.trainers.stopping import hurry
 
 MAIN, LATEST, UNSEEN, REFIT = "main", "latest", "unseen", "refit"
+N_CHECKS = 2  # LATEST and UNSEEN
 QUICK_MEMBERS, QUICK_ROWS = 2, 50_000  # of an ensemble that is only scored on the latest rows or on unseen ids
 N_COMPARED_ROWS = 1024  # by which a resume sees that a network has the inputs that it had
 
@@ -63,7 +70,10 @@ class Trial:
         self._callbacks = Callbacks(config.settings.trainer.callbacks)
         start_from = config.settings.model.start_from
         self.start = start or (_start_model(dataset, start_from) if start_from else None)
-        self._stages = self._plan_stages(config.settings, look_ahead=number is None)
+        create = partial(self._new_fit, settings=config.settings)
+        self.dataset = affordable_dataset(dataset, config.settings, self.checkpoint, create, number is not None)
+        has_time = self.checkpoint.rehearsal.affordable_rows >= (1 + N_CHECKS) * dataset.count(TRAIN)
+        self._stages = self._plan_stages(config.settings, look_ahead=number is None and has_time)
         self._begin_stage()
 
     @property
@@ -104,8 +114,7 @@ class Trial:
         """Books the time of a stack's step on the fits in it."""
         for name in fits:
             self.checkpoint.seconds[name] = self.checkpoint.seconds.get(name, 0.0) + seconds / len(fits)
-            if self._out_of_time(name):
-                self.stop("time", name)
+            self._keep_time(name)
 
     def call_back(self) -> None:
         """After an epoch of the main fit."""
@@ -116,10 +125,16 @@ class Trial:
             for state in self.main_progress:
                 state.ending = "callback" if state.ending in (None, "epochs") else state.ending
 
-    def _out_of_time(self, name: str) -> bool:
-        """The fits have equal parts of `trainer.max_seconds`."""
-        budget = self.config.settings.trainer.max_seconds
-        return budget is not None and self.checkpoint.seconds.get(name, 0.0) >= budget / self._n_fits
+    def _keep_time(self, name: str) -> None:
+        """Tells a fit and its members how much of `trainer.max_seconds` is left."""
+        fit, checkpoint, budget = self.fits[name], self.checkpoint, self.config.settings.trainer.max_seconds
+        allowed = training_seconds(budget, checkpoint.rehearsal, self._n_fits, checkpoint.preparation_seconds[name])
+        spent = checkpoint.seconds.get(name, 0.0)
+        for_epochs = allowed * fit.fraction_for_epochs
+        fit.seconds_left = allowed - min(spent, for_epochs)
+        affordable = checkpoint.n_epochs(name) * for_epochs / spent if spent and budget else math.inf
+        for member, state in zip(fit.members, self.progress[name], strict=True):
+            hurry(member, state, affordable)
 
     def predictor(self, name: str) -> Predictor:
         return self.fits[name].predictor(self.progress[name])
@@ -162,8 +177,9 @@ class Trial:
             if not self.checkpoint.n_epochs(name):
                 self.progress[name] = [Progress.at_start(member) for member in fit.members]
             for member, state in zip(fit.members, self.progress[name], strict=True):
-                if state.ending in (None, "epochs") or (state.ending == "time" and not self._out_of_time(name)):
+                if state.ending in (None, "epochs", "time"):
                     state.ending = None if state.epoch < member.epochs else "epochs"
+            self._keep_time(name)
         return bool(stage)
 
     def _plan_stages(self, settings: Settings, look_ahead: bool) -> Iterator[dict[str, Fit]]:
@@ -171,7 +187,7 @@ class Trial:
         needs_valid = stops_early(replace(settings, trainer=replace(trainer, folds=None)))
         inner_valid_size = usual_valid_size(dataset.count(TRAIN)) if needs_valid else 0.0
         checks = dict(self._harder_checks(settings, inner_valid_size) if look_ahead else ())
-        self._n_fits = 1 + len(checks) + (trainer.folds or 0) + settings.refits
+        self._n_fits = count_fits(settings) + len(checks)
 
         if trainer.folds:
             folds = fold_datasets(dataset, trainer.folds, inner_valid_size)
@@ -197,9 +213,10 @@ class Trial:
                     fit, self.checked_columns[name] = self._create_fit(name, found[1], settings), found[0]
                     yield name, fit
 
+    @working("Preparing")
     def _create_fit(self, name: str, dataset: Dataset, settings: Settings) -> Fit:
         """With the encoding that it began with. If its members would still get other inputs, it starts again."""
-        checkpoint, saved = self.checkpoint, self.checkpoint.encodings.get(name)
+        checkpoint, saved, started = self.checkpoint, self.checkpoint.encodings.get(name), time.perf_counter()
         fit = self._new_fit(with_encoding(dataset, saved) if saved else dataset, settings)
         if not self._can_continue(name, fit):
             checkpoint.discard(name)
@@ -207,6 +224,7 @@ class Trial:
         checkpoint.encodings[name] = to_saved(fit.dataset, fit.encoding)
         if not fit.kind.shape.is_linear:  # whose rows may only stand in for the table's
             checkpoint.input_means[name] = _input_means(fit)
+        checkpoint.preparation_seconds.setdefault(name, time.perf_counter() - started)
         return fit
 
     def _new_fit(self, dataset: Dataset, settings: Settings) -> Fit:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import math
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 
@@ -26,6 +27,15 @@ _NUMBERS_OF_STACK = ("slot", "n_slots", "batch_size", "stack_work")
 _NUMBERS_OF_PLATEAU = ("rate_factor", "plateau_score", "n_stale_epochs")
 
 
+@dataclass(frozen=True)
+class Rehearsal:
+    """What `trainer.max_seconds` allows. It is timed once, so that a resumed run has the same rows."""
+
+    affordable_rows: float = math.inf  # for training, in each fit
+    scoring_seconds: float = 0.0  # of each fit
+    seconds: float = 0.0  # that it took
+
+
 @dataclass
 class Checkpoint:
     """Each mapping goes by the name of the fit."""
@@ -35,6 +45,8 @@ class Checkpoint:
     encodings: dict[str, SavedEncoding] = field(default_factory=dict)
     input_means: dict[str, Array] = field(default_factory=dict)  # (members, inputs): they show a change of the inputs
     retrained: list[str] = field(default_factory=list)  # the fits that a resume had to start again
+    preparation_seconds: dict[str, float] = field(default_factory=dict)
+    rehearsal: Rehearsal = Rehearsal()
     format: int = FORMAT  # of the file that it was read from
     _has_discarded: bool = field(default=False, init=False)
     _written: set[Path] = field(default_factory=set, init=False)
@@ -80,6 +92,8 @@ class Checkpoint:
             "seconds": self.seconds,
             "encodings": {name: packed.sha256 for name, packed in encodings.items()},
             "retrained": self.retrained,
+            "preparation_seconds": self.preparation_seconds,
+            "rehearsal": asdict(self.rehearsal),
         }
         tensors["index"] = np.frombuffer(json.dumps(index).encode(), np.uint8)
         write_file(folder / CHECKPOINT, safetensors.numpy.save(tensors | {"sha256": _digest(tensors)}))
@@ -97,6 +111,8 @@ class Checkpoint:
             index = json.loads(tensors["index"].tobytes())
             check_format(folder / CHECKPOINT, index["format"])
             checkpoint = Checkpoint({}, index["seconds"], retrained=index.get("retrained", []), format=index["format"])
+            checkpoint.preparation_seconds = index.get("preparation_seconds", {})
+            checkpoint.rehearsal = Rehearsal(**index.get("rehearsal", {}))
             for name, members in index["members"].items():
                 for k, member in enumerate(members):
                     history = dict(zip(member.pop("history"), tensors[f"{name}/{k}/history"].tolist(), strict=True))

@@ -6,7 +6,8 @@ from loop_cases import new_member, new_rows
 
 from support import mixed_table
 from tercet.trainers.member import Progress
-from tercet.trainers.stopping import Epochs, advance
+from tercet.trainers.plans import rate_factors
+from tercet.trainers.stopping import Epochs, advance, hurry
 
 FALLING = [6, 5, 4, 3, 2, 1]
 NAN = [np.nan] * 6
@@ -64,3 +65,15 @@ def test_the_plateau_schedule_follows_pytorchs_and_resumes_exactly(train, cli, w
         assert rate == pytest.approx(optimizer.param_groups[0]["lr"])
         schedule.step(score)
     assert history["lr"].nunique() > 1
+
+
+def test_a_member_in_a_hurry_ends_its_cosine_schedule_in_time():
+    long, short = (new_member(new_rows(), schedule="cosine", warmup=0.0, epochs=epochs) for epochs in (50, 4))
+    state, rates = Progress.at_start(long), []
+    hurry(long, state, 4)
+    while not state.ending:
+        rates.append(state.rate_factor * rate_factors(long, state.epoch, 1, 1)[0])
+        state.epoch += 1
+        hurry(long, state, 4)
+    assert state.ending == "time"
+    np.testing.assert_allclose(rates, rate_factors(short, 0, 4, 1))

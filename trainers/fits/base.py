@@ -45,6 +45,8 @@ class Fit(ABC):
 
     kind: StackKind
     members: list[Member]
+    # Under `trainer.max_seconds`: the part of its training time that goes to the members, and what they have left.
+    fraction_for_epochs, seconds_left = 1.0, math.inf
 
     def __init__(self, dataset: Dataset, settings: TrainSettings, encoding: Encoding) -> None:
         self.dataset, self.settings, self.encoding = dataset, settings, encoding

@@ -1,8 +1,8 @@
 """Networks of several styles and boosted trees, each validated on its own fold, and weighed by those folds."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,6 @@ MIN_STEPS, MAX_EPOCHS = 800, 70
 RATES = {"adam": 0.03, "sgd": 0.02}
 # Beyond this many numbers in the views of all folds, the first fold's serve all. One fold hardly shapes them then.
 MAX_VIEW_CELLS = 2**22
-TREES_SHARE_OF_TIME = 0.3  # under trainer.max_seconds
 FORWARD_ROWS = 2**14
 
 
@@ -49,6 +48,8 @@ class Blend:
 
 class EnsembleFit(NetworkFit):
     """Member k has style k % styles, and holds out fold (k // styles) % folds. Each fold also has its trees."""
+
+    fraction_for_epochs = 0.7  # the rest is for the trees
 
     def __init__(self, dataset: Dataset, settings: TrainSettings) -> None:
         self._blends: dict[tuple[int, ...], Blend] = {}
@@ -134,12 +135,11 @@ class EnsembleFit(NetworkFit):
             "styles": dict(zip(names, found.weights.tolist(), strict=True)),
         }
 
-    @property
+    @cached_property
     def _trees(self) -> list[Grown]:
         """Grown when first needed, which is after the networks have trained."""
-        seconds = TREES_SHARE_OF_TIME * (self.settings.trainer.max_seconds or math.inf)
         encoder, loss = self.encoding.encoder, self.scorer.loss
-        return grow_trees(self.dataset, self._folds, encoder, loss, self.settings.seed, seconds)
+        return grow_trees(self.dataset, self._folds, encoder, loss, self.settings.seed, self.seconds_left)
 
     @property
     def _table_rows(self) -> Array:

@@ -90,6 +90,7 @@ def _window(dataset: Dataset, rows: slice) -> Dataset:
         y=dataset.y[rows],
         weight=None if dataset.weight is None else dataset.weight[rows],
         part=dataset.part[rows],
+        held=None,
         splitter=Splitter(dataset.splitter.seed),
         outliers=dataset.outliers[:0],
         spread=None,
