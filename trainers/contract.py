@@ -47,6 +47,8 @@ class Job:
     x: Array  # (n, d_in), C order; its dtype, float32 or float64, is that of all arithmetic
     y: Array  # (n,), of the same dtype
     noise: Array | None  # int16 in [0, NOISE_RANGE); None when no member uses dropout
+    # False for a member that began among others. It must round the same whether or not they are still beside it.
+    began_alone: bool = True
 
 
 @dataclass(frozen=True)

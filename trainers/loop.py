@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -28,6 +29,17 @@ FIRST_PLAN_EPOCHS = 48  # at most; preconditioned descent arrives within them
 THREADED_WEIGHTS = 1000  # below this, BLAS's threads only wait for each other
 
 
+class AnyStack(Protocol):
+    """What is asked of a `Stack`, and of the classes that stand in for one."""
+
+    @property
+    def running(self) -> bool: ...
+
+    def step(self) -> None: ...
+
+    def synchronise(self) -> None: ...
+
+
 class Stack:
     """Trains members of one kind together. Call `step` while it is `running`; setting an `ending` stops a member.
 
@@ -46,7 +58,9 @@ class Stack:
         x, y = join([table.x[resident] for table in tables]), join([table.y[resident] for table in tables])
         uses_dropout = any(member.dropout for member in self._members)
         noise = noise_pool(self._planner.batch_size * sum(kind.shape.hidden)) if uses_dropout else None
-        job = Job(kind.shape, kind.loss, kind.rule, kind.beta2, x, y, noise)
+        for state in progress:
+            state.began_alone &= len(progress) == 1
+        job = Job(kind.shape, kind.loss, kind.rule, kind.beta2, x, y, noise, progress[0].began_alone)
         create = partial(load_backend(kind.backend).create_engine, job, kind.device)
         self._engine = HalvingEngine(partial(PagingEngine, create, job, tables) if self._is_paged else create)
         self._load_engine()
@@ -221,7 +235,7 @@ class PathStack:
         return Epochs(weights, candidates, history, iterate.loss, iterate.is_last)
 
 
-def create_stack(kind: StackKind, members: Sequence[Member], progress: Sequence[Progress]) -> Stack | PathStack:
+def create_stack(kind: StackKind, members: Sequence[Member], progress: Sequence[Progress]) -> AnyStack:
     return (PathStack if kind.follows_path else Stack)(kind, members, progress)
 
 

@@ -98,6 +98,7 @@ class Progress:
     n_slots: int = 0
     batch_size: int = 0
     stack_work: float = 0.0  # of all the members that it began with, by which `device=auto` goes
+    began_alone: bool = True  # as in `Job`
 
     @staticmethod
     def at_start(member: Member) -> "Progress":

@@ -30,6 +30,11 @@ class Settings(TrainSettings):
         """A split by time holds out the very rows that a model of the future needs most."""
         return unless_auto(self.trainer.refit, self.data.time is not None)
 
+    @property
+    def can_spread_members(self) -> bool:
+        """Whether a single run has several for a cluster's workers, who cannot see a run to start from."""
+        return bool(self.trainer.folds or self.model.members != 1) and not self.model.start_from
+
 
 @dataclass(frozen=True)
 class Config:

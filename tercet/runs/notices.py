@@ -20,6 +20,7 @@ NEAR_PERFECT = 0.999
 ENOUGH_ROWS = 10
 LARGE_COUNT = 100
 SELDOM = 0.2  # as a share of the rows of the rarer class
+CLUSTER_WORK = "sweeps, searches, ensembles, cross-validation and the summaries of linear regression"
 
 
 def notices(result: dict[str, Any], settings: Settings, sample: Sample) -> list[str]:
@@ -133,7 +134,8 @@ def _four_digits(value: float) -> str:
 def _about_fit(result: dict[str, Any], settings: Settings) -> Iterator[str]:
     if result["rows"]["dropped"].get("outlier") and not result["classes"]:
         yield "Outliers were dropped from training, so standard errors are too small and intervals too narrow."
-    if settings.cluster and "mse" not in result.get("exact", {}):
-        yield "The cluster was not used. It takes sweeps, searches and the summaries of linear regression."
+    if settings.cluster and not (settings.can_spread_members or "mse" in result.get("exact", {})):
+        takes = "no run with model.start_from" if settings.model.start_from else CLUSTER_WORK
+        yield f"The cluster was not used. It takes {takes}."
     if "linear" in result:
         yield from linear_notices(result, settings)

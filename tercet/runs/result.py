@@ -56,7 +56,7 @@ def describe(trial: Trial, status: str) -> dict[str, Any]:
         "method": fit.method,
         **({"variance_power": dataset.target.variance_power} if dataset.target.has_log_link else {}),
         "backend": settings.backend.name,
-        "device": fit.kind.device,
+        "device": fit.chosen["device"],
         "epochs": trial.n_epochs,
         "rows": _count_rows(dataset),
         "columns": _describe_columns(fit.dataset, fit.encoding),

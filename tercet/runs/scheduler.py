@@ -12,7 +12,7 @@ from tercet.machine import is_out_of_memory
 from tercet.runs.signals import deferring_signals
 from tercet.runs.trial import MAIN, PendingMember, Trial
 from tercet.trainers.backends import choose_device
-from tercet.trainers.loop import create_stack
+from tercet.trainers.loop import AnyStack, create_stack
 from tercet.trainers.member import StackKind
 
 # A stack holds at most so many members, weights, rows in an epoch's plan, and bytes of data.
@@ -68,13 +68,17 @@ def train_trials(trials: Sequence[Trial], watchers: Sequence[Watcher] = ()) -> N
                     return
 
 
+def stack_here(kind: StackKind, pending: list[PendingMember]) -> AnyStack:
+    kind = _placed(kind, pending)
+    return create_stack(kind, [entry.member for entry in pending], [entry.progress for entry in pending])
+
+
 def _train_stack(
     kind: StackKind, pending: list[PendingMember], watchers: Sequence[Watcher], interrupted: threading.Event
 ) -> None:
     if all(entry.progress.ending for entry in pending):
         return
-    kind = _placed(kind, pending)
-    stack = create_stack(kind, [entry.member for entry in pending], [entry.progress for entry in pending])
+    stack = pending[0].trial.stack_elsewhere(pending, interrupted) or stack_here(kind, pending)
     clock = time.perf_counter()
     next_checkpoint = clock + CHECKPOINT_SECONDS
     while stack.running and not interrupted.is_set():

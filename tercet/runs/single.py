@@ -17,8 +17,8 @@ from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.failures import keeping_traceback
 from tercet.storage.folder import RESULT, claim, read_result, reading
 
-# Gives a dataset whose passes over the table may run on other machines.
-Spread = Callable[[Dataset, Config], Dataset]
+# Gives a trial that may hand some of its work to other machines.
+CreateTrial = Callable[[Config, Dataset, Checkpoint | None], Trial]
 
 
 class Listener(Watcher):
@@ -31,27 +31,29 @@ class Listener(Watcher):
         """So many trials have ended in other processes."""
 
 
-def start_run(config: Config, cache: TableCache, listener: Listener, spread: Spread) -> Path:
+def start_run(config: Config, cache: TableCache, listener: Listener, create_trial: CreateTrial) -> Path:
     """Nothing is written until the config and the data have passed every check."""
     started = time.perf_counter()
-    trial = Trial(config, spread(cache.dataset(config), config))
+    trial = create_trial(config, cache.dataset(config), None)
     with claim(config.settings.out, run_name(config)) as folder, keeping_traceback(folder):
         facts = {"fingerprint": cache.fingerprint(config)}
         _train(Record(trial, folder, board_name(folder), facts, started), listener)
     return folder
 
 
-def continue_run(folder: Path, config: Config, cache: TableCache, listener: Listener, spread: Spread) -> None:
+def continue_run(
+    folder: Path, config: Config, cache: TableCache, listener: Listener, create_trial: CreateTrial
+) -> None:
     """The caller holds the folder's lock."""
     started = time.perf_counter()
     facts = unchanged_data(folder, config, cache)
-    dataset, checkpoint = spread(cache.dataset(config), config), Checkpoint.load(folder)
+    dataset, checkpoint = cache.dataset(config), Checkpoint.load(folder)
     check_not_shortened(folder, config, checkpoint.n_epochs(MAIN))
     if not prepare_to_continue(folder, checkpoint, config, dataset):
         return
     for state in (state for states in checkpoint.progress.values() for state in states if state.ending == "pruned"):
         state.ending = None  # resumed by itself, a pruned trial trains to its end
-    trial = Trial(config, dataset, checkpoint)
+    trial = create_trial(config, dataset, checkpoint)
     _train(Record(trial, folder, saved_board_name(folder), facts, started), listener)
 
 

@@ -1,6 +1,7 @@
 """One config's training: its main fit, and the further fits that cross-validate, look ahead in time or refit it."""
 
 import math
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,6 +26,7 @@ from tercet.storage.checkpoint import Checkpoint
 from tercet.storage.model_files import find_model, load_model
 from tercet.trainers.fits import Fit, create_fit, is_least_squares
 from tercet.trainers.fits.fine_tuning import starting_from
+from tercet.trainers.loop import AnyStack
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.own.callbacks import Callbacks
 from tercet.trainers.predictor import Predictor
@@ -93,6 +95,10 @@ class Trial:
                 return pending
         self.stop("pruned")
         return []
+
+    def stack_elsewhere(self, pending: list[PendingMember], interrupted: threading.Event) -> AnyStack | None:
+        """One that trains these members on other machines, if the trial has any."""
+        return None
 
     def stopped_by(self, ending: str) -> str | None:
         """The first fit with a member that ended so."""
@@ -237,7 +243,7 @@ class Trial:
         states, earlier = self.progress[name], self.checkpoint.input_means.get(name)
         if [state.weights.shape for state in states] != [member.start.shape for member in fit.members]:
             return False
-        return earlier is None or np.allclose(_input_means(fit), earlier, rtol=1e-5, atol=1e-6)
+        return earlier is None or same_inputs(_input_means(fit), earlier)
 
     def _as_learned(self, names: list[str]) -> Settings:
         """The settings with what those fits chose on their validation rows, for a fit that has none."""
@@ -255,6 +261,11 @@ class Trial:
 def _start_model(dataset: Dataset, path: str) -> Predictor:
     """The trials of a sweep share it. An own model's class is the one that this run names."""
     return load_model(find_model(Path(path)))
+
+
+def same_inputs(means: Array, earlier: Array) -> bool:
+    """By two of a checkpoint's `input_means`."""
+    return means.shape == earlier.shape and np.allclose(means, earlier, rtol=1e-5, atol=1e-6)
 
 
 def _input_means(fit: Fit) -> Array:

@@ -23,7 +23,7 @@ CHECKPOINT, BEFORE_RESUME = "checkpoint.safetensors", "before-resume"
 MAX_INLINE_BYTES = 2**18
 _ARRAYS = ("weights", "first_moment", "second_moment", "kept", "averaged")
 _NUMBERS = ("steps", "epoch", "best_epoch", "best_score", "first_loss", "ending")
-_NUMBERS_OF_STACK = ("slot", "n_slots", "batch_size", "stack_work")
+_NUMBERS_OF_STACK = ("slot", "n_slots", "batch_size", "stack_work", "began_alone")
 _NUMBERS_OF_PLATEAU = ("rate_factor", "plateau_score", "n_stale_epochs")
 
 
@@ -66,9 +66,20 @@ class Checkpoint:
         for by_fit in (self.progress, self.seconds, self.encodings, self.input_means):
             by_fit.pop(name, None)
 
+    def take_over(self, later: "Checkpoint") -> None:
+        """In place, because a trial holds on to these mappings."""
+        self.progress |= later.progress
+        self.seconds |= later.seconds
+        self.encodings |= later.encodings
+
     def save(self, folder: Path) -> None:
         if self._has_discarded:
             _keep_copy(folder)
+        write_file(folder / CHECKPOINT, self.to_bytes(folder))
+        self.format, self._has_discarded = FORMAT, False
+
+    def to_bytes(self, folder: Path | None = None) -> bytes:
+        """With a `folder`, large encodings are written there instead."""
         tensors = {f"{name}/input_means": means for name, means in self.input_means.items()}
         members: dict[str, list[dict[str, object]]] = {}
         for name, states in self.progress.items():
@@ -81,7 +92,7 @@ class Checkpoint:
                 members.setdefault(name, []).append(numbers | names)
         encodings = {name: pack_encoding(encoding) for name, encoding in self.encodings.items()}
         for name, packed in encodings.items():
-            if len(packed.content) <= MAX_INLINE_BYTES:
+            if folder is None or len(packed.content) <= MAX_INLINE_BYTES:
                 tensors[f"{name}/encoding"] = np.frombuffer(packed.content, np.uint8)
             elif (file := _encoding_file(folder, packed.sha256)) not in self._written:
                 write_file(file, packed.content)
@@ -96,8 +107,7 @@ class Checkpoint:
             "rehearsal": asdict(self.rehearsal),
         }
         tensors["index"] = np.frombuffer(json.dumps(index).encode(), np.uint8)
-        write_file(folder / CHECKPOINT, safetensors.numpy.save(tensors | {"sha256": _digest(tensors)}))
-        self.format, self._has_discarded = FORMAT, False
+        return safetensors.numpy.save(tensors | {"sha256": _digest(tensors)})
 
     @staticmethod
     def load(folder: Path) -> "Checkpoint":
@@ -105,28 +115,32 @@ class Checkpoint:
         if not (folder / CHECKPOINT).exists():
             return Checkpoint()
         with reading(folder / CHECKPOINT):
-            tensors = safetensors.numpy.load((folder / CHECKPOINT).read_bytes())
-            if not np.array_equal(tensors.pop("sha256"), _digest(tensors)):
-                raise ValueError("its checksum is wrong. Delete it to train this run again from the start")
-            index = json.loads(tensors["index"].tobytes())
-            check_format(folder / CHECKPOINT, index["format"])
-            checkpoint = Checkpoint({}, index["seconds"], retrained=index.get("retrained", []), format=index["format"])
-            checkpoint.preparation_seconds = index.get("preparation_seconds", {})
-            checkpoint.rehearsal = Rehearsal(**index.get("rehearsal", {}))
-            for name, members in index["members"].items():
-                for k, member in enumerate(members):
-                    history = dict(zip(member.pop("history"), tensors[f"{name}/{k}/history"].tolist(), strict=True))
-                    arrays = dict(zip(_ARRAYS, tensors[f"{name}/{k}/state"], strict=True))
-                    keys = member.pop("optimizer", ())
-                    member["optimizer_state"] = {key: tensors[f"{name}/{k}/optimizer/{key}"] for key in keys}
-                    checkpoint.progress.setdefault(name, []).append(Progress(**arrays, **member, history=history))
-                if f"{name}/input_means" in tensors:
-                    checkpoint.input_means[name] = tensors[f"{name}/input_means"]
-            for name, sha256 in index.get("encodings", {}).items():
-                if f"{name}/encoding" in tensors:
-                    checkpoint.encodings[name] = unpack_encoding(tensors[f"{name}/encoding"].tobytes(), sha256)
-                else:
-                    checkpoint.encodings[name] = _read_encoding(folder, sha256)
+            return Checkpoint.from_bytes((folder / CHECKPOINT).read_bytes(), folder)
+
+    @staticmethod
+    def from_bytes(content: bytes, folder: Path = Path()) -> "Checkpoint":
+        tensors = safetensors.numpy.load(content)
+        if not np.array_equal(tensors.pop("sha256"), _digest(tensors)):
+            raise ValueError("its checksum is wrong. Delete it to train this run again from the start")
+        index = json.loads(tensors["index"].tobytes())
+        check_format(folder / CHECKPOINT, index["format"])
+        checkpoint = Checkpoint({}, index["seconds"], retrained=index.get("retrained", []), format=index["format"])
+        checkpoint.preparation_seconds = index.get("preparation_seconds", {})
+        checkpoint.rehearsal = Rehearsal(**index.get("rehearsal", {}))
+        for name, members in index["members"].items():
+            for k, member in enumerate(members):
+                history = dict(zip(member.pop("history"), tensors[f"{name}/{k}/history"].tolist(), strict=True))
+                arrays = dict(zip(_ARRAYS, tensors[f"{name}/{k}/state"], strict=True))
+                keys = member.pop("optimizer", ())
+                member["optimizer_state"] = {key: tensors[f"{name}/{k}/optimizer/{key}"] for key in keys}
+                checkpoint.progress.setdefault(name, []).append(Progress(**arrays, **member, history=history))
+            if f"{name}/input_means" in tensors:
+                checkpoint.input_means[name] = tensors[f"{name}/input_means"]
+        for name, sha256 in index.get("encodings", {}).items():
+            if f"{name}/encoding" in tensors:
+                checkpoint.encodings[name] = unpack_encoding(tensors[f"{name}/encoding"].tobytes(), sha256)
+            else:
+                checkpoint.encodings[name] = _read_encoding(folder, sha256)
         return checkpoint
 
 

@@ -31,7 +31,7 @@ SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
 def start_single(config: Config, cache: TableCache, listener: Listener) -> Path:
     check_free(config.settings.out)
     with connected(config) as executor:
-        return start_run(config, cache, listener, executor.spread)
+        return start_run(config, cache, listener, executor.create_trial)
 
 
 def start_sweep(request: Request, cache: TableCache, listener: Listener) -> Path:
@@ -92,7 +92,7 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
     if kind == "run":
         cache.read_as_before(folder)
         with locked(folder), connected(config) as executor, keeping_traceback(folder):
-            continue_run(folder, config, cache, listener, executor.spread)
+            continue_run(folder, config, cache, listener, executor.create_trial)
         return
     with locked(folder), connected(config, MAX_TRIALS) as executor:
         sweep = SweepRunner(folder, SweepPlan.load(folder), cache, listener, executor)

@@ -103,6 +103,10 @@ class Executor:
     def count_workers(self) -> int:
         return 1
 
+    def create_trial(self, config: Config, dataset: Dataset, checkpoint: Checkpoint | None) -> Trial:
+        """That of a single run."""
+        return Trial(config, self.spread(dataset, config), checkpoint)
+
     def spread(self, dataset: Dataset, config: Config) -> Dataset:
         """The dataset, with its passes over the table handed to the workers if that pays."""
         return dataset

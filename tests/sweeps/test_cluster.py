@@ -8,37 +8,29 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
+from itertools import count
 
 import numpy as np
 import pandas as pd
 import pytest
+from clusters import assert_same_run, assert_same_trials, dask
 
-from support import mixed_table, start_tercet, wait_until
+import tercet
+from support import mixed_table, start_tercet, text_table, wait_until
 from tercet.config.compose import Request
 from tercet.data_modules.reading import limits
 from tercet.data_modules.table import Chunk
 from tercet.errors import StorageError
+from tercet.storage.logbook import read_history
 
 distributed = pytest.importorskip("distributed")
 
-from tercet.sweeps.cluster import dispatch, local, task, workers  # noqa: E402
+from tercet.sweeps.cluster import dispatch, local, members, task, workers  # noqa: E402
 
-LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 NETWORKS = ["-m", "model=mlp", "model.hidden=[8]", "trainer.dtype=float64", "optimizer.lr=1e-3,1e-2", "seed=0,1"]
+SOON_STOPPED = ["trainer.folds=3", "trainer.patience=2", "optimizer.lr=0.01"]
 SLOW = ["-m", "trainer.batch_size=8", "trainer.early_stop=false", "optimizer.lr=1e-3,1e-2"]
-
-
-@contextmanager
-def dask(program, folder, *arguments, **environment):
-    command = [sys.executable, "-m", f"distributed.cli.dask_{program}", *LOOPBACK, *arguments]
-    environment["TMPDIR"] = str(folder)
-    process = subprocess.Popen(command, cwd=folder, env=os.environ | environment, stderr=subprocess.DEVNULL)
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.wait()
 
 
 class Scheduler:
@@ -103,15 +95,6 @@ def many_files(tmp_path, monkeypatch):
     for number in range(5):
         mixed_table(2000, seed=number).assign(w=number + 1).to_csv(tmp_path / "parts" / f"{number}.csv", index=False)
     return "parts", "--target", "y", "data.weight=w", "optimizer=exact"
-
-
-def assert_same_trials(folder, expected):
-    def contents(sweep):
-        return {str(file.relative_to(sweep)).partition("tfevents")[0] for file in sweep.rglob("*")}
-
-    assert contents(folder) == contents(expected)
-    for name in ["trials.csv", *(file.relative_to(expected) for file in expected.glob("*/*.csv"))]:
-        pd.testing.assert_frame_equal(pd.read_csv(folder / name), pd.read_csv(expected / name), rtol=1e-8)
 
 
 def test_a_sweep_gives_the_local_result_and_sends_each_table_once(train, cluster, sent_chunks):
@@ -211,6 +194,74 @@ def test_a_bad_cell_is_named_by_its_row_in_the_whole_table(train, cluster, many_
     table.loc[4, "a"] = np.inf
     table.to_csv("parts/3.csv", index=False)
     assert "row 6005" in train(*many_files, "data.test_size=0", cluster.key, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        (text_table(), ["model=ensemble", "model.members=6", "trainer.epochs=9"]),
+        (mixed_table(), ["model=ensemble", "model.members=2", "trainer.epochs=3", "trainer.folds=2"]),
+        # Batches that a lone member would halve, and folds that stop at different epochs.
+        (mixed_table(), ["model=mlp", "model.hidden=[192,192]", "trainer.batch_size=128", *SOON_STOPPED]),
+        (mixed_table(n_classes=3), ["trainer.folds=3"]),
+    ],
+)
+def test_the_members_of_one_run_are_spread_and_give_the_local_result(train, cluster, monkeypatch, table, words):
+    start, used = workers.Workers.start, set()
+    monkeypatch.setattr(workers.Workers, "start", lambda self, *more: used.add(more[0]) or start(self, *more))
+    monkeypatch.setattr(members, "ROUND_SECONDS", 1e6)  # so that only histograms end a round
+    spread, alone = train(table, *words, cluster.key), train(table, *words)
+    assert used == set(cluster.client.nthreads())
+    assert_same_run(spread.path, alone.path)
+    assert spread.result["notices"] == alone.result["notices"]
+    if "model=ensemble" in words:
+        assert histograms(spread.path) == histograms(alone.path) != []
+
+
+def histograms(folder):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(folder), {"histograms": 0}).Reload()
+    return [(event.step, event.histogram_value) for event in events.Histograms("weights/weight0")]
+
+
+def test_a_spread_run_is_interrupted_and_resumed_here_or_there(cluster, tmp_path, monkeypatch):
+    table, words = mixed_table(), ["model=mlp", "model.members=3", "trainer.epochs=12", "report=false"]
+    start, n_started = workers.Workers.start, count(1)
+
+    def interrupting(*arguments):
+        if next(n_started) in (6, 10):  # in the third round of the run, and in the second of its first resume
+            signal.raise_signal(signal.SIGINT)
+        return start(*arguments)
+
+    monkeypatch.setattr(workers.Workers, "start", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        tercet.train(table, "y", [*words, cluster.key], out=tmp_path / "cut")
+    assert (tercet.open_run(tmp_path / "cut").result["status"], len(read_history(tmp_path / "cut")["epoch"])) == (
+        "interrupted",
+        2,
+    )
+    with pytest.raises(KeyboardInterrupt):
+        tercet.resume(tmp_path / "cut", table, [cluster.key])
+    assert tercet.resume(tmp_path / "cut", table).result["status"] == "finished"
+    assert_same_run(tmp_path / "cut", tercet.train(table, "y", words, out=tmp_path / "whole").path)
+
+
+def test_a_spread_run_asks_its_callbacks_after_every_epoch(train, cluster):
+    words = "model=mlp", "model.members=2", "trainer.callbacks=[clusters.stop_after_seven]"
+    spread = train(mixed_table(), *words, cluster.key)
+    assert (spread.result["stopped_by"], len(spread.history)) == ("callback", 7)
+
+
+def test_only_the_workers_of_a_spread_run_need_its_device(train, cluster):
+    ended = train("model=mlp", "model.members=2", "device=cuda", cluster.key, status=2)
+    assert "runs only on the CPU" in ended.err
+    assert ended.result["status"] == "failed"  # and so it began here
+
+
+def test_a_worker_with_other_inputs_is_refused(train, cluster, monkeypatch):
+    monkeypatch.setattr("tercet.trainers.ensemble.views.INPUT_SIZE", 3.0)  # only on this side
+    assert "same versions" in train("model=ensemble", "model.members=6", cluster.key, status=2).err
 
 
 def test_a_single_network_says_that_it_trained_here(train, cluster):

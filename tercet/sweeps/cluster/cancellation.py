@@ -16,6 +16,10 @@ class StopIfCancelled(Listener):
         worker = get_worker()
         self._task = worker.state.tasks[worker.get_current_task()]
 
+    @property
+    def is_cancelled(self) -> bool:
+        return bool(self._task.state == "cancelled")
+
     def stepped(self, trials: Sequence[Trial]) -> None:
-        if self._task.state == "cancelled":
+        if self.is_cancelled:
             raise KeyboardInterrupt

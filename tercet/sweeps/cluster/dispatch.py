@@ -13,24 +13,26 @@ import numpy as np
 from distributed import Future
 
 from tercet.config.settings import Config
-from tercet.data_modules.dataset import Dataset
+from tercet.data_modules.dataset import Dataset, Tables
 from tercet.data_modules.table import Table
 from tercet.errors import TercetError
 from tercet.runs.result import describe
 from tercet.runs.scheduler import MAX_MEMBERS
 from tercet.runs.signals import deferring_signals
 from tercet.runs.table_cache import TableCache
-from tercet.sweeps.cluster.held import HeldTable
+from tercet.runs.trial import Trial
+from tercet.storage.checkpoint import Checkpoint
+from tercet.sweeps.cluster.held import SentTables
+from tercet.sweeps.cluster.members import SpreadTrial
 from tercet.sweeps.cluster.passes import Passes
 from tercet.sweeps.cluster.task import Task, pack, unpack
-from tercet.sweeps.cluster.workers import MAX_LOSSES, LostWorkerError, Workers, result_of
+from tercet.sweeps.cluster.workers import MAX_LOSSES, POLL_SECONDS, LostWorkerError, Workers, result_of
 from tercet.sweeps.pruning import Pruner
 from tercet.sweeps.sweep import Executor, SweepRunner, preview_trial, with_validation
 from tercet.trainers.fits import is_least_squares
 
 # Least squares on more cells than this trains here, from summaries, so that no worker needs the whole table.
 MAX_COPIED_CELLS = 2**27
-POLL_SECONDS = 0.01
 WORKER_CHECK_SECONDS = 1.0
 # Trials that differ only in these can be members of one stack.
 PER_MEMBER = ("optimizer.", "model.dropout", "model.l2", "seed")
@@ -47,13 +49,18 @@ class Cluster(Executor):
 
     def __init__(self, workers: Workers, single_run: bool) -> None:
         self.workers, self._single_run = workers, single_run
-        self._sent: dict[tuple[str, Any], tuple[HeldTable, list[Future]]] = {}  # by worker and table
+        self._tables = SentTables(workers)
         self._passes: dict[Any, Passes] = {}
         # What is computed from a dataset is cached by its identity, so each is spread only once.
         self._spread: WeakKeyDictionary[Dataset, Dataset] = WeakKeyDictionary()
 
     def count_workers(self) -> int:
         return len(self.workers.addresses())
+
+    def create_trial(self, config: Config, dataset: Dataset, checkpoint: Checkpoint | None) -> Trial:
+        if config.settings.can_spread_members and not is_least_squares(dataset, config.settings):
+            return SpreadTrial(config, dataset, checkpoint, self.workers, self._tables)
+        return super().create_trial(config, dataset, checkpoint)
 
     def spread(self, dataset: Dataset, config: Config) -> Dataset:
         """If the dataset trains here from summaries, the workers compute those."""
@@ -97,6 +104,8 @@ class Cluster(Executor):
         return self._single_run or table.n_rows * len(table.types) > MAX_COPIED_CELLS
 
     def _is_for_workers(self, config: Config, cache: TableCache) -> bool:
+        if config.settings.model.start_from:
+            return False  # that run is on this machine's disk
         try:
             cache.test_table(config)
             return not (
@@ -108,27 +117,16 @@ class Cluster(Executor):
 
     def _start(self, address: str, stack: _Stack, sweep: SweepRunner, pruner: Pruner | None) -> Future:
         cache, config = sweep.cache, next(iter(stack.configs.values()))
-        key = cache.table_key(config)
-        sent = [self._send(address, key, cache.table(config))]
-        if test := cache.test_table(config):
-            sent.append(self._send(address, (key, config.settings.data.test_path), test))
+        outlines, chunks = self._tables.send(address, config, Tables(cache.table(config), cache.test_table(config)))
         task = Task(
             {number: {**trial.values, "cluster": None} for number, trial in stack.configs.items()},
             {number: sweep.plan.board_name(sweep.folder, number) for number in stack.configs},
             {number: pack(sweep.folder / str(number)) for number in stack.configs},
-            [(table, len(chunks)) for table, chunks in sent],
+            outlines,
             cache.fingerprint(config),
             pruner.copy_for_worker() if pruner else None,
         )
-        return self.workers.start(address, task, [chunk for _, chunks in sent for chunk in chunks])
-
-    def _send(self, address: str, key: Any, table: Table) -> tuple[HeldTable, list[Future]]:
-        known = self._sent.get((address, key))
-        if known is None or any(chunk.status != "finished" for chunk in known[1]):
-            outline = HeldTable.like(table)
-            chunks = table.chunks([name for name in table.types if name not in outline.refusals])
-            self._sent[address, key] = outline, [self.workers.send(address, chunk) for chunk in chunks]
-        return self._sent[address, key]
+        return self.workers.start(address, task, chunks)
 
 
 def _stacks(configs: dict[int, Config], n_workers: int) -> Iterator[_Stack]:

@@ -3,14 +3,12 @@
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tercet.config.settings import Config, Values
 from tercet.config.validation import validate
-from tercet.data_modules.dataset import Tables
 from tercet.data_modules.table import Chunk
 from tercet.errors import StorageError
 from tercet.runs.names import BoardName
@@ -18,7 +16,7 @@ from tercet.storage.checkpoint import CHECKPOINT
 from tercet.storage.folder import RESULT, reading, write_file, writing
 from tercet.storage.logbook import remove_events
 from tercet.sweeps.cluster.cancellation import StopIfCancelled
-from tercet.sweeps.cluster.held import HeldTable, HeldTableCache
+from tercet.sweeps.cluster.held import HeldTableCache, Outlines
 from tercet.sweeps.pruning import Pruner
 from tercet.sweeps.sweep import Executor, SweepPlan, SweepRunner
 
@@ -32,23 +30,20 @@ class Task:
     configs: dict[int, Values]  # by the trial's number
     names: dict[int, BoardName]
     earlier: dict[int, Files]  # to resume from
-    tables: list[tuple[HeldTable, int]]  # the table and any test file, each with its number of chunks
+    outlines: Outlines
     fingerprint: str
     make_pruner: Callable[[], Pruner] | None
 
     def __call__(self, *chunks: Chunk) -> tuple[dict[int, Files], Any]:
         """The trials' folders, and the pruner's scores."""
-        rest = iter(chunks)
-        tables = Tables(*(replace(table, held=list(islice(rest, n_chunks))) for table, n_chunks in self.tables))
+        cache = HeldTableCache(self.outlines, chunks, self.fingerprint)
         pruner = self.make_pruner() if self.make_pruner else None
         with tempfile.TemporaryDirectory(prefix="tercet-") as scratch:
             folders = {number: Path(scratch, str(number)) for number in self.configs}
             for number, files in self.earlier.items():
                 unpack(files, folders[number])
             plan = _PartOfPlan("sweep", {}, configs=self.configs, names=self.names)
-            sweep = SweepRunner(
-                Path(scratch), plan, HeldTableCache(tables, self.fingerprint), StopIfCancelled(), Executor()
-            )
+            sweep = SweepRunner(Path(scratch), plan, cache, StopIfCancelled(), Executor())
             try:
                 sweep.train(list(self.configs), pruner)
             except KeyboardInterrupt:  # which would end the whole worker

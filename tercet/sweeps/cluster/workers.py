@@ -20,6 +20,7 @@ from tercet.sweeps.cluster.local import local_scheduler
 from tercet.version import __version__
 
 CONNECT_SECONDS = 5
+POLL_SECONDS = 0.01
 # How long to wait while there is no worker: at the start, and later, when one may be restarting.
 FIRST_WORKER_SECONDS = 5
 NEXT_WORKER_SECONDS = 60

@@ -67,7 +67,8 @@ class NetworkEngine:
         weights = np.empty((n_epochs, n_members, self._n_weights), self._dtype)
         # Halving changes the rounding, so it must not depend on the cores that there are.
         batch_size = rows.shape[-1]
-        halved = n_members == 1 and batch_size >= HALVED_ROWS and batch_size * self._n_weights >= HALVED_WORK
+        is_large = batch_size >= HALVED_ROWS and batch_size * self._n_weights >= HALVED_WORK
+        halved = n_members == 1 and self._job.began_alone and is_large
 
         def train(thread: int, k: int) -> None:
             for index, n_steps in enumerate(plan.n_steps[:, k].tolist()):
