@@ -76,13 +76,11 @@ def _source(settings: DataSettings) -> Any:
     raise ConfigError("No table was given. Name a file: tercet train FILE --target COLUMN, or data.path=FILE.")
 
 
-def _synthetic(n_rows: int, n_columns: int, noise: float, seed: int) -> Any:
-    import pandas as pd
-
+def _synthetic(n_rows: int, n_columns: int, noise: float, seed: int) -> dict[str, Any]:
     if n_rows * n_columns > MAX_SYNTHETIC_CELLS:
         raise ConfigError(f"data.rows times data.columns is limited to {MAX_SYNTHETIC_CELLS:,}.")
     random = np.random.default_rng(seed)
     weights = random.standard_normal(n_columns)
     x = random.standard_normal((n_columns, n_rows))
     y = weights @ x + noise * random.standard_normal(n_rows)
-    return pd.DataFrame({**{f"x{index}": column for index, column in enumerate(x)}, "y": y}, copy=False)
+    return {f"x{index}": column for index, column in enumerate(x)} | {"y": y}
