@@ -253,6 +253,12 @@ def test_a_spread_run_asks_its_callbacks_after_every_epoch(train, cluster):
     assert (spread.result["stopped_by"], len(spread.history)) == ("callback", 7)
 
 
+def test_a_spread_run_keeps_its_time_budget_in_every_stage(train, cluster):
+    words = "model=mlp", "trainer.folds=2", "trainer.epochs=1000000", "trainer.early_stop=false"
+    result = train(*words, "trainer.max_seconds=0.001", cluster.key).result
+    assert (result["stopped_by"], result["cross_validation"]["folds"]) == ("time", 2)
+
+
 def test_only_the_workers_of_a_spread_run_need_its_device(train, cluster):
     ended = train("model=mlp", "model.members=2", "device=cuda", cluster.key, status=2)
     assert "runs only on the CPU" in ended.err
