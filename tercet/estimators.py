@@ -127,7 +127,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     patience : int
         How many epochs without improvement end a network's training. By default it follows the table's size.
     max_seconds : float
-        A limit on the training time. The default is none.
+        A budget for all of `fit`. If it is too short for all rows, a sample of them is used. The default is none.
     refit : bool, default=False
         Whether to train again on all rows, for the number of epochs that the validation rows chose.
     monitor : str, default="loss"

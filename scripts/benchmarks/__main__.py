@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     arena,
+    budgets,
     calls,
     commands,
     epochs,
@@ -40,6 +41,9 @@ BENCHMARKS = {
     "arena": arena.arena,
     "unseen": arena.unseen_tables,
     "sizes": arena.sizes,
+    "wide": budgets.wide,
+    "budget": budgets.ten_seconds,
+    "predict": budgets.predicting,
     "future": future.future,
     "intervals": future.intervals,
     "explain": explaining.explain,

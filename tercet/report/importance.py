@@ -14,6 +14,7 @@ from tercet.trainers.predictor import Predictor
 # The work is counted in multiplications, not timed, so that a report is the same each time. This is about 1.5 s.
 BUDGET, COST_OF_CHARACTER = 3e10, 3000
 MIN_DRAWS, MAX_DRAWS = 100, 6000  # for a column, in each of the two rounds
+MAX_CELLS = 2_000_000  # of the encoded rows that are drawn at once
 MAX_COLUMNS, N_FINALISTS = 200, 7
 FALSE_DISCOVERY = 0.05  # the chance that any column without an effect is ranked
 
@@ -71,7 +72,8 @@ class Shuffles:
 
     def draw(self, names: Sequence[str], n_predictions: int) -> int:
         """Gives how many predictions it took. A row that gets the value that it had needs none."""
-        encoder, n_draws = self._predictor.encoder, min(n_predictions // (len(names) + 1), MAX_DRAWS)
+        encoder = self._predictor.encoder
+        n_draws = min(n_predictions // (len(names) + 1), MAX_DRAWS, MAX_CELLS // len(encoder.names))
         rows, self._queue = np.resize(self._queue, n_draws), np.roll(self._queue, -n_draws)
         donors = self._random.choice(len(self._weight), n_draws, p=self._weight / self._weight.sum())
         drawn = self._sample[rows]

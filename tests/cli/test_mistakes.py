@@ -33,6 +33,7 @@ from support import mixed_table
         ("model.hidden=[8]", "model=mlp"),
         ("model=mlp optimizer=exact", "model=linear"),
         ("model=mlp model.hidden=[60000,60000]", "weights"),
+        ("model=ensemble model.hidden=[1000,1000] trainer.max_memory=1", "takes about 2.1 GB"),
         ("model.init_weights=[1]", "12 values"),
         ("trainer.monitor=auc", "no metric of regression"),
         ("data.class_weight=balanced", "for classes"),

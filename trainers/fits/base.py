@@ -33,11 +33,20 @@ from tercet.trainers.shape import Shape
 
 COSINE_WARMUP = 0.05
 MAX_WEIGHTS = 2 * 10**8
+# A weight is held about so often: with its moments, best and average, in the engine, and while a checkpoint is saved.
+COPIES_OF_WEIGHT = 26
+SMALL_MODEL_BYTES = 10**8  # less than Python and its libraries take
 
 
-def check_size(shape: Shape, n_members: int) -> None:
-    if shape.n_weights * n_members > MAX_WEIGHTS:
+def check_size(shape: Shape, n_members: int, settings: TrainSettings) -> None:
+    if (n_weights := shape.n_weights * n_members) > MAX_WEIGHTS:
         raise ConfigError(f"The model has more than {MAX_WEIGHTS:,} weights. Lower model.hidden or model.members.")
+    n_bytes = n_weights * (1 + (settings.trainer.folds or 0)) * COPIES_OF_WEIGHT * np.dtype(settings.dtype).itemsize
+    if n_bytes > max(limit := settings.trainer.memory_limit, SMALL_MODEL_BYTES):
+        raise ConfigError(
+            f"Training the model's {n_weights:,} weights takes about {n_bytes / 1e9:.2g} GB, and trainer.max_memory is "
+            f"{limit / 1e9:.2g}. Raise that, or lower model.hidden, model.members or trainer.folds."
+        )
 
 
 class Fit(ABC):
@@ -124,7 +133,7 @@ class Fit(ABC):
 
     def stack_kind(self, shape: Shape, batch_size: int | None, follows_path: bool = False) -> StackKind:
         settings = self.settings
-        check_size(shape, max(len(self.members), 1))
+        check_size(shape, max(len(self.members), 1), settings)
         work = sum(member.work(shape) for member in self.members)
         device = choose_device(settings.backend.name, settings.device, settings.dtype, work)
         device = self.chosen["device"] = device if self.members else "cpu"

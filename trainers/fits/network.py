@@ -14,7 +14,7 @@ from tercet.trainers.fits.base import Fit, check_size
 from tercet.trainers.fits.fine_tuning import given_start, start_weights
 from tercet.trainers.member import Member, Progress
 from tercet.trainers.predictor import Networks, Predictor
-from tercet.trainers.settings import TrainSettings
+from tercet.trainers.settings import TrainSettings, unless_auto
 from tercet.trainers.shape import Shape
 
 RATES = {"adam": 3e-3, "sgd": 1e-2}
@@ -30,7 +30,7 @@ class NetworkFit(Fit):
         super().__init__(dataset, settings, fit_encoding(dataset, self.encoding_options(settings)))
         self.matrix = load_matrix(dataset, self.encoding, settings.dtype)
         self.shape = self.network_shape()
-        check_size(self.shape, 1)  # before its weights are drawn
+        check_size(self.shape, unless_auto(settings.model.members, 1), settings)  # before the weights are drawn
         l2 = float(settings.model.l2)
         self.penalty = l2 * self.shape.matrix_mask() if l2 else None
         self.members = self.create_members()
