@@ -1,5 +1,6 @@
 """Applies a saved model to a new table, chunk by chunk, and notes what is doubtful about each row."""
 
+import shlex
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -158,7 +159,7 @@ class Prediction:
             if n_later >= MANY_LATER * n_rows:
                 remarks.append(
                     f"{n_later:,} of {n_rows:,} rows lie after the training dates in {name!r}, and this model was not "
-                    f"made for the future. For one that is, train with data.time={name}."
+                    f"made for the future. For one that is, train with {shlex.quote(f'data.time={name}')}."
                 )
         return remarks
 

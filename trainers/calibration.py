@@ -60,10 +60,13 @@ def calibrate(predictor: Predictor, dataset: Dataset, held: HeldOut, inflation: 
         places, outputs, ahead = places[kept], outputs[kept], ahead[kept]
         without_drift, errors = errors[places], target.interval_errors(y[places], outputs) / units[places]
         centres, x, drift = centres[places], x[places], _fit_drift(errors - without_drift, ahead)
+        # Counts and costs are lopsided in any future, so only the backtests' own part loses its sign.
+        signs = np.random.default_rng(0).choice([-1, 1], len(errors)) if target.has_log_link else 1
+        errors = without_drift + signs * (errors - without_drift)
         inflation *= SURPRISE * (predictor.forecast.optimism if predictor.forecast else 1)
     scores = inflation * errors / usual_errors(spread, drift, x, centres, ahead)
     # A backtest's errors lean the way that the past happened to go, so only their sizes count.
-    symmetric = drift is not None or len(scores) < ROWS_PER_BIN
+    symmetric = (drift is not None and not target.has_log_link) or len(scores) < ROWS_PER_BIN
     bins = np.array_split(
         np.argsort(centres, kind="stable"), 1 if symmetric else min(len(scores) // ROWS_PER_BIN, MAX_BINS)
     )
@@ -83,7 +86,7 @@ def shortfall(predictor: Predictor, dataset: Dataset, later: HeldOut) -> float:
     sizes = usual_errors(interval.spread, interval.drift, x, centres, predictor.time_ahead(columns))
     sizes *= predictor.error_units(x, centres)
     scores = np.abs(dataset.target.interval_errors(dataset.y[later.rows], later.outputs)) / sizes
-    usual = np.quantile(interval.scores, USUAL_LEVEL)
+    usual = np.quantile(np.abs(interval.scores), USUAL_LEVEL)
     return max(float(np.quantile(scores, USUAL_LEVEL) / usual), 1.0) if usual else 1.0
 
 

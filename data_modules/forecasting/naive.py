@@ -1,4 +1,4 @@
-"""The forecasts that need no model: each series' last value, or its last one at the same time of the week or year."""
+"""Forecasts without a model: each series' last value, its last at the same time of the week or year, the mean."""
 
 from collections.abc import Iterator
 
@@ -33,6 +33,7 @@ def naive_forecasts(dataset: Dataset, earlier: Array, later: Array) -> Iterator[
 
     last_values = latest(series, latest(0 * series, np.zeros(1)))
     yield "the last value", last_values * exposure[wanted]
+    yield "the mean", np.average(y[known], weights=exposure[known]) * exposure[wanted]
     if dataset.tables.main.types[dataset.named["time"]].kind == "date":
         seconds = np.nan_to_num(times).astype(np.int64)
         days = date_part(seconds.astype("datetime64[s]"), "day_of_year").astype(np.int64)

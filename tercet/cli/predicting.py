@@ -17,7 +17,7 @@ from tercet.data_modules.table import ReadOptions, Values, fold
 from tercet.data_modules.writing import write_table
 from tercet.errors import ConfigError, StorageError
 from tercet.model import Model, load
-from tercet.prediction import NO_PREDICTION, Prediction
+from tercet.prediction import BY_WORDS, NO_PREDICTION, Prediction
 from tercet.progress import progress_hidden
 from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
 from tercet.storage.model_files import find_model
@@ -28,6 +28,7 @@ from tercet.trainers.own.user_code import import_class
 from tercet.trainers.predictor import Predictor
 
 READING_KEYS = [f"data.{name}" for name in ReadOptions.__dataclass_fields__]
+WORDINGS = {NO_PREDICTION: NO_PREDICTION, BY_WORDS: "unseen values that were read by their words"}
 
 
 def predict(arguments: Namespace) -> None:
@@ -93,7 +94,7 @@ def _note_doubts(prediction: Prediction, where: str) -> None:
     for remark in prediction.remarks():
         notice(f"Note: {remark}")
     if counts := +prediction.counts:
-        listed = [f"{n:,} with {kind}{'' if kind == NO_PREDICTION else ' values'}" for kind, n in counts.items()]
+        listed = [f"{n:,} with {WORDINGS.get(kind, f'{kind} values')}" for kind, n in counts.items()]
         notice(f"Note: Of {prediction.table.n_rows:,} rows, {', '.join(listed)}. {where}")
 
 

@@ -32,7 +32,8 @@ def importance_pictures(run: SavedRun) -> Iterator[Picture]:
         return
     shown = {name: rises[name] for name in run.important[:MAX_BARS]}
     n_rows = max(rise.n_rows for rise in rises.values())
-    caption = f"Each column was shuffled in turn, in {run.describe_judged(n_rows)}. Whiskers are margins of error."
+    caption = f"Each column was shuffled in turn, in {run.describe_judged(n_rows)}."
+    caption += " Whiskers are margins of error." * bool(shown)
     if len(rises) < len(run.features):
         caption += f" Only the {len(rises)} of {len(run.features):,} columns closest to the target were tried."
     if len(run.important) > MAX_BARS:

@@ -1,5 +1,6 @@
 """What a reader should know before trusting a run's numbers."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +15,7 @@ from tercet.runs.data_notices import FEW_TEST_ROWS
 from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
 from tercet.storage.checkpoint import BEFORE_RESUME
-from tercet.storage.result_scores import clearly_worse
+from tercet.storage.result_scores import clearly_worse, headline_metric
 
 NEAR_PERFECT = 0.999
 ENOUGH_ROWS = 10
@@ -62,7 +63,7 @@ def _about_classes(result: dict[str, Any], settings: Settings, y: Array, outputs
         name = result["classes"][rare]
         first = "" if name == result["positive"] else "make it data.positive, and "
         yield (
-            f"The model finds {found:.0%} of the rows of {name!r}, whatever its accuracy. To find more, {first}lower "
+            f"In the whole table, the model finds {found:.0%} of the rows of {name!r}. To find more, {first}lower "
             "the threshold: model.miss_cost=10 says that a miss is worth 10 false alarms, and model.threshold=f1 "
             "chooses the best for F1."
         )
@@ -73,7 +74,7 @@ def _about_values(result: dict[str, Any], settings: Settings, y: Array, outputs:
     if "variance_power" in result:
         return
     if y.min() >= 0 and not data.target_transform and (share := np.mean(outputs < 0)) > 0.05:
-        if (y == y.round()).all() and np.median(y) < LARGE_COUNT:
+        if (y == y.round()).all() and np.median(y[y > 0]) < LARGE_COUNT:
             fix = "For counts, try model.loss=poisson."
         elif y.min() == 0:
             fix = "For amounts that are often zero, try model.loss=tweedie."
@@ -99,7 +100,7 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
             f"The fit is near perfect ({label} {scores[key]:.4f}). Check that no column gives the target away; "
             "data.drop leaves one out."
         )
-    compared = ["loss"] if "pinball" in scores else ["loss", "rmse"]  # a quantile is not meant to be near the mean
+    compared = ["loss", "rmse"] if headline_metric(result) == "rmse" else ["loss"]
     if part != "train" and (worse := [name for name in compared if scores.get(name, 0) > baseline.get(name, 0)]):
         guess = "the classes' shares" if result["classes"] else "one quantile" if "pinball" in scores else "the mean"
         guess = result["baseline"].get("forecast", f"always predicting {guess}")
@@ -114,9 +115,13 @@ def _about_scores(result: dict[str, Any], settings: Settings) -> Iterator[str]:
         )
     for name in clearly_worse(result):
         column, error = result[name]["column"], "loss" if result["classes"] else "rmse"
-        rows, aim, fix = "the latest rows", "the future", f"by time with data.time={column}"
+        rows, aim, fix = "the latest rows", "the future", "by time with " + shlex.quote(f"data.time={column}")
         if name == "unseen":
-            rows, aim, fix = f"values of {column!r} that training never saw", "new ones", f"with data.group={column}"
+            rows, aim, fix = (
+                f"values of {column!r} that training never saw",
+                "new ones",
+                "with " + shlex.quote(f"data.group={column}"),
+            )
         harder, usual = (
             f"{metrics[key]:.3g} and {error} {_four_digits(metrics[error])}"
             for metrics in (result[name]["metrics"], scores)

@@ -94,10 +94,14 @@ class EnsembleFit(NetworkFit):
             start, (inside, held) = self.start(random), self._folds.splits[fold]
             style.adapt(self.shape, start, guide.emphasis(style, guide.embedded), random)
             matrix = replace(self.matrix, rows=seen[key], train=inside, valid=held)
-            rate, dropout = RATES[settings.optimizer.rule], style.dropout * settings.model.dropout
+            rate, dropout = self.usual_rate(), style.dropout * settings.model.dropout
             member = self.member(matrix, start, rate, 0.9, "cosine", k, dropout=dropout, penalty=penalties[style])
             members.append(replace(member, lr=style.rate * member.lr))
         return members
+
+    def usual_rate(self) -> float:
+        """Under a log link, one large target in a batch would throw the outputs far off at the full rate."""
+        return RATES[self.settings.optimizer.rule] / (3 if self.dataset.target.has_log_link else 1)
 
     def usual_epochs(self, n_steps: int) -> int:
         affordable = WORK / ((self.shape.n_weights + OVERHEAD) * len(self.matrix.train))
@@ -164,7 +168,7 @@ class EnsembleFit(NetworkFit):
             by_style, data, train = self._held_out_outputs(progress), self.matrix.rows, self.matrix.train
             weight = np.ones(len(train)) if data.weight is None else data.weight[train]
             y = data.y[train].astype(np.float64)
-            centre, weights = blend(self.scorer.loss, by_style, y, weight, len(self._trees))
+            centre, weights = blend(self.scorer.loss, by_style, y, weight, self._folds.of_row)
             by_style -= centre
             self._blends[key] = Blend(centre, weights, centre + np.tensordot(weights, by_style, 1))
         return self._blends[key]

@@ -23,6 +23,7 @@ from tercet.trainers.linear.matrices import spectral_norm
 from tercet.trainers.linear.path import Path
 from tercet.trainers.linear.penalties import Penalty, best_penalty, fold_blocks, l1_factors, too_few_folds
 from tercet.trainers.linear.problem import MAX_DENSE_WEIGHTS, Problem
+from tercet.trainers.linear.quasi_newton import MAX_COUPLED_WEIGHTS
 from tercet.trainers.linear.separation import is_separable, separates_completely
 from tercet.trainers.losses import Loss
 from tercet.trainers.member import Member, Progress
@@ -62,7 +63,9 @@ class GeneralLinearFit(LinearFit):
         self._penalty = self.choose_penalty(self._cross_validated_penalty)
         self._prior_l2 = 0.0
         if follows_path and not any(self._penalty) and _is_separable(dataset, self._unpenalised):
-            self._prior_l2 = 1 / (2 * PRIOR_VARIANCE * len(self._rows.y))
+            self._prior_l2 = _loss_per_log_likelihood(self.scorer.loss, self._rows) / (
+                2 * PRIOR_VARIANCE * len(self._rows.y)
+            )
         l2, l1 = self._penalty_arrays(self._penalty)
         if self._prior_l2:
             l2 = self._prior_l2 * self._variances
@@ -84,11 +87,13 @@ class GeneralLinearFit(LinearFit):
     def findings(self, predictor: Predictor, scores: Scores, progress: Sequence[Progress]) -> dict[str, Any]:
         sections = super().findings(predictor, scores, progress)
         if self._prior_l2:
-            sections["separable"] = {"l2": self._prior_l2}
+            sections["separable"] = {"l2": self._prior_l2 / self._penalty_units.l2}
         if any(self._penalty) or self.shape.n_weights > MAX_DENSE_WEIGHTS:
             return sections
         path = self._unpenalised if self._prior_l2 or not self.kind.follows_path else self._path
-        if separates_completely(path):
+        if self._prior_l2 and self.shape.d_out > 1 and self.shape.n_weights > MAX_COUPLED_WEIGHTS:
+            return sections  # without the whole Hessian, the limit of separated classes takes thousands of steps
+        if separates_completely(path) or not path.arrives():
             return sections
         line = np.vstack(self._coefficients(path.optimum))[: self.shape.d_in + self.shape.intercept]
         table_rows = self._matrix.source[self._matrix.train]
@@ -190,6 +195,13 @@ class GeneralLinearFit(LinearFit):
             measured = _column_variances(self._rows)
             variances = np.where(self.encoding.encoder.scaled & (measured > 0), measured, 1)
         return np.append(variances, [0] * self.shape.intercept).repeat(self.shape.d_out)
+
+
+def _loss_per_log_likelihood(loss: Loss, rows: WeightedRows) -> float:
+    """A deviance is twice the dispersion times it. The targets' mean is 1, so their variance estimates that."""
+    return (
+        1.0 if loss.for_classes else 2 * float(rows.row_weights @ np.square(rows.y / (rows.row_weights @ rows.y) - 1))
+    )
 
 
 def _can_train_in_place(dataset: Dataset, settings: TrainSettings) -> bool:

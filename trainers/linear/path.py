@@ -30,6 +30,11 @@ class Path:
                 self._known.append(next(self._coming))
         return self._known[int(min(number, len(self._known) - 1))]
 
+    def arrives(self) -> bool:
+        """Whether it ends at the optimum, and not for want of a step that gains."""
+        last = self.iterate(np.inf)
+        return last.is_last and last.rate > 0
+
     @property
     def optimum(self) -> Array:
         return self.iterate(np.inf).weights

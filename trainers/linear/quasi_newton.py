@@ -28,6 +28,9 @@ ROUNDING = {"float64": 1e-14, "float32": 1e-6}
 SETTLED = 1e-3
 MAX_STEPS_WITHOUT_GAIN = 20
 SHRINK, MIN_RATE = 0.3, 1e-12
+# A row that is predicted surely and wrongly has a gradient but no curvature, so Newton's step is far too long. The
+# Hessian then gets a fraction of its diagonal at zero weights added, until steps succeed (Levenberg and Marquardt).
+FIRST_DAMPING, LEAST_DAMPING, DAMPED_BELOW_RATE, MAX_RESCUES = 1e-2, 1e-5, 1e-4, 3
 CHEAP_PRICE = 3  # a Hessian that costs no more gradients than this is computed for every step
 MAX_COUPLED_WEIGHTS = 600  # with more, the Hessian leaves out how classes interact
 MAX_HESSIAN_CELLS = 2**25
@@ -56,7 +59,8 @@ class Preconditioner:
         self.is_cheap = price(n_rows / self.stride) <= CHEAP_PRICE
         self._gains: list[float] = []  # since the last update
         self._solve: Callable[[Array], Array] | None = None
-        self.hessian = np.empty((0, 0))
+        self.hessian, self.damping = np.empty((0, 0)), 0.0
+        self.n_rescues_left = MAX_RESCUES * fits
 
     @property
     def is_newton(self) -> bool:
@@ -66,14 +70,18 @@ class Preconditioner:
         """Whether it changed. `gain` is what the last step had in sight, as a fraction of the objective."""
         problem, is_first = self._problem, self._solve is None
         self._gains.append(gain)
-        misleads = rate < SHRINK**2 and self._exact_price < math.inf
+        was_damped = self.damping > 0
+        if rate < DAMPED_BELOW_RATE and self.n_rescues_left:
+            self.damping, self.n_rescues_left = FIRST_DAMPING, self.n_rescues_left - 1
+        elif rate == 1:
+            self.damping = self.damping / 100 if self.damping > LEAST_DAMPING else 0.0
+        misleads = was_damped or (rate < SHRINK**2 and self._exact_price < math.inf)
         if self.is_newton or misleads or self._steps_left() > self._exact_price or (is_first and problem.l1.any()):
             self._compute(weights, 1)
         elif self.is_cheap and gain > SETTLED:
             self._compute(weights, self.stride)
         elif is_first:
-            sample = problem.rows.select(np.s_[:: len(problem.rows.y) // DIAGONAL_ROWS or 1])
-            diagonal = problem.hessian_diagonal(weights, sample)
+            diagonal = self._diagonal(weights)
             self._solve = lambda gradient: gradient / diagonal
         else:
             return False
@@ -85,6 +93,10 @@ class Preconditioner:
         d_out = self._problem.shape.d_out
         return without_common_part(self._solve(without_common_part(gradient, d_out)), d_out)
 
+    def _diagonal(self, weights: Array) -> Array:
+        rows = self._problem.rows
+        return self._problem.hessian_diagonal(weights, rows.select(np.s_[:: len(rows.y) // DIAGONAL_ROWS or 1]))
+
     def _steps_left(self) -> float:
         """At the pace of the last four."""
         if len(self._gains) < 5:
@@ -94,6 +106,8 @@ class Preconditioner:
 
     def _compute(self, weights: Array, stride: int) -> None:
         problem, rows = self._problem, self._problem.rows.select(np.s_[::stride])
+        if self.damping:
+            problem = replace(problem, l2=problem.l2 + self.damping / 2 * self._diagonal(0 * weights))
         if self._coupled:
             self.hessian = problem.hessian(weights, rows, problem.step_curvature)
         blocks = [self.hessian] if self._coupled else problem.hessian_by_output(weights, rows)
@@ -134,17 +148,18 @@ def quasi_newton(problem: Problem, start: Array) -> Iterator[Iterate]:
         unit = max(value, least_unit)
         gain, last_gain, rounding = descent / unit, gain, ROUNDING[dtype] * unit
         # What this step leaves is about its gain, shrunk once more as it last shrank.
-        if gain * np.clip(gain / last_gain, 1e-5, 1) <= _tolerance(problem):
+        if gain * np.clip(gain / last_gain, 1e-5, 1) <= _tolerance(problem) and not preconditioner.damping:
             yield Iterate(weights + step, loss, 1.0, is_last=True)
             return
 
         rate = 1.0
         while not (after := problem.evaluate(weights + rate * step))[1] <= value - 1e-4 * rate * descent + rounding:
             if (rate := rate * SHRINK) < MIN_RATE:
-                yield Iterate(weights, loss, 0.0, is_last=True)
-                return
+                after, rate = (loss, value, gradient), 0.0
+                break
         n_without_gain = n_without_gain + 1 if after[1] > value - rounding else 0
-        is_last = n_without_gain == MAX_STEPS_WITHOUT_GAIN or iteration == MAX_ITERATIONS
+        is_stuck = not (rate or preconditioner.n_rescues_left)
+        is_last = is_stuck or n_without_gain == MAX_STEPS_WITHOUT_GAIN or iteration == MAX_ITERATIONS
         yield Iterate(weights := weights + rate * step, loss, rate, is_last)
         if is_last:
             return
