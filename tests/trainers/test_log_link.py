@@ -40,7 +40,8 @@ def test_predictions_are_proportional_to_the_exposure(train, model, loss):
     saved.export("model.onnx")
     session = onnxruntime.InferenceSession("model.onnx")
     exported = session.run(None, {given.name: new[given.name].to_numpy() for given in session.get_inputs()})[0]
-    np.testing.assert_allclose(exported, [np.nan] * 3 + predicted[3:].tolist(), rtol=1e-9)
+    rounding = 1e-5 if model == "ensemble" else 1e-9  # its networks predict in float32
+    np.testing.assert_allclose(exported, [np.nan] * 3 + predicted[3:].tolist(), rtol=rounding)
     assert saved.predict_table(new).notes[:3].str.fullmatch("no prediction; .*: years").all()
 
 
