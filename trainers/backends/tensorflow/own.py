@@ -11,9 +11,9 @@ from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
 from tercet.trainers.backends.tensorflow.losses import row_losses
 from tercet.trainers.backends.tensorflow.network import flatten
-from tercet.trainers.backends.tensorflow.rules import update
+from tercet.trainers.backends.tensorflow.rules import adjusted, update
 from tercet.trainers.backends.tensorflow.startup import keras, tf
-from tercet.trainers.contract import CLIP_EPSILON, Job, Rates, State
+from tercet.trainers.contract import Job, Rates, State
 from tercet.trainers.own.blueprint import Blueprint
 from tercet.trainers.own.engine import OwnEngine, Step, in_groups
 from tercet.trainers.own.loss import OwnLoss
@@ -22,12 +22,10 @@ from tercet.trainers.own.user_code import Factory
 
 # How many inputs go to the device in one call.
 GROUP_SIZE = 2**22
-# From this many rows times weights, XLA's products are slower on a CPU than TensorFlow's own.
-MAX_COMPILED_WORK = 2**25
 
 
 class UserNetwork:
-    """Calls the model without state: flat weights, and its layers' random streams, go in and come out."""
+    """Calls the model without state: its weights, and its layers' random streams, go in and come out."""
 
     def __init__(self, blueprint: Blueprint, factory: Factory, device: str = "/CPU:0") -> None:
         self._blueprint, self._device = blueprint, device
@@ -65,37 +63,41 @@ class UserNetwork:
         random = np.random.default_rng(seed)
         return [tf.constant(random.integers(2**30, size=stream.shape), stream.dtype) for stream in self._streams]
 
-    def call(self, flat: tf.Tensor, streams: list[tf.Tensor], x: tf.Tensor, training: bool) -> tuple[Any, ...]:
-        """The outputs, the sum of the model's own penalties, and the flat weights and the streams after the call."""
-        model = self._model
-        given = dict(zip(map(id, [*self._variables, *self._streams]), [*self._split(flat), *streams], strict=False))
+    def call(self, parts: list[tf.Tensor], streams: list[tf.Tensor], x: tf.Tensor, training: bool) -> tuple[Any, ...]:
+        """The outputs, the sum of the model's own penalties, and the fixed parts and the streams after the call."""
+        model, fixed = self._model, self._variables[self.n_trained :]
+        given = dict(zip(map(id, [*self._variables, *self._streams]), [*self._typed(parts), *streams], strict=False))
         variables = [*model.trainable_variables, *model.non_trainable_variables]
         values = [(variable, given.get(id(variable), variable.value)) for variable in variables]
         # Before Keras 3.16, `stateless_call` does not hand `training` on to the inner layers.
         with keras.StatelessScope(values, collect_losses=True) as scope:
             outputs, penalties = self._apply(x, training), model.losses
-        given.update((id(variable), scope.get_current_value(variable)) for variable in model.non_trainable_variables)
         return (
             tf.cast(tf.reshape(outputs, [x.shape[0] or -1, self._blueprint.d_out]), x.dtype),
             sum(tf.cast(tf.reduce_sum(penalty), x.dtype) for penalty in penalties),
-            flatten([tf.cast(given[id(variable)], x.dtype) for variable in self._variables], ()),
-            [given[id(stream)] for stream in self._streams],
+            [tf.cast(scope.get_current_value(variable), x.dtype) for variable in fixed],
+            [scope.get_current_value(stream) for stream in self._streams],
         )
 
-    def constrained(self, flat: tf.Tensor) -> tf.Tensor:
-        """As Keras's optimizers leave the weights after a step."""
-        pairs = zip(self._variables, self._split(flat), strict=True)
-        parts = [weight.constraint(part) if weight.constraint and weight.trainable else part for weight, part in pairs]
-        return flatten([tf.cast(part, flat.dtype) for part in parts], ())
+    def constrained(self, parts: list[tf.Tensor]) -> list[tf.Tensor]:
+        """The trained parts, as Keras's optimizers leave them after a step."""
+        pairs = zip(self.trained, self._typed(parts), strict=True)
+        return [
+            tf.cast(weight.constraint(part) if weight.constraint else part, self._blueprint.dtype)
+            for weight, part in pairs
+        ]
 
-    def stepped_by(self, optimizer: Any, flat: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
-        """A Keras optimizer moves only variables, so the flat weights pass through the model's own."""
-        trained, parts = self.trained, self._split(flat)
-        for variable, part in zip(trained, parts, strict=False):
+    def stepped_by(self, optimizer: Any, parts: list[tf.Tensor], gradients: list[tf.Tensor]) -> list[tf.Tensor]:
+        """A Keras optimizer moves only variables, so the trained parts pass through the model's own."""
+        for variable, part in zip(self.trained, self._typed(parts), strict=True):
             variable.assign(part)
-        optimizer.apply(self._split(gradient)[: self.n_trained], trained)
-        parts[: self.n_trained] = [tf.convert_to_tensor(variable) for variable in trained]
-        return flatten([tf.cast(part, flat.dtype) for part in parts], ())
+        optimizer.apply(self._typed(gradients), self.trained)
+        return [tf.cast(tf.convert_to_tensor(variable), self._blueprint.dtype) for variable in self.trained]
+
+    def split(self, flat: tf.Tensor) -> list[tf.Tensor]:
+        """Flat weights as parts in the shapes of the model's variables: first the trained, then the fixed."""
+        pieces = tf.split(flat, [variable.shape.num_elements() for variable in self._variables])
+        return [tf.reshape(piece, variable.shape) for piece, variable in zip(pieces, self._variables, strict=True)]
 
     @property
     def trained(self) -> list[Any]:
@@ -111,14 +113,10 @@ class UserNetwork:
         return model(*inputs, training=training) if len(arguments) > 1 else model(inputs, training=training)
 
     def _evaluate(self, flat: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
-        return self.call(flat, [], x, False)[0]
+        return self.call(self.split(flat), [], x, False)[0]
 
-    def _split(self, flat: tf.Tensor) -> list[tf.Tensor]:
-        pieces = tf.split(flat, [variable.shape.num_elements() for variable in self._variables])
-        return [
-            tf.cast(tf.reshape(piece, variable.shape), variable.dtype)
-            for piece, variable in zip(pieces, self._variables, strict=True)
-        ]
+    def _typed(self, parts: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.cast(part, variable.dtype) for part, variable in zip(parts, self._variables, strict=False)]
 
 
 class TensorFlowOwnEngine(OwnEngine):
@@ -128,13 +126,11 @@ class TensorFlowOwnEngine(OwnEngine):
         super().__init__(job, shape)
         assert shape.factory
         self.network, self._device = UserNetwork(shape.blueprint, shape.factory, device), device
-        self._matrix_mask = shape.matrix_mask().astype(job.x.dtype)
-        self._n_trained = sum(array.size for array in list(self.network.arrays().values())[: shape.n_trained])
 
     def load(self, rates: Rates, state: State) -> None:
         super().load(rates, state)
         self._penalty = None if rates.penalty is None else rates.penalty[0].astype(self.job.x.dtype)
-        self._clip = float(rates.clip[0])
+        self._clip = rates.clip[0].astype(self.job.x.dtype) if np.isfinite(rates.clip[0]) else None
         self._moving = [tf.constant(part[0]) for part in (state.weights, state.first_moment, state.second_moment)]
         self._optimizer = None
         if choice := self.shape.optimizer:
@@ -157,13 +153,12 @@ class TensorFlowOwnEngine(OwnEngine):
 
     def train_epoch(self, steps: Sequence[Step], seed: int) -> tuple[Array, Array]:
         job, losses, n_rows = self.job, [], len(steps[0].rows)
-        pays = "CPU" not in self._device or n_rows * self.shape.n_weights <= MAX_COMPILED_WORK
         with tf.device(self._device):
             streams = self.network.streams(seed)
             for group in in_groups(steps, max(1, GROUP_SIZE // (n_rows * self.shape.d_in))):
                 batches = job.x[group.rows], job.y[group.rows], group.row_weights, group.coefficients, group.rate
                 # Compiling takes seconds, which an epoch's one short batch would not repay.
-                compiled = pays and group.rows.shape[1] == n_rows
+                compiled = group.rows.shape[1] == n_rows
                 self._moving, streams, group_losses = self._run(compiled, streams, list(map(tf.constant, batches)))
                 losses.append(group_losses)
         return np.concatenate(losses), self._moving[0].numpy()
@@ -184,41 +179,43 @@ class TensorFlowOwnEngine(OwnEngine):
         return self._graphs[key]
 
     def _run_steps(self, moving: Any, streams: Any, batches: list[tf.Tensor]) -> Any:
-        n_steps = batches[0].shape[0]
+        """The steps work on the parts of the weights and moments, because joining them is a copy of all."""
+        n_steps, moving = batches[0].shape[0], list(map(self.network.split, moving))
+        penalties = None if self._penalty is None else self.network.split(self._penalty)[: self.network.n_trained]
 
         def one_step(step: tf.Tensor, moving: Any, streams: Any, losses: tf.TensorArray) -> tuple[Any, ...]:
-            moving, streams, loss = self._step(moving, streams, *(array[step] for array in batches))
+            moving, streams, loss = self._step(moving, streams, penalties, *(array[step] for array in batches))
             return step + 1, moving, streams, losses.write(step, loss)
 
         start = 0, moving, streams, tf.TensorArray(batches[0].dtype, n_steps, element_shape=())
         _, moving, streams, losses = tf.while_loop(
             lambda step, *_: step < n_steps, one_step, start, parallel_iterations=1
         )
-        return moving, streams, losses.stack()
+        return [flatten(parts, ()) for parts in moving], streams, losses.stack()
 
-    def _step(self, moving: Any, streams: Any, *batch: tf.Tensor) -> tuple[Any, ...]:
+    def _step(self, moving: Any, streams: Any, penalties: Any, *batch: tf.Tensor) -> tuple[Any, ...]:
         x, y, row_weights, coefficients, rate = batch
-        weights, first, second = moving
-        with tf.GradientTape() as tape:
+        network, n_trained = self.network, self.network.n_trained
+        weights, first, second = moving[0][:n_trained], list(moving[1]), list(moving[2])
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(weights)
-            outputs, layer_penalty, after, streams = self.network.call(weights, streams, x, True)
+            outputs, layer_penalty, fixed, streams = network.call(moving[0], streams, x, True)
             loss = tf.reduce_sum(row_weights * row_losses(self.job.loss, outputs, y))
             objective = loss + layer_penalty
-        # Without a gradient, no rule moves the frozen weights or the running statistics.
-        gradient = tf.pad(
-            tape.gradient(objective, weights)[: self._n_trained], [[0, self.shape.n_weights - self._n_trained]]
-        )
-        if self._penalty is not None:
-            gradient += 2 * weights * self._penalty
-        if np.isfinite(self._clip):
-            gradient *= tf.minimum(self._clip / (tf.norm(gradient) + CLIP_EPSILON), 1)
+        gradients = tape.gradient(objective, weights, unconnected_gradients="zero")
+        dense = list(map(tf.convert_to_tensor, gradients))  # an embedding's gradient is sparse
+        gradients = adjusted(dense, weights, penalties, self._clip)
         if self._optimizer:
             self._optimizer.learning_rate = tf.cast(rate, self._optimizer.learning_rate.dtype)
-            return [self.network.stepped_by(self._optimizer, after, gradient), first, second], streams, loss
-        active, shrink, *others = tf.unstack(coefficients)
-        factors = [active, shrink * self._matrix_mask, *others]
-        weights, first, second = update(self.job.rule, True, (after, first, second), gradient, factors)
-        return [self.network.constrained(weights), first, second], streams, loss
+            weights = network.stepped_by(self._optimizer, weights, gradients)
+        else:
+            factors = tf.unstack(coefficients)
+            for index, gradient in enumerate(gradients):
+                part = weights[index], first[index], second[index]
+                updated = update(self.job.rule, len(gradient.shape) > 1, part, gradient, factors)
+                weights[index], first[index], second[index] = updated
+            weights = network.constrained(weights)
+        return [weights + fixed, first, second], streams, loss
 
 
 def loss_values(loss: OwnLoss, outputs: Array, y: Array) -> Array:

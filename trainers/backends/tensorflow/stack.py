@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 from tercet.trainers.backends.tensorflow.losses import row_losses
 from tercet.trainers.backends.tensorflow.network import Network, flatten, split
-from tercet.trainers.backends.tensorflow.rules import update
+from tercet.trainers.backends.tensorflow.rules import adjusted, spread, update
 from tercet.trainers.backends.tensorflow.startup import tf
-from tercet.trainers.contract import CLIP_EPSILON
 from tercet.trainers.losses import Loss
 from tercet.trainers.shape import Shape
 
@@ -98,10 +97,11 @@ class DeviceStack:
             tape.watch(weights)
             outputs, _ = self._network.stateless_call(weights, [], x, self._masks(constants, step))
             losses = tf.reduce_sum(step.row_weights * row_losses(self._loss, outputs, y), axis=-1)
-        gradients = self._adjust(constants, weights, tape.gradient(losses, weights))
+        penalties = None if constants.penalty is None else split(self._shape, constants.penalty)
+        gradients = adjusted(tape.gradient(losses, weights), weights, penalties, constants.clip)
         updated = []
         for name, part, gradient in zip(self._shape.parts, parts, gradients, strict=True):
-            coefficients = [self._spread(row, gradient) for row in tf.unstack(step.coefficients)]
+            coefficients = [spread(row, gradient) for row in tf.unstack(step.coefficients)]
             updated.append(update(self._rule, name.startswith("weight"), part, gradient, coefficients))
         return updated, losses
 
@@ -114,18 +114,3 @@ class DeviceStack:
         noise = tf.reshape(noise, [*step.rows.shape, -1])
         masks = tf.where(tf.cast(noise, constants.x.dtype) >= constants.first_kept, constants.kept_scale, 0)
         return list(tf.split(masks, self._shape.hidden, axis=-1))
-
-    def _adjust(self, constants: Constants, weights: list[tf.Tensor], gradients: list[tf.Tensor]) -> list[tf.Tensor]:
-        """The gradients with the penalty and the limit on their norm."""
-        if constants.penalty is not None:
-            penalties = split(self._shape, constants.penalty)
-            gradients = [g + 2 * penalty * w for g, penalty, w in zip(gradients, penalties, weights, strict=True)]
-        if constants.clip is not None:
-            norm = tf.norm(flatten(gradients, self._members), axis=-1)
-            factor = tf.minimum(constants.clip / (norm + CLIP_EPSILON), 1)
-            gradients = [self._spread(factor, gradient) * gradient for gradient in gradients]
-        return gradients
-
-    def _spread(self, by_member: tf.Tensor, part: tf.Tensor) -> tf.Tensor:
-        """A value for each member, shaped to multiply a part."""
-        return tf.reshape(by_member, [*self._members, *[1] * (len(part.shape) - len(self._members))])
