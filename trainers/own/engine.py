@@ -78,10 +78,13 @@ def in_groups(steps: Sequence[Step], most: int) -> Iterator[Step]:
 
 def _steps(plan: Plan, epoch: int, coefficients: Array) -> Iterator[Step]:
     batches, all_weights = (array[epoch % len(array), 0] for array in (plan.rows, plan.row_weights))
-    for rows, row_weights, factors, rate in zip(batches, all_weights, coefficients, plan.rates[epoch, 0], strict=True):
-        real = row_weights > 0
-        if np.count_nonzero(real) > 1:
-            yield Step(rows[real], row_weights[real], factors, rate)
+    n_real = np.count_nonzero(all_weights, axis=1).tolist()
+    steps = zip(batches, all_weights, coefficients, plan.rates[epoch, 0], n_real, strict=True)
+    for rows, row_weights, factors, rate, n_rows in steps:
+        if n_rows == len(rows):
+            yield Step(rows, row_weights, factors, rate)
+        elif n_rows > 1:
+            yield Step(rows[row_weights > 0], row_weights[row_weights > 0], factors, rate)
         else:
             # A row by itself has no batch statistics, so rows of the first batch join it, with a weight of 0.
-            yield Step(np.where(real, rows, batches[0]), row_weights, factors, rate)
+            yield Step(np.where(row_weights > 0, rows, batches[0]), row_weights, factors, rate)

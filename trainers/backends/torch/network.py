@@ -38,17 +38,20 @@ class Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self._weight, self._transposed = weight, weight.mT  # (..., d_from, d_to)
         self._bias = None if bias is None else bias.unsqueeze(-2)
+        self._multiply = torch.mm if weight.ndim == 2 else torch.bmm
         self._multiply_add = torch.addmm if weight.ndim == 2 else torch.baddbmm
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.matmul(self._weight) if self._bias is None else self._multiply_add(self._bias, x, self._weight)
+        return (
+            self._multiply(x, self._weight) if self._bias is None else self._multiply_add(self._bias, x, self._weight)
+        )
 
     def weight_gradients(self, x: Tensor, by_output: Tensor) -> list[Tensor]:
-        by_weight = x.mT.matmul(by_output).flatten(-2)
+        by_weight = self._multiply(x.mT, by_output).flatten(-2)
         return [by_weight] if self._bias is None else [by_weight, by_output.sum(-2)]
 
     def input_gradient(self, by_output: Tensor) -> Tensor:
-        return by_output.matmul(self._transposed)
+        return self._multiply(by_output, self._transposed)
 
 
 class PeriodicEmbedding:
@@ -93,8 +96,7 @@ class Network:
         """Gives each row's loss, and writes the `gradient` of their weighted sum. `masks` are the layers' dropout."""
         x, saved = self._embedding.forward(x) if self._embedding else (x, ())
         outputs, inputs, activated = self._forward(x, masks)
-        losses, by_output = losses_and_derivatives(loss, outputs, y)
-        by_output.mul_(row_weights.unsqueeze(-1))
+        losses, by_output = losses_and_derivatives(loss, outputs, y, row_weights)
         parts: list[Tensor] = []
         for index, layer in reversed(list(enumerate(self._layers))):
             parts = layer.weight_gradients(inputs[index], by_output) + parts

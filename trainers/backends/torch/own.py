@@ -1,7 +1,8 @@
 """A user's `nn.Module` under the common step. It runs eagerly, because nothing says that it could be captured."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.feed import Feed
-from tercet.trainers.backends.torch.losses import row_losses
+from tercet.trainers.backends.torch.losses import WITH_DERIVATIVES, losses_and_derivatives, row_losses
 from tercet.trainers.backends.torch.rules import UserRule
 from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
@@ -37,13 +38,11 @@ class UserNetwork:
         trained = {name: tensor for name, tensor in self.module.named_parameters() if tensor.requires_grad}
         names = {id(tensor): name for name, tensor in trained.items() if tensor.numel()}
         self.n_trained = len(names)
-        self._n_trained_weights = sum(tensor.numel() for tensor in trained.values())
         for name, tensor in self.module.state_dict(keep_vars=True).items():
             if isinstance(tensor, Tensor) and fits_in_weights(tensor.numpy(force=True), blueprint.dtype):
                 names.setdefault(id(tensor), name)  # a tensor that layers share is kept once
         self._names = list(names.values())
         self.module.to(device)
-        self._trained = self.parameters()
 
     def tensors(self) -> list[Tensor]:
         state = self.module.state_dict(keep_vars=True)
@@ -92,14 +91,46 @@ class UserNetwork:
     def parameters(self) -> list[Tensor]:
         return self.tensors()[: self.n_trained]
 
+    @contextmanager
+    def training(self, weights: Tensor) -> Iterator[Callable[[], None]]:
+        """Trains the flat weights, and gives the function that hands each step's result to the module.
+
+        The gradient goes to `weights.grad`. Its rest stays zero, so no rule moves the frozen weights or the buffers.
+        """
+        assert weights.grad is not None
+        self.module.train()
+        self._trained = parameters = self.parameters()
+        self._gradients, trained = views(weights.grad, parameters), views(weights, parameters)
+        homes = [parameter.data for parameter in parameters]
+        # A copy between tensors that share their memory is free. On a GPU, cuDNN wants a layout of its own.
+        for parameter, data in zip(parameters, trained if weights.is_cpu else homes, strict=True):
+            parameter.data = data
+        try:
+            self.assign(weights)
+            yield partial(torch._foreach_copy_, parameters, trained)
+            tensors = self.tensors()
+            for view, tensor in zip(views(weights, tensors), tensors, strict=True):
+                view.copy_(tensor)
+        finally:
+            for parameter, data in zip(parameters, homes, strict=True):
+                parameter.data = data
+
     def backpropagate(
         self, loss: Loss, x: Tensor, y: Tensor, row_weights: Tensor, masks: Sequence[Tensor], gradient: Tensor
     ) -> Tensor:
-        """As `Network`'s. The rest of `gradient` stays zero, so no rule moves the frozen weights or the buffers."""
+        """As `Network`'s, while `training`."""
         with torch.enable_grad():
-            losses = row_losses(loss, self(x), y)
-            parts = torch.autograd.grad(losses.dot(row_weights), self._trained, materialize_grads=True)
-        torch.cat([part.to_dense().flatten() for part in parts], out=gradient[: self._n_trained_weights])
+            outputs = self(x)
+            if type(loss) in WITH_DERIVATIVES:
+                losses, derivatives = losses_and_derivatives(loss, outputs.detach(), y, row_weights)
+                parts = torch.autograd.grad(outputs, self._trained, derivatives, allow_unused=True)
+            else:
+                losses = row_losses(loss, outputs, y)
+                parts = torch.autograd.grad(losses.dot(row_weights), self._trained, allow_unused=True)
+        pairs = zip(parts, self._gradients, strict=True)
+        torch._foreach_copy_(
+            self._gradients, [view.zero_() if part is None else part.to_dense() for part, view in pairs]
+        )
         return losses.detach()
 
 
@@ -144,17 +175,12 @@ class TorchOwnEngine(OwnEngine):
 
     @torch.no_grad()
     def train_epoch(self, steps: Sequence[Step], seed: int) -> tuple[Array, Array]:
-        stack, network, losses = self._stack, self.network, []
-        network.assign(stack.weights)
-        network.module.train()
-        parameters = network.parameters()
-        trained = views(stack.weights, parameters)
-        with seeded(seed, self._device), threads_for(len(steps[0].rows) * self.shape.n_weights):
+        stack, losses, work = self._stack, [], len(steps[0].rows) * self.shape.n_weights
+        with seeded(seed, self._device), threads_for(work), self.network.training(stack.weights) as hand_over:
             for rate, batch in self._batches(steps):
                 stack.rate = rate
                 losses.append(stack.step(*batch))
-                torch._foreach_copy_(parameters, trained)
-        stack.weights.copy_(torch.cat([tensor.flatten().to(stack.weights.dtype) for tensor in network.tensors()]))
+                hand_over()
         return torch.stack(losses).numpy(force=True), np.array(stack.weights.numpy(force=True))
 
     def _batches(self, steps: Sequence[Step]) -> Iterator[tuple[float, list[Tensor]]]:
