@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,17 +42,23 @@ def sweeps():
 
 
 def cluster():
-    """two one-core workers against one, whole process"""
-    data = ["data=synthetic", "data.rows=20000", "data.columns=16", "report=false", "trainer.early_stop=false"]
-    for work, words in {
-        "16 networks of 100 epochs": ["-m", "model=mlp", "seed=range(16)", "trainer.epochs=100"],
-        "one ensemble of 200 epochs": ["model=ensemble", "trainer.epochs=200"],
-    }.items():
-        timings = []
-        for n_workers in (2, 1):
-            with dask_workers(n_workers) as address:
-                timings.append(tercet("train", *data, *words, f"cluster={address}", repeats=1))
-        report(f"{work}, on two workers", timings[0], "on one", timings[1])
+    """two one-core workers against one, whole process; the workers have trained before"""
+    data = ["data=synthetic", "data.rows=10000", "data.columns=16", "report=false"]
+    long = ["trainer.early_stop=false", "trainer.epochs=400"]
+    works = {
+        "8 networks of 400 epochs": ["-m", "model=mlp", "seed=range(8)", *long],
+        "one ensemble of 400 epochs": ["model=ensemble", *long],
+        "one default ensemble": ["model=ensemble"],
+    }
+
+    def timings(n_workers):
+        with dask_workers(n_workers) as address:
+            train = partial(tercet, "train", *data, f"cluster={address}", repeats=1)
+            train("model=ensemble", "trainer.epochs=1")
+            return [train(*words) for words in works.values()]
+
+    for work, on_two, on_one in zip(works, timings(2), timings(1), strict=True):
+        report(f"{work}, on two workers", on_two, "on one", on_one)
 
 
 @contextmanager
