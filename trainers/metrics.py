@@ -1,13 +1,14 @@
 """Scores of predictions, in the units of the user's table."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tercet.data_modules.columns.target import Target
+from tercet.data_modules.disk_array import spans
 from tercet.data_modules.table import Array
 from tercet.trainers.losses import Loss, SquaredError, softmax
 
@@ -15,6 +16,7 @@ REGRESSION = ("loss", "mse", "rmse", "mae", "r2", "sse")
 CLASSIFICATION = ("loss", "accuracy", "f1", "auc")
 TWO_CLASSES = ("average_precision", "precision", "recall")
 HIGHER_IS_BETTER = ("r2", "accuracy", "f1", "auc", *TWO_CLASSES)
+RANKED_ROWS = 2**16  # that are counted at a time
 
 Metrics = dict[str, float]  # NaN where the rows do not define one
 Piece = tuple[Array, Array, Array | None]  # outputs (n, d_out), targets, weights
@@ -46,7 +48,7 @@ class Scorer:
         return self.loss.unit(self.scale)
 
     def score(self, pieces: Iterable[Piece], names: Collection[str] | None = None) -> Metrics:
-        """Regression takes one piece at a time, so that a huge table is not copied."""
+        """It takes one piece at a time, so that a huge table is not copied."""
         names = self.names if names is None else names
         metrics = self._classification(pieces, names) if self.target.classes else self._regression(pieces)
         return {name: float(value) for name, value in metrics.items() if name in names}
@@ -78,30 +80,33 @@ class Scorer:
         }
 
     def _classification(self, pieces: Iterable[Piece], names: Collection[str]) -> Metrics:
-        filled = [(outputs, y, np.ones(len(y)) if weight is None else weight) for outputs, y, weight in pieces]
-        outputs, y, weight = (np.concatenate(column) for column in zip(*filled, strict=True))
-        target = self.target
-        matrix = confusion(y, predicted_classes(target, outputs), weight, len(target.classes))
+        target, ranks = self.target, "auc" in names or "average_precision" in names
+        matrix, loss, kept = np.zeros(2 * [len(target.classes)]), 0.0, []
+        for outputs, y, weight in pieces:
+            weight = np.broadcast_to(1.0, len(y)) if weight is None else weight
+            matrix += confusion(y, predicted_classes(target, outputs), weight, len(target.classes))
+            loss += float(np.sum(weight * self.loss.values(outputs, y))) if "loss" in names else math.nan
+            if ranks:
+                scores = positive_log_odds(target, outputs)[:, None] if target.is_binary else probabilities(outputs)
+                kept.append((scores, y.astype(np.int16), weight))
         involved = matrix.sum(axis=0) + matrix.sum(axis=1)
         scored = [target.positive] if target.is_binary else np.flatnonzero(involved).tolist()
         metrics = {
-            "loss": np.average(self.loss.values(outputs, y), weights=weight) if "loss" in names else math.nan,
+            "loss": loss / matrix.sum(),
             "accuracy": np.trace(matrix) / matrix.sum(),
             "f1": np.mean([2 * matrix[index, index] / (involved[index] or 1) for index in scored]),
         }
-        if "auc" in names:
-            ranked = np.hstack([-outputs, outputs]) if target.is_binary else probabilities(outputs)
-            areas = [
-                _area_under_roc(ranked[:, index], y == index, weight)
-                for index in scored
-                if matrix[index].any() and np.count_nonzero(matrix.sum(axis=1)) > 1
+        if ranks:
+            y, weight = (np.concatenate([piece[place] for piece in kept]) for place in (1, 2))
+            by_class = [
+                ranking_scores(np.concatenate([piece[0][:, column] for piece in kept]), y == index, weight)
+                for column, index in (enumerate(scored) if target.is_binary else zip(scored, scored, strict=True))
+                if matrix[index].any()
             ]
-            metrics["auc"] = np.mean(areas) if areas else math.nan
+            metrics["auc"], average_precision = np.mean(by_class, axis=0) if by_class else 2 * [math.nan]
+            metrics |= {"average_precision": average_precision} if target.is_binary else {}
         if target.is_binary:
             actual, predicted = matrix[target.positive], matrix[:, target.positive]
-            if "average_precision" in names:
-                log_odds = positive_log_odds(target, outputs)
-                metrics["average_precision"] = average_precision(log_odds, y == target.positive, weight)
             metrics["precision"] = actual[target.positive] / (predicted.sum() or 1)
             metrics["recall"] = actual[target.positive] / (actual.sum() or math.nan)
         return metrics
@@ -136,10 +141,17 @@ def confusion(actual: Array, predicted: Array, weight: Array | None, n_classes: 
 
 def counts_by_threshold(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array, Array]:
     """Each distinct score, from the highest, with the weights of the false and true positives that reach it."""
-    order = np.argsort(-scores)
-    ends = np.append(np.diff(scores[order]) != 0, True)
-    false, true = (np.cumsum((weight * side)[order])[ends] for side in (~positive, positive))
-    return scores[order][ends], false, true
+    thresholds, false, true = map(np.concatenate, zip(*_counts_in_pieces(scores, positive, weight), strict=True))
+    return thresholds, false, true
+
+
+def _counts_in_pieces(scores: Array, positive: Array, weight: Array) -> Iterator[tuple[Array, Array, Array]]:
+    order, totals = np.argsort(-scores), np.zeros((2, 1))
+    for span in spans(len(order), RANKED_ROWS):
+        rows, with_next = order[span], scores[order[span.start : span.stop + 1]]
+        ends = np.flatnonzero(np.append(np.diff(with_next) != 0, True)[: len(rows)])
+        totals = totals[:, -1:] + np.cumsum(weight[rows] * [~positive[rows], positive[rows]], axis=1)
+        yield with_next[ends], totals[0, ends], totals[1, ends]
 
 
 def roc_curve(scores: Array, positive: Array, weight: Array) -> tuple[Array, Array]:
@@ -153,11 +165,14 @@ def precision_recall_curve(scores: Array, positive: Array, weight: Array) -> tup
     return true / (true + false), true / true[-1]
 
 
-def average_precision(scores: Array, positive: Array, weight: Array) -> float:
-    if not positive.any():
-        return math.nan
-    precision, recall = precision_recall_curve(scores, positive, weight)
-    return float(precision @ np.diff(recall, prepend=0))
+def ranking_scores(scores: Array, positive: Array, weight: Array) -> tuple[float, float]:
+    """The area under the ROC curve, and the average precision. NaN where the rows do not define one."""
+    area, precision, false, true = 0.0, 0.0, np.zeros(1), np.zeros(1)
+    for _, more_false, more_true in _counts_in_pieces(scores, positive, weight):
+        false, true = np.append(false[-1], more_false), np.append(true[-1], more_true)
+        area += float(np.trapezoid(true, false))
+        precision += float(np.sum(np.diff(true) * more_true / (more_true + more_false)))
+    return area / (false[-1] * true[-1] or math.nan), precision / (true[-1] or math.nan)
 
 
 def best_f1_threshold(target: Target, logits: Array, y: Array, weight: Array | None) -> float:
@@ -168,11 +183,6 @@ def best_f1_threshold(target: Target, logits: Array, y: Array, weight: Array | N
     thresholds, false, true = counts_by_threshold(positive_probability(target, logits), positive, weight)
     best = np.argmax(true / (true + false + true[-1]))
     return float(np.append(thresholds, 0)[best : best + 2].mean())
-
-
-def _area_under_roc(scores: Array, positive: Array, weight: Array) -> float:
-    false, true = roc_curve(scores, positive, weight)
-    return float(np.trapezoid(true, false))
 
 
 def mean_and_spread(folds: list[Metrics]) -> dict[str, Any]:

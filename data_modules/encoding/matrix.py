@@ -47,7 +47,7 @@ def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str, in_shards: boo
     if x is None or x.shape != (len(train), width) or x.dtype != dtype or _changes(dataset, encoding):
         x = allocate((len(source), width), dtype, dataset.memory_limit, in_shards)
         _encode_rows(dataset, encoding, wanted, x, source)
-    y = scaled_targets(dataset, encoding, source).astype(dtype)
+    y = scaled_targets(dataset, encoding, source).astype(dtype, copy=False)
     weight = None if dataset.loss_weight is None else dataset.loss_weight[source]
     return Matrix(Rows(x, y, weight), source, train, valid)
 

@@ -45,7 +45,7 @@ def _constant_outputs(dataset: Dataset, scorer: Scorer) -> Array:
         logits = np.log(np.bincount(dataset.y[train].astype(np.intp), weight, len(target.classes)) + 1e-12)
         output = logits if target.d_out > 1 else logits[1:] - logits[0]
     elif scorer.loss.metric:  # the mean rate, or the quantile
-        weight = np.ones(len(train)) if dataset.loss_weight is None else dataset.loss_weight
+        weight = np.broadcast_to(1.0, len(train)) if dataset.loss_weight is None else dataset.loss_weight
         output = scorer.loss.best_constant(dataset.training_targets(train), weight[train])
     elif dataset.weight is None:
         output = target.forward(np.mean(dataset.y, where=train, keepdims=True))

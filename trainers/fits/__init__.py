@@ -8,6 +8,7 @@ from tercet.trainers.fits.general_linear import GeneralLinearFit
 from tercet.trainers.fits.least_squares import LeastSquaresFit
 from tercet.trainers.fits.network import NetworkFit
 from tercet.trainers.fits.own import OwnFit
+from tercet.trainers.footprint import check_memory
 from tercet.trainers.losses import SquaredError
 from tercet.trainers.settings import TrainSettings
 
@@ -33,6 +34,8 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
             f"model.loss is for regression, but the target {dataset.target.column!r} holds classes. "
             "If it is a number, set data.task=regression."
         )
-    if is_least_squares(dataset, settings):
-        return LeastSquaresFit(dataset, settings)
-    return FITS[settings.model.name](dataset, settings)
+    check_memory(dataset, settings)
+    fit = (LeastSquaresFit if is_least_squares(dataset, settings) else FITS[settings.model.name])(dataset, settings)
+    if fit.members and not fit.kind.follows_path:
+        check_memory(dataset, settings, (fit.kind.batch_size or len(fit.members[0].train)) * fit.kind.shape.d_in)
+    return fit

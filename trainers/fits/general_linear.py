@@ -248,5 +248,7 @@ def _is_separable(dataset: Dataset, path: Path) -> bool:
 @per_dataset
 def _training_rows(dataset: Dataset, matrix: Matrix) -> WeightedRows:
     rows, train = matrix.rows, matrix.train if len(matrix.valid) else slice(None)
-    weight = np.ones(len(matrix.train)) if rows.weight is None else rows.weight[train]
-    return WeightedRows(select_rows(rows.x, train), rows.y[train], (weight / weight.sum()).astype(rows.x.dtype))
+    weight = np.broadcast_to(1.0, len(matrix.train)) if rows.weight is None else rows.weight[train]
+    return WeightedRows(
+        select_rows(rows.x, train), rows.y[train], (weight / weight.sum()).astype(rows.x.dtype, copy=False)
+    )

@@ -1,9 +1,9 @@
 """The statistics of linear models other than least squares, defined as statsmodels defines them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import NormalDist
 from typing import Any
 
@@ -108,15 +108,24 @@ class Estimate:
     def _row_weights(self) -> Array:
         """As the user gave them, with those of `data.class_weight`."""
         weight = self.dataset.loss_weight if self.problem.loss.for_classes else self.dataset.weight
-        return np.ones(len(self.table_rows)) if weight is None else weight[self.table_rows]
+        return np.broadcast_to(1.0, len(self.table_rows)) if weight is None else weight[self.table_rows]
 
     @property
     def _half_deviance_of_unit_loss(self) -> float:
         return float(self._row_weights.sum()) * self.unit / (1 if self.problem.loss.for_classes else 2)
 
     def _mean_loss(self, outputs: Array) -> float:
+        return self._mean(self.problem.loss.values, outputs)
+
+    def _mean(self, function: Callable[[Array, Array], Array], outputs: Array) -> float:
+        """Of a function of each row's outputs and target."""
         rows = self.problem.rows
-        return float(rows.row_weights @ self.problem.loss.values(outputs, rows.y))
+        return sum(float(rows.row_weights[span] @ function(outputs[span], rows.y[span])) for span in self._spans)
+
+    @cached_property
+    def _spans(self) -> list[slice]:
+        """Rows are taken a block at a time, so that a huge table needs no temporary arrays of its length."""
+        return list(spans(len(self.table_rows), block_rows(self.problem.shape.n_weights)))
 
     def _hessian(self, weights: Array | None, errors: str) -> Array:
         """Without weights, that of rows which all count: it is flat only where columns are collinear."""
@@ -134,7 +143,7 @@ class Estimate:
         curvature_of_row = loss.second_derivatives if loss.smooth else self._smoothed_corner
         if errors != "classical":
             return problem.hessian(weights, problem.rows, curvature_of_row)
-        mean = problem.rows.row_weights @ curvature_of_row(self._predicted, problem.rows.y)
+        mean = self._mean(lambda outputs, y: curvature_of_row(outputs, y)[:, 0], self._predicted)
         return np.asarray(mean * self._hessian(None, errors))
 
     def _smoothed_corner(self, outputs: Array, y: Array) -> Array:
@@ -166,10 +175,13 @@ class Estimate:
         return root @ root.T, root.shape[1], determined
 
     def _scores(self) -> Iterator[tuple[Array, Array]]:
-        problem, rows, size = self.problem, self.problem.rows, block_rows(self.problem.shape.n_weights)
-        derivatives = problem.loss.first_derivatives(self._predicted, rows.y) * rows.row_weights[:, None]
-        for span in spans(len(rows.y), size):
-            yield self.table_rows[span], by_weight(problem.shape, rows.x[span], derivatives[span])
+        problem, rows = self.problem, self.problem.rows
+        for span in self._spans:
+            derivatives = problem.loss.first_derivatives(self._predicted[span], rows.y[span])
+            yield (
+                self.table_rows[span],
+                by_weight(problem.shape, rows.x[span], derivatives * rows.row_weights[span, None]),
+            )
 
     def _line_tests(self, output: int, covariance: Array, determined: Array, independent: Array) -> dict[str, Any]:
         """A separated column's coefficient would be infinite, so it has none."""
@@ -197,15 +209,18 @@ class Estimate:
         total = 2 * self._half_deviance_of_unit_loss
         constant = loss.best_constant(rows.y, rows.row_weights, self.problem.shape.d_out)
         deviance = total * self._mean_loss(self._predicted)
-        tests = {"deviance": deviance, "null_deviance": total * self._mean_loss(np.tile(constant, (n_rows, 1)))}
+        tests = {
+            "deviance": deviance,
+            "null_deviance": total * self._mean_loss(np.broadcast_to(constant, self._predicted.shape)),
+        }
         dispersion, saturated = 1.0, 0.0
         if isinstance(loss, Deviance):
-            means = np.exp(self._predicted[:, 0])
-            pearson = total * float(rows.row_weights @ (np.square(rows.y - means) / means**loss.variance_power))
+            pearson = total * self._mean(partial(_squared_pearson_residuals, loss), self._predicted)
             tests["pearson_dispersion"] = pearson / (n_rows - rank) if n_rows > rank else math.nan
             dispersion = 1.0 if loss.fixed_dispersion else tests["pearson_dispersion"]
-            y = self.dataset.y[self.table_rows]
-            saturated = float(loss.saturated_log_likelihoods(y, self._row_weights / dispersion).sum())
+            for span in self._spans:
+                y, row_weights = self.dataset.y[self.table_rows[span]], self._row_weights[span] / dispersion
+                saturated += float(loss.saturated_log_likelihoods(y, row_weights).sum())
         log_likelihood = saturated - deviance / (2 * dispersion) if dispersion else math.nan
         return tests | {
             "dispersion": dispersion,
@@ -213,3 +228,8 @@ class Estimate:
             "aic": 2 * rank - 2 * log_likelihood,
             "bic": math.log(n_rows) * rank - 2 * log_likelihood,
         }
+
+
+def _squared_pearson_residuals(loss: Deviance, outputs: Array, y: Array) -> Array:
+    means = np.exp(outputs[:, 0])
+    return np.asarray(np.square(y - means) / means**loss.variance_power)

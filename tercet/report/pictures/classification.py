@@ -13,7 +13,7 @@ from tercet.report.columns import groups_of
 from tercet.report.pictures.marks import GUIDE, along, label, legend
 from tercet.report.pictures.table import heat_map
 from tercet.report.shortening import fitted_apart
-from tercet.trainers.metrics import average_precision, counts_by_threshold, precision_recall_curve, roc_curve
+from tercet.trainers.metrics import counts_by_threshold, precision_recall_curve, ranking_scores, roc_curve
 
 MAX_CLASSES = 30
 MAX_NAMED_CURVES = 15  # as many as a legend has room for
@@ -65,7 +65,7 @@ def roc_curves(axes: Axes, judged: Judged) -> None:
 def precision_recall(axes: Axes, judged: Judged, counts: Array) -> None:
     """`counts` is the confusion matrix, which places the threshold."""
     precision, recall = precision_recall_curve(*judged.ranking)
-    title = f"average precision {average_precision(*judged.ranking):.3f}"
+    title = f"average precision {ranking_scores(*judged.ranking)[1]:.3f}"
     axes.plot(recall, precision, color=BLUE, drawstyle="steps-pre", label=title)
     axes.axhline(precision[-1], **GUIDE)
     index = judged.target.positive
