@@ -16,6 +16,7 @@ from benchmarks import (
     growth,
     likelihoods,
     linear,
+    memory,
     sweeps,
     tables,
 )
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "runs": commands.listing,
     "calls": calls.each_call,
     "large": linear.large,
+    "memory": memory.on_disk,
     "estimators": linear.estimators,
     "likelihoods": likelihoods.likelihoods,
     "tables": tables.reading_and_predicting,
@@ -54,7 +56,11 @@ listing = "\n".join(f"  {name:<14}{function.__doc__}" for name, function in BENC
 parser = argparse.ArgumentParser("scripts/benchmark", epilog=listing, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("names", nargs="*", metavar="NAME", help="the benchmarks to run (default: all)")
 parser.add_argument("--tables", type=Path, help="a folder with meta.json, NAME.train.csv.gz and NAME.test.csv.gz")
+parser.add_argument("--gigabytes", type=float, default=memory.GIGABYTES, help="memory: the size of the table")
+parser.add_argument("--max-memory", type=float, default=memory.MAX_MEMORY, help="memory: the limit, in gigabytes")
+parser.add_argument("--cases", nargs="+", default=(), help="memory: only the cases with these words, such as mlp torch")
 arguments = parser.parse_args()
+memory.GIGABYTES, memory.MAX_MEMORY, memory.WORDS = arguments.gigabytes, arguments.max_memory, arguments.cases
 if unknown := set(arguments.names) - set(BENCHMARKS):
     parser.error(f"no such benchmark: {', '.join(unknown)}")
 if arguments.tables:
