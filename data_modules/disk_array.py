@@ -1,11 +1,7 @@
 """Encoded rows that do not fit in memory: a two-dimensional array in a temporary file."""
 
 import math
-import os
-import shutil
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import pairwise
@@ -15,10 +11,10 @@ from numpy.typing import DTypeLike
 
 from tercet.data_modules.memory import has_room
 from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.scratch import scratch_file
 from tercet.data_modules.shards import Shards
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
-from tercet.errors import StorageError
 
 MAPPED_BYTES = 2**24  # how much of the file a gather maps at a time
 
@@ -26,8 +22,7 @@ MAPPED_BYTES = 2**24  # how much of the file a gather maps at a time
 class DiskArray:
     """Indexing by a slice or by row numbers gives an array.
 
-    The file has no name, so the system removes it however the process ends. Mapped pages count as resident memory,
-    so only the rows in use are mapped, for as long as their array lives.
+    Mapped pages count as resident memory, so only the rows in use are mapped, for as long as their array lives.
     With `in_shards`, the rows of each shard lie together, which suits batches. Otherwise they lie in order.
     """
 
@@ -36,8 +31,7 @@ class DiskArray:
         self._row_bytes, shards = shape[1] * self.dtype.itemsize, Shards(*shape)
         self._places: Callable[[Array], Array] | None = shards.places if in_shards and shards.count > 1 else None
         self._n_stored = shards.count * shards.size if self._places else shape[0]
-        self._file = tempfile.TemporaryFile(dir=_folder_for(self.nbytes))  # noqa: SIM115  it lives as long as the array
-        weakref.finalize(self, self._file.close)
+        self._file = scratch_file(self, self.nbytes)
         self._file.truncate(self._n_stored * self._row_bytes)
         self._lock = threading.Lock()
 
@@ -124,14 +118,3 @@ def map_rows(function: Callable[[Array], Array], x: Inputs, memory_limit: int) -
 
     list(in_threads(fill, spans(len(x), block_rows(x.shape[1]))))
     return mapped
-
-
-def _folder_for(n_bytes: int) -> str:
-    """/tmp is often memory itself, and /var/tmp is not."""
-    folder = "/var/tmp" if "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
-    if n_bytes > (free := shutil.disk_usage(folder).free):
-        raise StorageError(
-            f"The encoded table does not fit in trainer.max_memory, and needs {n_bytes / 1e9:.1f} GB of disk, but "
-            f"{folder} has {free / 1e9:.1f} GB free. Name another folder in the environment variable TMPDIR."
-        )
-    return folder

@@ -10,10 +10,10 @@ from tercet.trainers.losses import SquaredError
 from tercet.trainers.settings import TrainSettings
 
 # All in bytes, and measured.
-PROGRAM = {"numpy": 250e6, "torch": 350e6, "tensorflow": 250e6}
-TENSORFLOW_LIBRARIES = 800e6  # they come on top of a limit, most of which they would fill alone
+PROGRAM = {"numpy": 350e6, "torch": 450e6, "tensorflow": 350e6}
+TENSORFLOW_LIBRARIES = 750e6  # they come on top of a limit, most of which they would fill alone
 # For each row of the table, by what trains on it: targets, row numbers and outputs.
-ROW = {"least squares": 30, "network": 55, "smooth loss": 60, "loss with a corner": 110, "ensemble": 150}
+ROW = {"least squares": 30, "network": 45, "smooth loss": 50, "loss with a corner": 110, "ensemble": 150}
 ROW_PER_CLASS, ROW_PER_FOLD = 16, 14
 BATCH_COPIES = 2
 

@@ -19,6 +19,10 @@ CHUNK_CELLS = 1_500_000
 MIN_CHUNK_ROWS = 2_000
 
 
+def chunk_rows(n_columns: int) -> int:
+    return max(MIN_CHUNK_ROWS, CHUNK_CELLS // max(1, n_columns))
+
+
 def check_columns(n_columns: int, label: str) -> None:
     if n_columns > MAX_COLUMNS:
         raise DataError(f"{label} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")

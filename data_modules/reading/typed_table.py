@@ -23,7 +23,7 @@ from tercet.errors import DataError
 
 class TypedTable:
     def __init__(self, sources: Sequence[Source], request: ReadRequest) -> None:
-        self._size = max(limits.MIN_CHUNK_ROWS, limits.CHUNK_CELLS // max(1, len(sources[0].names)))
+        self._size = limits.chunk_rows(len(sources[0].names))
         self._parts = [Part(source, request, self._size) for source in sources]
         self._local_names = _align(sources)  # per source: from the table's name to the source's
         self._names = list(dict.fromkeys(name for local in self._local_names for name in local))

@@ -16,6 +16,7 @@ from tercet.progress import working
 from tercet.runs.baseline import baseline_of
 from tercet.runs.data_notices import data_notices
 from tercet.runs.decisions import choose_threshold, describe_decision, fold_predictions, out_of_fold
+from tercet.runs.memory_notices import memory_notices
 from tercet.runs.notices import notices
 from tercet.runs.timeline import timeline_of
 from tercet.runs.trial import MAIN, REFIT, Trial
@@ -132,6 +133,7 @@ def conclude(trial: Trial, status: str) -> Outcome:
     assert scores.sample
     about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
     result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
+    result["notices"] += memory_notices(fit)
     saved = widened(predictor, widening)
     # Centring takes about as long as a small network's training, so a trial's waits until it is explained.
     if trial.number is None or result["model"] != "mlp":

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+import tercet
 from support import BACKENDS, mixed_table
-from tercet.data_modules import disk_array, scanning, shards
-from tercet.trainers import loop, paging
+from tercet.data_modules import disk_array, memory, scanning, shards
+from tercet.trainers import footprint, loop, paging
 
 MLP = ["model=mlp", "model.hidden=[8]", "trainer.epochs=2", "trainer.batch_size=16"]
 
@@ -67,3 +68,43 @@ def test_each_way_to_train(compare, words):
 def test_weighted_classes(compare):
     compare(mixed_table(n_classes=3), "data.class_weight=balanced")
     compare(mixed_table(n_classes=3), "data.class_weight=balanced", *MLP)
+
+
+def test_a_resume_may_move_the_table_to_disk(train, cli, monkeypatch):
+    words = [mixed_table(), *MLP, "trainer.early_stop=false"]
+    whole, begun = train(*words, "trainer.epochs=3"), train(*words)
+    monkeypatch.setattr(disk_array, "has_room", lambda *sizes: False)
+    cli("resume", begun.path, "trainer.epochs=3", "trainer.max_memory=0.5")
+    assert begun.weights == whole.weights
+
+
+def test_the_limit_of_an_estimator_decides_where_its_rows_go(monkeypatch):
+    table, limits = positive_table(), []
+    x, model = table.drop(columns="y"), tercet.Regressor(loss="poisson")
+    in_memory = model.fit(x, table.y).predict(x)
+    monkeypatch.setattr(disk_array, "has_room", lambda n_bytes, limit: limits.append(limit))
+    np.testing.assert_array_equal(model.set_params(max_memory=0.5).fit(x, table.y).predict(x), in_memory)
+    assert limits == [500_000_000]
+
+
+def test_a_limit_that_cannot_be_kept_is_refused_with_the_figure(train, monkeypatch):
+    refused = train(mixed_table(), *MLP, "trainer.max_memory=0.1", status=2)
+    assert "needs about 0.36 GB of memory" in refused.err
+    monkeypatch.setattr(footprint, "BATCH_COPIES", 10**6)
+    refused = train(mixed_table(), *MLP, "trainer.batch_size=null", "trainer.max_memory=1", status=2)
+    assert "trainer.batch_size=1024" in refused.err
+
+
+def test_effects_and_trees_that_do_not_fit_learn_from_a_sample_and_say_so(train, monkeypatch):
+    table = mixed_table(1200)
+    shops = np.random.default_rng(1).integers(40, size=len(table))
+    table = table.assign(shop=[f"shop{shop}" for shop in shops], y=table.y + 5 * np.sin(shops))
+    words = [table, "model=ensemble", "model.members=2", "trainer.epochs=10", "trainer.max_memory=1"]
+    whole = train(*words).result
+    monkeypatch.setattr(memory, "SAMPLE_FRACTION", 3e-4)
+    sampled = train(*words).result
+    assert not [notice for notice in whole["notices"] if "max_memory" in notice]
+    assert len([notice for notice in sampled["notices"] if "of the 960 training rows" in notice]) == 2
+    for result in (whole, sampled):  # the shops alone would leave an error of 3.5
+        assert result["metrics"]["test"]["rmse"] < 1.7
+        assert result["out_of_fold"]["rmse"] == pytest.approx(result["metrics"]["test"]["rmse"], rel=0.2)

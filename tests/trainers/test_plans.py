@@ -5,6 +5,7 @@ import pytest
 from loop_cases import new_kind, new_member, new_rows
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tercet.data_modules import shards
 from tercet.trainers.plans import Planner, noise_pool, rate_factors
 
 
@@ -44,3 +45,14 @@ def test_the_cosine_is_taken_at_the_middle_of_each_step_after_a_linear_warmup():
 
 def test_a_longer_pool_of_noise_starts_with_a_shorter_one():
     assert_array_equal(noise_pool(1000)[:-990], noise_pool(10))
+
+
+def test_an_epoch_in_shards_and_pieces_is_the_epoch_in_one_plan(monkeypatch):
+    monkeypatch.setattr(shards, "MAX_ROWS", 30)
+    members = [new_member(new_rows(), seed, train=np.arange(1, n_rows, 2)) for seed, n_rows in enumerate((100, 30))]
+    whole, _ = plan(members, [4, 4], [1, 1], 4)
+    pieces = [piece for piece, _ in Planner(new_kind(batch_size=4), members, [0, 100], 24).plans([4, 4], [1, 1])]
+    assert [piece.n_steps[0].tolist() for piece in pieces] == [[3, 3], [3, 1], [3, 0], [3, 0], [1, 0]]
+    for name in ("rows", "row_weights", "rates", "noise_starts"):
+        assert_array_equal(np.concatenate([getattr(piece, name) for piece in pieces], axis=2), getattr(whole, name))
+    assert_array_equal(np.sort(whole.rows[0, 0][whole.row_weights[0, 0] > 0]), members[0].train)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,17 @@ from tercet.data_modules.reading.arrays import Arrow, Raw, arrow_owned
 from tercet.data_modules.reading.formats.ahead import read_ahead
 from tercet.data_modules.reading.formats.files import faults, seekable
 from tercet.data_modules.reading.formats.memory import data_positions, plain_column
+from tercet.data_modules.reading.formats.spool import Spool
+from tercet.data_modules.reading.limits import chunk_rows
 from tercet.data_modules.reading.source import Batch, ReadRequest, Source
 from tercet.data_modules.reading.typing.native import stored_type
 from tercet.errors import DataError
+from tercet.progress import tracked
 
 _READ_BUFFER_BYTES = 1 << 16  # without one, Arrow loads whole row groups
+# Arrow holds a dictionary and a page of each column that it reads, both as stored and decoded.
+_MOST_COLUMN_BYTES = 3_000_000
+_READER_FRACTION = 0.1  # of the memory limit
 
 
 class _Columnar(Source):
@@ -63,6 +70,15 @@ class _Columnar(Source):
 
 
 class Parquet(_Columnar):
+    def __init__(self, path: Path, request: ReadRequest) -> None:
+        super().__init__(path, request)
+        stored, metadata = self._schema.names, self._metadata
+        # Arrow picks columns by name, and takes a.b for a part of a.
+        self._by_name = len(set(stored)) == len(stored) and not any(map(pa.types.is_nested, self._schema.types))
+        group_bytes = metadata.row_group(0).total_byte_size if metadata.num_row_groups else 0
+        column_bytes = min(_MOST_COLUMN_BYTES, 3 * group_bytes // max(len(stored), 1) + _READ_BUFFER_BYTES)
+        self._most_columns = max(1, int(_READER_FRACTION * request.memory_limit / column_bytes))
+
     def _describe(self) -> tuple[Any, int]:
         from pyarrow.parquet import ParquetFile
 
@@ -72,16 +88,30 @@ class Parquet(_Columnar):
             return parquet.schema_arrow, parquet.metadata.num_rows
 
     def _record_batches(self, positions: list[int], n_rows: int) -> Iterator[Any]:
+        if len(positions) <= self._most_columns or not self._by_name:
+            yield from self._decoded(positions, n_rows)
+            return
+        for batch in self._spool.batches():
+            yield from (batch.select(positions).slice(start, n_rows) for start in range(0, len(batch), n_rows))
+
+    @cached_property
+    def _spool(self) -> Spool:
+        """For more columns than Arrow can decode at once within the memory limit."""
+        positions, size = list(range(len(self._schema))), self._most_columns
+        groups = [
+            self._decoded(positions[start : start + size], chunk_rows(len(self.names))) for start in positions[::size]
+        ]
+        return Spool(tracked(groups, len(groups), "Reading"), 8 * self._metadata.num_rows * len(positions))
+
+    def _decoded(self, positions: list[int], n_rows: int) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
         stored = self._schema.names
-        wanted = [stored[position] for position in positions]
-        # Arrow picks columns by name, and takes a.b for a part of a.
-        by_name = len(set(stored)) == len(stored) and not any(pa.types.is_nested(it) for it in self._schema.types)
+        wanted = [stored[position] for position in positions] if self._by_name else None
         with self._open() as file:
             parquet = ParquetFile(file, metadata=self._metadata, buffer_size=_READ_BUFFER_BYTES, pre_buffer=False)
-            for batch in parquet.iter_batches(n_rows, columns=wanted if by_name else None):
-                yield batch if by_name else batch.select(positions)
+            for batch in parquet.iter_batches(n_rows, columns=wanted):
+                yield batch if self._by_name else batch.select(positions)
 
 
 class Feather(_Columnar):
