@@ -56,6 +56,7 @@ _PARAMETERS = {
         "early_stop",
         "patience",
         "max_seconds",
+        "max_memory",
         "refit",
         "monitor",
         "metrics",
@@ -68,7 +69,9 @@ _PARAMETERS = {
 }
 KEYS = {name: section + name for section, names in _PARAMETERS.items() for name in names} | {"random_state": "seed"}
 # With no other keys, a linear regression is least squares, and trains until it is at the optimum.
-_REACH_OPTIMUM = {KEYS[name] for name in ("backend", "l2", "intercept", "random_state", *_PARAMETERS["data."])}
+_REACH_OPTIMUM = {
+    KEYS[name] for name in ("backend", "l2", "intercept", "max_memory", "random_state", *_PARAMETERS["data."])
+}
 _SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.target", "data.task", "data.weight")
 
 
@@ -128,6 +131,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         How many epochs without improvement end a network's training. By default it follows the table's size.
     max_seconds : float
         A budget for all of `fit`. If it is too short for all rows, a sample of them is used. The default is none.
+    max_memory : float
+        Gigabytes of memory for the whole process. Encoded rows that have no room go to a temporary file.
     refit : bool, default=False
         Whether to train again on all rows, for the number of epochs that the validation rows chose.
     monitor : str, default="loss"
@@ -211,6 +216,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         early_stop: bool | None = None,
         patience: int | None = None,
         max_seconds: float | None = None,
+        max_memory: float | None = None,
         refit: bool | None = None,
         monitor: str | None = None,
         metrics: Sequence[Factory | str] | None = None,

@@ -98,19 +98,22 @@ class Parquet(_Columnar):
     def _spool(self) -> Spool:
         """For more columns than Arrow can decode at once within the memory limit."""
         positions, size = list(range(len(self._schema))), self._most_columns
-        groups = [
-            self._decoded(positions[start : start + size], chunk_rows(len(self.names))) for start in positions[::size]
-        ]
+
+        def decoded(some: list[int]) -> Iterator[Any]:
+            for row_group in range(self._metadata.num_row_groups):  # Arrow cuts only some types at their ends
+                yield from self._decoded(some, chunk_rows(len(self.names)), [row_group])
+
+        groups = [decoded(positions[start : start + size]) for start in positions[::size]]
         return Spool(tracked(groups, len(groups), "Reading"), 8 * self._metadata.num_rows * len(positions))
 
-    def _decoded(self, positions: list[int], n_rows: int) -> Iterator[Any]:
+    def _decoded(self, positions: list[int], n_rows: int, row_groups: list[int] | None = None) -> Iterator[Any]:
         from pyarrow.parquet import ParquetFile
 
         stored = self._schema.names
         wanted = [stored[position] for position in positions] if self._by_name else None
         with self._open() as file:
             parquet = ParquetFile(file, metadata=self._metadata, buffer_size=_READ_BUFFER_BYTES, pre_buffer=False)
-            for batch in parquet.iter_batches(n_rows, columns=wanted):
+            for batch in parquet.iter_batches(n_rows, row_groups, wanted):
                 yield batch if self._by_name else batch.select(positions)
 
 
