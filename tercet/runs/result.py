@@ -132,8 +132,7 @@ def conclude(trial: Trial, status: str) -> Outcome:
         }
     assert scores.sample
     about_data = data_notices(dataset, fit.encoding, scores.sample, fit.encoding_options(fit.settings).rich)
-    result["notices"] = about_data + notices(result, trial.config.settings, scores.sample)
-    result["notices"] += memory_notices(fit)
+    result["notices"] = [*about_data, *notices(result, trial.config.settings, scores.sample), *memory_notices(fit)]
     saved = widened(predictor, widening)
     # Centring takes about as long as a small network's training, so a trial's waits until it is explained.
     if trial.number is None or result["model"] != "mlp":

@@ -12,7 +12,6 @@ from tercet.data_modules.encoding.effects.candidates import Candidate, Offer, bi
 from tercet.data_modules.encoding.effects.ridge import Design, solve_folds, tune_penalties
 from tercet.data_modules.encoding.effects.screening import agreement, screened_candidates
 from tercet.data_modules.encoding.effects.terms import Effects, Term
-from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Levels
 from tercet.data_modules.encoding.profile import Profile
 from tercet.data_modules.memory import affordable_rows
@@ -88,15 +87,17 @@ def affordable_effect_rows(dataset: Dataset, profile: Profile) -> int:
 def _write_out_of_fold(dataset: Dataset, found: list[FittedTerm], rows: Array, folds: Array, out: Array) -> None:
     """For all the rows, if only a sample was fitted."""
     by_fold = [
-        Encoder((Effects(tuple(replace(fitted.term, coefficients=fitted.by_fold[:, fold]) for fitted in found)),))
+        Effects(tuple(replace(fitted.term, coefficients=fitted.by_fold[:, fold]) for fitted in found))
         for fold in range(folds.max() + 1)
     ]
 
     def write(block: Block) -> None:
         places = np.searchsorted(rows, block.rows)
-        for fold, encoder in enumerate(by_fold):
-            if (held := folds[places] == fold).any():
-                out[places[held]] = encoder.encode({name: values[held] for name, values in block.columns.items()})
+        for fold, effects in enumerate(by_fold):
+            if len(held := np.flatnonzero(folds[places] == fold)):
+                values = np.empty((len(held), out.shape[1]))
+                effects.write(values, *(block.columns[name][held] for name in effects.columns))
+                out[places[held]] = values
 
     wanted = np.zeros(len(dataset.part), dtype=bool)
     wanted[rows] = True
