@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
 from itertools import chain
@@ -105,6 +105,13 @@ class Dataset:
     memory_limit: int = sys.maxsize  # in bytes
     held: Block | None = None  # the inputs of some rows, in memory, which spare passes over the table
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def remember(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """For a result that follows from `key`, but is computed from more. Otherwise, use `per_dataset`."""
+        if key not in self.memo:
+            self.memo[key] = compute()
+        result: Result = self.memo[key]
+        return result
 
     def rows(self, part: int) -> Array:
         return np.flatnonzero(self.part == part)
@@ -224,9 +231,6 @@ def per_dataset(
     @wraps(function)
     def remembered(dataset: Dataset, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         key = (function.__qualname__, args, tuple(kwargs.items()))
-        if key not in dataset.memo:
-            dataset.memo[key] = function(dataset, *args, **kwargs)
-        result: Result = dataset.memo[key]
-        return result
+        return dataset.remember(key, lambda: function(dataset, *args, **kwargs))
 
     return remembered

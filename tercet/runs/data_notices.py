@@ -17,21 +17,19 @@ FEW_TEST_ROWS = 5  # of a class
 
 
 def data_notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: bool) -> list[str]:
-    """`rich` is as in `EncodingOptions`."""
-    key = ("data notices", encoding)  # the trials of a sweep share them
-    if key not in dataset.memo:
-        dataset.memo[key] = [
-            *(() if rich else _about_unused_columns(dataset, encoding)),
-            *_about_test_file(dataset),
-            *_about_missing_classes(dataset),
-            *_about_wild_features(dataset, encoding, sample, rich),
-            *(
-                _about_rare_classes(dataset)
-                if dataset.target.classes
-                else _about_wild_targets(dataset, encoding, sample)
-            ),
-        ]
-    return list(dataset.memo[key])
+    """`rich` is as in `EncodingOptions`. Trials with one encoding have the same sampled rows, and share these."""
+    return dataset.remember(("data notices", encoding), lambda: list(_notices(dataset, encoding, sample, rich))).copy()
+
+
+def _notices(dataset: Dataset, encoding: Encoding, sample: Sample, rich: bool) -> Iterator[str]:
+    yield from () if rich else _about_unused_columns(dataset, encoding)
+    yield from _about_test_file(dataset)
+    yield from _about_missing_classes(dataset)
+    yield from _about_wild_features(dataset, encoding, sample, rich)
+    if dataset.target.classes:
+        yield from _about_rare_classes(dataset)
+    else:
+        yield from _about_wild_targets(dataset, encoding, sample)
 
 
 def _about_unused_columns(dataset: Dataset, encoding: Encoding) -> Iterator[str]:

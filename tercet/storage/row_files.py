@@ -67,12 +67,13 @@ def save_predictions(
 def save_sample(folder: Path, scores: Scores, encoding: Encoding, dataset: Dataset) -> None:
     assert scores.sample
     samples = {"": scores.sample} | ({JUDGED: scores.judged} if scores.judged else {})
-    key = ("sample", encoding)  # the trials of a sweep differ only in their outputs
-    if key not in dataset.memo:
-        dataset.memo[key] = _scaled_rows(scores.sample, encoding, dataset) | {
-            prefix + name: tensor for prefix, sample in samples.items() for name, tensor in _row_tensors(sample).items()
-        }
-    tensors = dataset.memo[key] | {f"{prefix}outputs": sample.outputs for prefix, sample in samples.items()}
+
+    def rows() -> dict[str, Array]:
+        found = {prefix + name: array for prefix in samples for name, array in _row_tensors(samples[prefix]).items()}
+        return found | _scaled_rows(samples[""], encoding, dataset)
+
+    outputs = {f"{prefix}outputs": sample.outputs for prefix, sample in samples.items()}
+    tensors = dataset.remember(("sample", encoding), rows) | outputs  # a sweep's trials differ only in their outputs
     if scores.confusion is not None:
         tensors["confusion"] = scores.confusion
     contiguous = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}

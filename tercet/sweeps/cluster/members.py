@@ -21,7 +21,7 @@ from tercet.runs.trial import PendingMember, Trial
 from tercet.storage.checkpoint import Checkpoint
 from tercet.sweeps.cluster.held import SentTables
 from tercet.sweeps.cluster.replica import PORTION, Portion, Replica, Round, train_round
-from tercet.sweeps.cluster.workers import MAX_LOSSES, POLL_SECONDS, LostWorkerError, Workers, result_of
+from tercet.sweeps.cluster.workers import MAX_LOSSES, POLL_SECONDS, TOO_MANY_LOSSES, LostWorkerError, Workers, result_of
 
 ROUND_SECONDS = 2.0
 ROUNDS_IN_BUDGET = 20  # at least, under trainer.max_seconds
@@ -108,12 +108,13 @@ class SpreadStack:
                     return []
             for assigned, task in tasks:
                 with suppress(LostWorkerError):
-                    rounds.append((assigned, result_of(task)))
-                    members = [entry for entry in members if entry not in assigned]
+                    if taken := result_of(task):
+                        rounds.append((assigned, taken))
+                        members = [entry for entry in members if entry not in assigned]
             if not members:
                 return rounds
             self._assignments = {}
-        raise ConfigError(f"cluster: {MAX_LOSSES} workers were lost in a row. Give them more memory.")
+        raise ConfigError(TOO_MANY_LOSSES)
 
     def _assign(self, members: list[PendingMember]) -> None:
         """Workers keep the members that they have, until dealing them out afresh would shorten a round."""
@@ -124,12 +125,9 @@ class SpreadStack:
         self._assignments, checkpoint = {}, self._trial.checkpoint.to_bytes()
         for number, address in enumerate(addresses):
             assigned = members[number :: len(addresses)]
-            portion = Portion([(entry.fit, self._index(entry)) for entry in assigned], checkpoint)
-            sent = [self._trial.workers.send(address, portion), *self._trial.replica_on(address)]
+            places = [(entry.fit, self._trial.fits[entry.fit].members.index(entry.member)) for entry in assigned]
+            sent = [self._trial.workers.send(address, Portion(places, checkpoint)), *self._trial.replica_on(address)]
             self._assignments[address] = _Assignment(assigned, sent)
-
-    def _index(self, entry: PendingMember) -> int:
-        return self._trial.fits[entry.fit].members.index(entry.member)
 
     def _take_over(self, members: Sequence[PendingMember], taken: Round) -> None:
         for entry, state in zip(members, Checkpoint.from_bytes(taken.progress).progress[PORTION], strict=True):

@@ -15,7 +15,7 @@ from tercet.data_modules.splits import Splitter
 from tercet.data_modules.table import Array, Chunk
 from tercet.errors import ConfigError, DataError
 from tercet.sweeps.cluster.held import HeldTable
-from tercet.sweeps.cluster.workers import MAX_LOSSES, LostWorkerError, Workers, result_of
+from tercet.sweeps.cluster.workers import MAX_LOSSES, TOO_MANY_LOSSES, LostWorkerError, Workers, result_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Passes:
                 # A worker counts rows from its chunk's start. The same pass here names the right one.
                 deque(dataset.scan(wanted, partial(function, dataset), names, width), maxlen=0)
                 raise
-        raise ConfigError(f"cluster: {MAX_LOSSES} workers were lost in a row. Give them more memory.")
+        raise ConfigError(TOO_MANY_LOSSES)
 
     def _send_missing(self, addresses: list[str]) -> None:
         """Sends the chunks that no worker holds."""

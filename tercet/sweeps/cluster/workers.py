@@ -26,6 +26,7 @@ FIRST_WORKER_SECONDS = 5
 NEXT_WORKER_SECONDS = 60
 # Work that has lost this many workers is taken to be what kills them.
 MAX_LOSSES = 3
+TOO_MANY_LOSSES = f"cluster: {MAX_LOSSES} workers were lost in a row. Give them more memory."
 
 
 class LostWorkerError(Exception):
