@@ -30,7 +30,7 @@ SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
 
 def start_single(config: Config, cache: TableCache, listener: Listener) -> Path:
     check_free(config.settings.out)
-    with connected(config) as executor:
+    with connected([config], cache) as executor:
         return start_run(config, cache, listener, executor.create_trial)
 
 
@@ -44,7 +44,7 @@ def start_sweep(request: Request, cache: TableCache, listener: Listener) -> Path
     for point, config in zip(points, configs, strict=True):
         plan.add({key: config.values.get(key, value) for key, value in point.items()}, config)
     check_free(first.settings.out)
-    with connected(first, len(configs)) as executor:
+    with connected(configs, cache, len(configs)) as executor:
         check_any_can_begin(configs, cache, executor)
         with claim(first.settings.out, f"{run_name(*configs)}-sweep") as folder:
             sweep = SweepRunner(folder, plan, cache, listener, executor)
@@ -67,7 +67,7 @@ def start_search(request: Request, cache: TableCache, listener: Listener) -> Pat
             "A search needs validation rows, but data.valid_size is 0. Set it to auto, or use trainer.folds."
         )
     check_free(settings.out)
-    with connected(edges[0], plan.search["trials"]) as executor:
+    with connected(edges, cache, plan.search["trials"]) as executor:
         check_any_can_begin(edges, cache, executor)
         with claim(settings.out, f"{run_name(*edges)}-tune") as folder:
             sweep = SweepRunner(folder, plan, cache, listener, executor)
@@ -91,10 +91,10 @@ def resume(folder: Path, request: Request, cache: TableCache, listener: Listener
     config = request.config()
     if kind == "run":
         cache.read_as_before(folder)
-        with locked(folder), connected(config) as executor, keeping_traceback(folder):
+        with locked(folder), connected([config], cache) as executor, keeping_traceback(folder):
             continue_run(folder, config, cache, listener, executor.create_trial)
         return
-    with locked(folder), connected(config, MAX_TRIALS) as executor:
+    with locked(folder), connected([config], cache, MAX_TRIALS) as executor:
         sweep = SweepRunner(folder, SweepPlan.load(folder), cache, listener, executor)
         plan = sweep.plan
         for values in (plan.base, *plan.changes):

@@ -67,7 +67,7 @@ class ProgressPrinter(Listener, ExitStack):
 def _would_take_a_gpu(trial: Trial) -> bool:
     """Whether `device=auto` left it on the CPU only because its backend found none."""
     return any(
-        fit.kind.device == "cpu" and any(state.stack_work >= GPU_WORK for state in trial.progress[name])
+        fit.chosen["device"] == "cpu" and any(state.stack_work >= GPU_WORK for state in trial.progress[name])
         for name, fit in trial.fits.items()
     )
 

@@ -335,6 +335,27 @@ def test_local_workers_share_the_gpus_and_cores(monkeypatch, gpus, n_trials, exp
     assert [(own.get("CUDA_VISIBLE_DEVICES"), own["OMP_NUM_THREADS"]) for own in found] == expected
 
 
+@pytest.mark.parametrize(
+    ("words", "n_workers"),
+    [
+        ("model=mlp trainer.epochs=100 seed=range(8)", 8),
+        ("model=mlp trainer.epochs=1000 seed=range(64)", 1),
+        ("model=mlp trainer.epochs=1,10,100000", 1),
+        ("model=mlp trainer.epochs=1 seed=range(8) device=cuda", 1),
+        ("model=ensemble seed=range(8)", 1),
+        ("seed=range(8)", 8),
+    ],
+)
+def test_a_gpu_takes_the_place_of_the_cores_only_for_enough_work(train, monkeypatch, words, n_workers):
+    def count_workers(settings, n_trials, security):
+        raise tercet.ConfigError(f"{len(local.worker_environments(settings, n_trials))} workers")
+
+    monkeypatch.setattr(local, "CPU_COUNT", 8)
+    monkeypatch.setattr(local.load_backend("numpy"), "devices", lambda: ["cuda:0"])
+    monkeypatch.setattr(workers, "local_scheduler", count_workers)
+    assert train("data=tips", "cluster=local", "-m", *words.split(), status=2).err == f"tercet: {n_workers} workers\n"
+
+
 @pytest.mark.parametrize(("words", "accepts"), [((), False), (("-m", "seed=0,1"), False), ((), True)])
 def test_an_unreachable_scheduler_is_refused(train, monkeypatch, words, accepts):
     monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)

@@ -1,20 +1,25 @@
 """`cluster=local`: a scheduler in this process, and a worker process for each GPU or core."""
 
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from dask.system import CPU_COUNT
 from distributed import LocalCluster, Security
 
-from tercet.config.settings import Settings
+from tercet.config.settings import Config, Settings
 from tercet.data_modules.threads import THREAD_VARIABLES
-from tercet.errors import ConfigError
+from tercet.errors import ConfigError, TercetError
+from tercet.runs.scheduler import MAX_MEMBERS
+from tercet.runs.table_cache import TableCache
+from tercet.sweeps.sweep import Executor, preview_trial
+from tercet.trainers.backends import GPU_WORK
 from tercet.trainers.frameworks import load_backend
 
 LOOPBACK = "127.0.0.1"
@@ -48,6 +53,23 @@ def local_scheduler(settings: Settings, n_trials: int | None, security: Security
                     raise ConfigError(f"cluster=local: a worker did not start. Its log ends with: {last_line}")
             time.sleep(0.05)
         yield cluster.scheduler_address
+
+
+def is_for_gpus(configs: Sequence[Config], cache: TableCache, n_trials: int | None) -> bool:
+    """Whether `device=auto` would send a worker's stack to a GPU. The first and the last config stand for all."""
+    n_gpus = len(load_backend(configs[0].settings.backend.name).devices())
+    for config in (configs[0], *configs[1:][-1:]) if n_gpus else ():
+        # These two do much of their work when they are prepared, so they go by what is usual for them.
+        if (model := config.settings.model.name) == "ensemble":
+            return True
+        if model != "linear":
+            with suppress(TercetError):  # the trial will report it
+                fits = preview_trial(config, cache, Executor()).fits.values()
+                work = sum(member.work(fit.kind.shape) for fit in fits for member in fit.members)
+                n_stacked = 1 if model == "own" else min(math.ceil((n_trials or 1) / n_gpus), MAX_MEMBERS["network"])
+                if work * n_stacked >= GPU_WORK:
+                    return True
+    return False
 
 
 def worker_environments(settings: Settings, n_trials: int | None) -> list[dict[str, str]]:
