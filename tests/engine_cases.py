@@ -22,6 +22,7 @@ with suppress(ImportError):
     import triton  # noqa: F401
 
 N_ROWS, N_EPOCHS, N_MEMBERS = 90, 5, 3
+DEVICES = dict.fromkeys(BACKENDS, "cpu")  # `pretend_gpu` changes them
 
 
 @dataclass(frozen=True)
@@ -190,8 +191,8 @@ def reference(case):
     return results(plan, trace, State(w, m, v, t))
 
 
-def new_engine(backend, case, dtype=np.float64, device="cpu"):
-    return load_backend(backend).create_engine(draw(case, dtype)[0], device)
+def new_engine(backend, case, dtype=np.float64, device=None):
+    return load_backend(backend).create_engine(draw(case, dtype)[0], device or DEVICES[backend])
 
 
 @cache

@@ -1,72 +1,52 @@
-"""The PyTorch backend's paths for CUDA."""
+"""The PyTorch backend's dealings with CUDA itself. `test_pretend_gpu.py` has what needs no real one."""
 
-import gc
-from contextlib import nullcontext
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from engine_cases import CASES, assert_agree, cases, inputs, new_engine, reference, single_and_stack, train
-from tercet.trainers.backends.torch import engine, feed
+from engine_cases import CASES, assert_agree, inputs, new_engine, reference, train
+from tercet.trainers.backends.torch import feed
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+MODEL = """
+from torch import nn
 
-class RecordedGraph(TorchDispatchMode):
-    """Like a CUDA graph: a capture changes nothing, and a replay runs the same operations on the same memory."""
-
-    n_replays = 0
-
-    def __init__(self):
-        super().__init__()
-        self.operations, self.overwritten = [], []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        kwargs = kwargs or {}
-        assert not gc.isenabled(), "an older graph could be freed"
-        if operation._schema.is_mutable:
-            target = kwargs.get("out", args[0])
-            self.overwritten.append((target, target.clone()))
-        result = operation(*args, **kwargs)
-        assert all(isinstance(leaf, torch.Tensor | None) for leaf in tree_leaves(result)), "it waits for the device"
-        if not operation.is_view:
-            self.operations.append((operation, args, kwargs, result))
-        return result
-
-    def __exit__(self, *error):
-        super().__exit__(*error)
-        for target, before in reversed(self.overwritten):
-            target.data.copy_(before)
-
-    def replay(self):
-        RecordedGraph.n_replays += 1
-        for operation, args, kwargs, result in self.operations:
-            for kept, fresh in zip(tree_leaves(result), tree_leaves(operation(*args, **kwargs)), strict=True):
-                kept.data.copy_(fresh)
+def net(d_in, d_out, cuda_graph):
+    module = nn.Sequential(nn.Linear(d_in, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, d_out))
+    module.cuda_graph = cuda_graph
+    return module
+"""
 
 
-@pytest.fixture
-def graphs_on_the_cpu(monkeypatch):
-    monkeypatch.setattr(engine, "can_replay", lambda device: True)
-    monkeypatch.setattr(RecordedGraph, "n_replays", 0)
-    stand_ins = {"Stream": Mock(), "current_stream": Mock(), "stream": nullcontext, "device": nullcontext}
-    for name, stand_in in (stand_ins | {"CUDAGraph": RecordedGraph, "graph": lambda graph, **_: graph}).items():
-        monkeypatch.setattr(torch.cuda, name, stand_in)
+@pytest.fixture(name="run")
+def train_with_own_models(train):
+    Path("conf/model").mkdir(parents=True)
+    Path("conf/dropping.py").write_text(MODEL)
+    Path("conf/model/mine.yaml").write_text("_target_: dropping.net\ncuda_graph: true")
+    return lambda *words: train("data=tips", "backend=torch", "--config-dir", "conf", "trainer.epochs=4", *words)
 
 
-@cases()
-@single_and_stack
-@pytest.mark.usefixtures("graphs_on_the_cpu")
-def test_replayed_steps_match_autograd(case, chosen):
-    actual = train(new_engine("torch", case), *inputs(case, chosen))
-    assert_agree(actual, reference(case), 1e-9, chosen)
-    assert RecordedGraph.n_replays or chosen == [1]
-    assert gc.isenabled()
+@pytest.mark.parametrize("words", [["model=mlp"], ["model=mine", "optimizer._target_=torch.optim.Adam"]])
+def test_a_run_on_the_cpu_does_not_start_cuda(run, monkeypatch, words):
+    started = Mock(return_value=Mock(is_capturing=lambda: False))
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
+    monkeypatch.setattr(torch.accelerator, "current_stream", started)
+    run("device=cpu", *words)
+    assert not started.called
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@needs_cuda
+def test_an_own_model_is_replayed_with_the_numbers_of_eager_steps(run, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
+    replayed, eager = (run("model=mine", "device=cuda", f"model.cuda_graph={allowed}") for allowed in (True, False))
+    assert replays and replayed.weights == eager.weights
+
+
+@needs_cuda
 def test_data_that_does_not_fit_the_gpu_is_fed_in_chunks(monkeypatch):
     monkeypatch.setattr(feed, "fits", lambda n_bytes, device: False)
     monkeypatch.setattr(feed, "GPU_CHUNK", 300)

@@ -18,7 +18,7 @@ def can_replay(device: torch.device) -> bool:
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
+def undisturbed() -> Iterator[None]:
     """A process may make one capture at a time, and it fails if the garbage collector frees an older graph."""
     with _CAPTURING:
         collecting = gc.isenabled()
@@ -37,8 +37,13 @@ class Replayed:
         self._function = function
         self._inputs: Sequence[Tensor] = ()
         self._n_calls = 0
+        self.capture_failed = False
 
     def __call__(self, *inputs: Tensor) -> Tensor:
+        with torch.cuda.device(inputs[0].device):
+            return self._call(inputs)
+
+    def _call(self, inputs: Sequence[Tensor]) -> Tensor:
         if not self._inputs or inputs[0].shape != self._inputs[0].shape:
             self._inputs = [torch.empty_like(tensor, memory_format=torch.contiguous_format) for tensor in inputs]
             # Graphs must not share a stream: freeing one frees the stream's cuBLAS workspace under the others.
@@ -68,5 +73,8 @@ class Replayed:
         self._graph = torch.cuda.CUDAGraph()
         # Other threads may be using the device for work of their own.
         recording = torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local")
-        with _undisturbed(), torch.cuda.device(self._stream.device), recording:
+        self.capture_failed = True
+        # After a failure, `recording` alone would not put the current stream back.
+        with undisturbed(), torch.cuda.stream(self._stream), recording:
             self._output = self._function(*self._inputs)
+        self.capture_failed = False

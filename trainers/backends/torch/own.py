@@ -1,4 +1,4 @@
-"""A user's `nn.Module` under the common step. It runs eagerly, because nothing says that it could be captured."""
+"""A user's `nn.Module` under the common step."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,9 @@ from torch import Tensor, nn
 
 from tercet.data_modules.table import Array
 from tercet.trainers.backends.torch.feed import Feed
+from tercet.trainers.backends.torch.graphs import can_replay
 from tercet.trainers.backends.torch.losses import WITH_DERIVATIVES, losses_and_derivatives, row_losses
+from tercet.trainers.backends.torch.own_graphs import ReplayedNetwork
 from tercet.trainers.backends.torch.rules import UserRule
 from tercet.trainers.backends.torch.stack import DeviceStack
 from tercet.trainers.backends.torch.threads import threads_for
@@ -160,7 +162,9 @@ class TorchOwnEngine(OwnEngine):
 
     def load(self, rates: Rates, state: State) -> None:
         super().load(rates, state)
-        self._stack = stack = DeviceStack(self.job, rates, state, self._device, replayed=False, network=self.network)
+        self._replayed = ReplayedNetwork(self.network.module, self.network.backpropagate)
+        network = self._replayed if can_replay(self._device) else self.network
+        self._stack = stack = DeviceStack(self.job, rates, state, self._device, replayed=False, network=network)
         if self.shape.optimizer:
             assert stack.weights.grad is not None
             parameters = self.network.parameters()
@@ -175,6 +179,7 @@ class TorchOwnEngine(OwnEngine):
 
     @torch.no_grad()
     def train_epoch(self, steps: Sequence[Step], seed: int) -> tuple[Array, Array]:
+        self._replayed.begin_epoch(len(steps))
         stack, losses, work = self._stack, [], len(steps[0].rows) * self.shape.n_weights
         with seeded(seed, self._device), threads_for(work), self.network.training(stack.weights) as hand_over:
             for rate, batch in self._batches(steps):

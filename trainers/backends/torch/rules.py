@@ -56,6 +56,9 @@ class UserRule:
         self._name, self._optimizer = choice.path, choice.build(weights)
         if not isinstance(self._optimizer, torch.optim.Optimizer):
             raise ConfigError(f"optimizer._target_: a PyTorch model needs a torch.optim.Optimizer, not {choice.path}.")
+        # Before each step it would ask whether a graph is being captured, and so start CUDA even in a run on the CPU.
+        for kind in ("accelerator", "cuda"):
+            setattr(self._optimizer, f"_{kind}_graph_capture_health_check", lambda: None)
         if state:
 
             def restored(plain: dict[str, Any]) -> Any:
