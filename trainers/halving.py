@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -98,9 +98,10 @@ def _arrays(record: Record) -> dict[str, Array]:
 
 
 def _select(record: Record, index: slice | tuple[slice, slice]) -> Record:
-    return replace(record, **{name: np.ascontiguousarray(array[index]) for name, array in _arrays(record).items()})
+    selected: Any = {name: np.ascontiguousarray(array[index]) for name, array in _arrays(record).items()}
+    return replace(record, **selected)
 
 
 def _join(records: list[Record], axis: int) -> Record:
-    joined = {name: np.concatenate([getattr(part, name) for part in records], axis) for name in _arrays(records[0])}
+    joined: Any = {name: np.concatenate([vars(part)[name] for part in records], axis) for name in _arrays(records[0])}
     return replace(records[0], **joined)
