@@ -41,20 +41,21 @@ def other_shapes():
     """other shapes, against the fastest of scikit-learn, a tuned PyTorch loop and Keras with XLA"""
     changes = [{"rows": 500, "epochs": 2000}, {"rows": 1_000_000, "epochs": 4}, {"features": 1000, "epochs": 5}]
     for change in [*changes, {"batch": 32, "epochs": 5}, {"batch": 4096}, {"classes": 26}]:
-        peers = {
-            name: _theirs(
-                name, USUAL | change | ({"epochs": 100} if "rows" in change and change["rows"] < 1000 else {})
-            )
-            for name in PEERS[:3]
-        }
+        shape = USUAL | change
+        peers = {name: _theirs(name, shape | {"epochs": min(shape["epochs"], 100)}) for name in PEERS[:3]}
         fastest, (key, value) = min(peers, key=peers.get), next(iter(change.items()))
         for backend in ("numpy", "tensorflow", "torch"):
-            report(f"{key} {value:,} on {backend}", _ours(backend, USUAL | change), fastest, peers[fastest])
+            ours = _ours(backend, shape)
+            for name in dict.fromkeys([fastest, "tuned_torch"] if backend == "torch" else [fastest]):
+                report(f"{key} {value:,} on {backend}", ours, name, peers[name])
 
 
 def own_models():
     """a user's own module against Lightning, and their Keras model against fit; small, then heavy"""
-    peers = {"torch": ("lightning", "lightning_ready_batches"), "tensorflow": ("keras_default", "keras_xla")}
+    peers = {
+        "torch": ("lightning", "lightning_ready_batches"),
+        "tensorflow": ("keras_default", "keras_plain", "keras_xla"),
+    }
     for change in ({}, {"width": 1024, "rows": 12_800, "epochs": 5}):
         shape = USUAL | change | {"own": True}
         for backend, names in peers.items():

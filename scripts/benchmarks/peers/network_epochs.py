@@ -35,12 +35,8 @@ def torch_parts(shape, x, y):
     model = torch_network(x.shape[1], classes or 1, shape["width"]).to(device)
     optimizer = torch.optim.Adam(model.parameters(), shape.get("lr", 3e-3), fused=True)
     criterion = nn.CrossEntropyLoss() if classes else nn.MSELoss()
-    return (
-        model,
-        optimizer,
-        criterion,
-        *(torch.as_tensor(of, device=device) for of in (x, y if classes else y[:, None])),
-    )
+    x, y = (torch.as_tensor(array, device=device) for array in (x, y if classes else y[:, None]))
+    return model, optimizer, criterion, x, y
 
 
 def loader_of(shape, x, y):
@@ -91,9 +87,8 @@ def lightning(shape, x, y, ended, ready_batches=False):
         def on_train_epoch_end(self):
             ended()
 
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     batches = list(loader_of(shape, x, y)) if ready_batches else loader_of(shape, x, y)
-    Trainer(accelerator="cpu", max_epochs=shape["epochs"], **quiet).fit(
+    Trainer(accelerator="cpu", max_epochs=shape["epochs"], barebones=True).fit(
         Module(), DataLoader(batches, None) if ready_batches else batches
     )
 

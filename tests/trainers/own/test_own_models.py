@@ -54,6 +54,13 @@ class Embedded(nn.Module):
         batches.append(codes)
         return self.line(self.activation(x)) + sum(table(codes[:, k]) for k, table in enumerate(self.tables))
 
+class Restless(Embedded):
+    def forward(self, x, codes):
+        self.line.weight.data = self.line.weight.data.clone()
+        for table in self.tables:
+            table.sparse = True
+        return super().forward(x, codes)
+
 def absolute(outputs, targets):
     return (outputs - targets).abs().sum(1)
 
@@ -205,6 +212,11 @@ def test_a_function_gives_the_steps_of_the_built_in_linear_model(own, train, bac
     mine = own("model._target_=zeroed.build", f"backend={backend}", *common, table=table)
     built_in = train(table, *common)
     assert mine.history["train_loss"].tolist() == pytest.approx(built_in.history["train_loss"].tolist(), rel=1e-9)
+
+
+def test_a_module_may_move_its_weights_and_have_sparse_gradients(own):
+    plain, restless = (own(f"model._target_=my_torch.{name}", "trainer.epochs=3") for name in ("Embedded", "Restless"))
+    assert restless.history.to_numpy() == pytest.approx(plain.history.to_numpy(), rel=1e-5)
 
 
 def test_batch_statistics_see_no_padding(own):

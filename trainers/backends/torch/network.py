@@ -78,7 +78,8 @@ class Network:
     def __init__(self, shape: Shape, weights: Tensor) -> None:
         pieces = weights.split_with_sizes([math.prod(size) for size in shape.parts.values()], dim=-1)
         parts = {
-            name: piece.unflatten(-1, size) for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)
+            name: piece.view(*piece.shape[:-1], *size)
+            for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)
         }
         self._layers = [
             Linear(parts[f"weight{layer}"], parts.get(f"bias{layer}")) for layer in range(len(shape.hidden) + 1)
@@ -95,7 +96,7 @@ class Network:
     ) -> Tensor:
         """Gives each row's loss, and writes the `gradient` of their weighted sum. `masks` are the layers' dropout."""
         x, saved = self._embedding.forward(x) if self._embedding else (x, ())
-        outputs, inputs, activated = self._forward(x, masks)
+        outputs, inputs, arguments = self._forward(x, masks)
         losses, by_output = losses_and_derivatives(loss, outputs, y, row_weights)
         parts: list[Tensor] = []
         for index, layer in reversed(list(enumerate(self._layers))):
@@ -104,7 +105,7 @@ class Network:
                 by_output = layer.input_gradient(by_output)
                 if masks:
                     by_output.mul_(masks[index - 1])
-                by_output = self._activation.backward(by_output, activated[index - 1])
+                by_output = self._activation.backward(by_output, arguments[index - 1])
         if self._embedding:
             parts += self._embedding.weight_gradients(saved, self._layers[0].input_gradient(by_output))
         torch.cat(parts, dim=-1, out=gradient)
@@ -112,9 +113,9 @@ class Network:
 
     def _forward(self, x: Tensor, masks: Sequence[Tensor]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
         """The outputs, each layer's input, and each activation's argument."""
-        inputs, activated = [x], []
+        inputs, arguments = [x], []
         for index, layer in enumerate(self._layers[:-1]):
-            activated.append(layer.forward(inputs[-1]))
-            x = self._activation.forward(activated[-1])
+            arguments.append(layer.forward(inputs[-1]))
+            x = self._activation.forward(arguments[-1])
             inputs.append(x * masks[index] if masks else x)
-        return self._layers[-1].forward(inputs[-1]), inputs, activated
+        return self._layers[-1].forward(inputs[-1]), inputs, arguments
