@@ -83,8 +83,12 @@ class Booster:
                 best_outputs, best_loss, best_round = outputs, value, n_rounds
             return []
 
+        def grown(model: str) -> Grown:
+            trees = _parse(model)
+            return Grown(_forest(trees, start, self._used), best_outputs, float(best_loss), _cuts(trees, self._used))
+
         if not self._can_cut:
-            return Grown(_forest([], start, self._used), best_outputs, float(best_loss), _cuts([], self._used))
+            return grown("")
         most_rounds = min(MAX_ROUNDS, max(max_trees // d_out, 1))
         settings = self._settings | GROWTH | {"num_class": d_out, "seed": seed}
         settings["learning_rate"] = min(max(RATE, LEAST_PROGRESS / most_rounds), MAX_RATE)
@@ -96,8 +100,7 @@ class Booster:
             booster.update(fobj=derivatives)
             n_rounds += 1
             booster.eval_valid(validate)
-        trees = _parse(booster.model_to_string(num_iteration=best_round)) if best_round else []
-        return Grown(_forest(trees, start, self._used), best_outputs, float(best_loss), _cuts(trees, self._used))
+        return grown(booster.model_to_string(num_iteration=best_round) if best_round else "")
 
 
 def _curvatures(loss: Loss, outputs: Array, y: Array) -> Array:
@@ -118,48 +121,36 @@ def _import_lightgbm() -> Any:
     return lightgbm
 
 
-def _parse(model: str) -> list[dict[str, Array]]:
-    """The arrays of each tree in LightGBM's text format. A negative child c is the leaf ~c."""
-    keys = "split_feature|split_gain|threshold|left_child|right_child|leaf_value"
-    return [
-        {key: np.array(numbers.split(), np.float64) for key, numbers in re.findall(rf"\n({keys})=(.*)", tree)}
-        for tree in model.split("\nTree=")[1:]
-    ]
+def _parse(model: str) -> dict[str, Array]:
+    """The arrays in LightGBM's text format, each joined over all trees. A negative child c is the leaf ~c."""
+    keys = "num_leaves", "split_feature", "split_gain", "threshold", "left_child", "right_child", "leaf_value"
+    trees = {key: np.array(" ".join(re.findall(rf"\n{key}=(.*)", model)).split(), np.float64) for key in keys}
+    # These float32 numbers divide float32 values as the exact thresholds do.
+    rounded = trees["threshold"].astype(np.float32)
+    return trees | {"threshold": np.where(rounded > trees["threshold"], np.nextafter(rounded, -np.inf), rounded)}
 
 
-def _thresholds(tree: dict[str, Array]) -> Array:
-    """The float32 numbers that divide float32 values as the exact thresholds do."""
-    rounded = tree["threshold"].astype(np.float32)
-    return np.where(rounded > tree["threshold"], np.nextafter(rounded, -np.inf), rounded)
+def _forest(trees: dict[str, Array], start: Array, used: Array) -> Forest:
+    n_cuts = trees["num_leaves"].astype(np.intp) - 1
+    tree_of_node, tree_of_cut = (np.arange(len(n_cuts)).repeat(counts) for counts in (2 * n_cuts + 1, n_cuts))
+    nodes, roots = np.arange(len(tree_of_node), dtype=np.uint32), np.cumsum(2 * n_cuts + 1) - (2 * n_cuts + 1)
+    is_cut = nodes < (roots + n_cuts)[tree_of_node]
+    columns, children = np.zeros_like(nodes), np.column_stack([nodes, nodes])
+    thresholds, values = np.zeros((2, len(nodes)), np.float32)
+    below = np.column_stack([trees["left_child"], trees["right_child"]]).astype(np.intp)
+    children[is_cut] = roots[tree_of_cut, None] + np.where(below < 0, n_cuts[tree_of_cut, None] + ~below, below)
+    columns[is_cut], thresholds[is_cut] = used[trees["split_feature"].astype(np.intp)], trees["threshold"]
+    values[~is_cut] = trees["leaf_value"]
+    depths, level = np.zeros(len(roots), np.uint32), roots
+    while len(level := level[is_cut[level]]):
+        depths[tree_of_node[level]] += 1  # once for each tree, however often it is named
+        level = children[level].ravel()
+    places = np.arange(len(roots), dtype=np.uint32) % len(start)
+    return Forest(start[None], roots.astype(np.uint32), depths, places, columns, thresholds, children, values)
 
 
-def _forest(trees: list[dict[str, Array]], start: Array, used: Array) -> Forest:
-    ends = np.cumsum([0, *(2 * len(tree["leaf_value"]) - 1 for tree in trees)])
-    columns, children = np.zeros(ends[-1], np.uint32), np.arange(ends[-1], dtype=np.uint32)[:, None].repeat(2, axis=1)
-    thresholds, values, depths = np.zeros(ends[-1], np.float32), np.zeros(ends[-1], np.float32), []
-    for tree, root, end in zip(trees, ends, ends[1:], strict=False):
-        first_leaf = end - len(tree["leaf_value"])
-        below = np.column_stack([tree["left_child"], tree["right_child"]]).astype(np.intp)
-        children[root:first_leaf] = np.where(below < 0, first_leaf + ~below, root + below)
-        columns[root:first_leaf] = used[tree["split_feature"].astype(np.intp)]
-        thresholds[root:first_leaf], values[first_leaf:end] = _thresholds(tree), tree["leaf_value"]
-        depths.append(_depth(below.tolist()))
-    places = np.arange(len(trees), dtype=np.uint32) % len(start)
-    by_tree = ends[:-1].astype(np.uint32), np.array(depths, np.uint32), places
-    return Forest(start[None], *by_tree, columns, thresholds, children, values)
-
-
-def _depth(children: list[list[int]]) -> int:
-    """A cut comes after its parent."""
-    depths = {0: 1}
-    for node, pair in enumerate(children):
-        depths |= {child: depths[node] + 1 for child in pair if child > 0}
-    return max(depths.values())
-
-
-def _cuts(trees: list[dict[str, Array]], used: Array) -> Cuts:
-    by_tree = [np.column_stack([tree["split_feature"], _thresholds(tree), tree["split_gain"]]) for tree in trees]
-    found = np.concatenate([np.zeros((0, 3)), *by_tree])
-    distinct, which = np.unique(found[:, :2], axis=0, return_inverse=True)
-    gains = np.bincount(which.ravel(), found[:, 2], len(distinct))
-    return Cuts(used[distinct[:, 0].astype(np.intp)], distinct[:, 1], gains)
+def _cuts(trees: dict[str, Array], used: Array) -> Cuts:
+    # Complex numbers sort by both parts, and much faster than rows do.
+    distinct, which = np.unique(trees["split_feature"] + 1j * trees["threshold"], return_inverse=True)
+    gains = np.bincount(which, trees["split_gain"], len(distinct))
+    return Cuts(used[distinct.real.astype(np.intp)], distinct.imag, gains)

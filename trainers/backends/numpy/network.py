@@ -110,8 +110,10 @@ def backward(network: WeightLayout, weights: Array, n_rows: int, scratch: Array,
         chain(deltas, slopes, bias_gradient)
         values, slopes = layer_scratch(network, scratch, layer, n_rows)
         np.dot(values.T, deltas, weight_gradient)
-        if layer or len(network.embedded_columns):
-            np.dot(deltas, weight.T, values)
+        if not layer:  # only the periodic features have weights before this layer
+            values = matrix(scratch[0], 0, n_rows, len(network.embedded_columns))
+        if values.shape[1]:
+            np.dot(deltas, weight[-values.shape[1] :].T, values)
         deltas = values
     if len(network.embedded_columns):
         embed_backward(network, weights, deltas, scratch, gradient)
@@ -147,7 +149,7 @@ def embed_backward(network: WeightLayout, weights: Array, deltas: Array, scratch
     inputs, sines, cosines = embedding_scratch(network, scratch, len(deltas))
     gradient[network.starts[-1] :].fill(0)
     for i in range(len(deltas)):
-        by_feature = deltas[i, -len(amplitude) :]
+        by_feature = deltas[i]
         for j in range(len(amplitude)):
             by_angle = -by_feature[j] * amplitude[j] * sines[i, j]
             by_frequency[j] += by_angle * inputs[i, j]
