@@ -46,7 +46,7 @@ class ProgressLine:
             layout = BAR if task.total else COUNT if task.done else CLOCK
             text = tqdm.format_meter(
                 task.done,
-                task.total,
+                task.total or 0,
                 now - task.started,
                 get_terminal_size().columns - 1,
                 work,
