@@ -169,7 +169,7 @@ class TorchOwnEngine(OwnEngine):
             assert stack.weights.grad is not None
             parameters = self.network.parameters()
             weights, gradients = views(stack.weights, parameters), views(stack.weights.grad, parameters)
-            stack.use_rule(UserRule(self.shape.optimizer, weights, gradients, state.optimizer_state))
+            stack.rule = UserRule(self.shape.optimizer, weights, gradients, state.optimizer_state)
 
     def optimizer_state(self) -> dict[str, Array]:
         return self._stack.rule.state() if isinstance(self._stack.rule, UserRule) else {}

@@ -1,4 +1,7 @@
-"""The update rules. Each changes the flat weights and moments in place, given the gradient that is `weights.grad`."""
+"""The update rules. Each changes the flat weights and moments in place, given the gradient that is `weights.grad`.
+
+`moving` are the weights and both moments. `decayed` is 1 at the weights that decay, or None if no member has decay.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,7 +13,7 @@ from torch import Tensor
 
 from tercet.data_modules.table import Array
 from tercet.errors import ConfigError
-from tercet.trainers.contract import ADAM_EPSILON, Job
+from tercet.trainers.contract import ADAM_EPSILON, Job, Rates
 from tercet.trainers.own.optimizer import OwnOptimizer
 from tercet.trainers.own.user_code import blamed_on
 
@@ -21,12 +24,15 @@ class FusedAdam:
     The class itself would take a second to import PyTorch's compiler, and longer to call the kernel than that runs.
     """
 
-    def __init__(self, job: Job, momentum: float, n_steps: int, weights: Tensor, first: Tensor, second: Tensor) -> None:
-        self._weights, self._first, self._second = weights, first, second
-        self._n_steps, self._betas = n_steps, (momentum, float(job.beta2))
-        self._step = weights.new_zeros((), dtype=torch.float32)
+    def __init__(self, job: Job, rates: Rates, n_steps: int, moving: Sequence[Tensor], decayed: Tensor | None) -> None:
+        self._weights, self._first, self._second = moving
+        self._n_steps, self._betas = n_steps, (float(rates.momentum[0]), float(job.beta2))
+        self._decayed, self._decay = decayed, float(rates.decay[0])
+        self._step = self._weights.new_zeros((), dtype=torch.float32)
 
     def step(self, gradient: Tensor, rate: float) -> None:
+        if self._decayed is not None:
+            self._weights.addcmul_(self._weights, self._decayed, value=-rate * self._decay)
         self._n_steps += 1
         torch._fused_adam_(
             [self._weights],
@@ -90,11 +96,14 @@ class UserRule:
 class StackedRule:
     """Both rules with each member's coefficients in a tensor, which also lets a CUDA graph replay them."""
 
-    def __init__(self, job: Job, weights: Tensor, first: Tensor, second: Tensor) -> None:
-        self._job, self._weights, self._first, self._second = job, weights, first, second
+    def __init__(self, job: Job, moving: Sequence[Tensor], decayed: Tensor | None) -> None:
+        self._job, self._decayed = job, decayed
+        self._weights, self._first, self._second = moving
 
     def step(self, gradient: Tensor, coefficients: Sequence[Tensor]) -> None:
-        active, _, keep_first, take_first, keep_second, _, step_size, epsilon = coefficients
+        active, shrink, keep_first, take_first, keep_second, _, step_size, epsilon = coefficients
+        if self._decayed is not None:
+            self._weights.addcmul_(self._weights * self._decayed, shrink, value=-1)
         if gradient.ndim > 1:  # a single member is given only the steps that it takes
             gradient.masked_fill_(active == 0, 0)
         if self._job.rule == "adam":

@@ -27,21 +27,17 @@ class DeviceStack:
 
         self._penalty = None if rates.penalty is None else self.by_member(rates.penalty)
         self._clip = self.by_member(rates.clip[:, None]) if np.isfinite(rates.clip).any() else None
-        self._matrix_mask = self.tensor(job.shape.matrix_mask()) if rates.decay.any() else None
         self._last_dropped = self.by_member(np.ceil(rates.dropout * NOISE_RANGE)[:, None, None] - 1)
         self._kept_scale = self.by_member(1 / (1 - rates.dropout)[:, None, None])
 
         moving = self.weights, self.first, self.second
+        decayed = self.tensor(job.shape.matrix_mask()) if rates.decay.any() else None
         self.rule: FusedAdam | StackedRule | UserRule = (
-            FusedAdam(job, float(rates.momentum[0]), int(state.steps[0]), *moving)
+            FusedAdam(job, rates, int(state.steps[0]), moving, decayed)
             if job.rule == "adam" and device.type == "cpu" and not self.members and not replayed
-            else StackedRule(job, *moving)
+            else StackedRule(job, moving, decayed)
         )
         self.rate = 0.0  # of the next step, for a rule that takes it from the host
-
-    def use_rule(self, rule: UserRule) -> None:
-        """It also takes over the weight decay."""
-        self.rule, self._matrix_mask = rule, None
 
     def tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array.astype(self._job.x.dtype, order="C")).to(self._device)
@@ -60,8 +56,6 @@ class DeviceStack:
         if self._clip is not None:
             norm = torch.linalg.vector_norm(gradient, dim=-1, keepdim=True)
             gradient.mul_((self._clip / (norm + CLIP_EPSILON)).clamp_(max=1))
-        if self._matrix_mask is not None:
-            self.weights.addcmul_(self.weights * self._matrix_mask, coefficients[1], value=-1)
         if isinstance(self.rule, StackedRule):
             self.rule.step(gradient, coefficients.unbind())
         else:
