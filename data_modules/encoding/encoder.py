@@ -62,11 +62,17 @@ class Encoder:
         """Each set of encoded columns that adds up to 1."""
         return [span for feature, span in self.spans if isinstance(feature, Levels)]
 
-    def encode(self, columns: Mapping[str, Values], n_spare: int = 0) -> Array:
-        """(rows, features + n_spare) in column order. The spare columns are the caller's to fill."""
+    def encode(self, columns: Mapping[str, Values], n_spare: int = 0, effects: Array | None = None) -> Array:
+        """(rows, features + n_spare) in column order. The spare columns are the caller's to fill.
+
+        `effects` take the place of those that the encoder would compute.
+        """
         out = np.empty((len(columns[self.columns[0]]), len(self.names) + n_spare), order="F")
         for feature, span in self.spans:
-            feature.write(out[:, span], *(columns[name] for name in feature.columns))
+            if effects is not None and isinstance(feature, Effects):
+                out[:, span] = effects
+            else:
+                feature.write(out[:, span], *(columns[name] for name in feature.columns))
         return out
 
     @cached_property

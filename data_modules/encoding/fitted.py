@@ -23,7 +23,7 @@ class Encoding:
     encoder: Encoder
     scaling: Scaling
     left_out: Array = field(default_factory=lambda: np.zeros(0, np.intp))  # the rows with a wild target
-    # If the first feature is fitted to the target: its values in the training rows, each from the other folds.
+    # If the encoder has effects: their values in the training rows, each from the other folds.
     out_of_fold: Array | None = None
 
     @property

@@ -63,20 +63,21 @@ def _encode_rows(dataset: Dataset, encoding: Encoding, wanted: Array, x: Inputs,
     """Fills `x` with the `source` rows of the table, which `wanted` marks."""
     encoder, scaling, out_of_fold = encoding.encoder, encoding.of_features, encoding.out_of_fold
     train = source[:0] if out_of_fold is None else source[dataset.part[source] == TRAIN]
-    effects, others = Encoder(encoder.features[:1]), Encoder(encoder.features[1:])
     # Centring leaves only rounding error of a constant column, which a solver must not take for a signal.
     centred = np.flatnonzero((scaling.scale == 1) & (scaling.offset != 0))
     rounding = ROUNDING * np.abs(scaling.offset[centred])
 
     def encode(block: Block) -> Array:
-        if out_of_fold is None:
+        if out_of_fold is None or not encoder.effects:
             return encoder.encode_block(block)
+        feature = encoder.effects[0]
         is_training, first = dataset.part[block.rows] == TRAIN, _first_place(train, block)
         values = np.empty((len(block.rows), out_of_fold.shape[1]), order="F")
         values[is_training] = out_of_fold[first : first + np.count_nonzero(is_training)]
         if not is_training.all():
-            values[~is_training] = effects.encode({name: block.columns[name][~is_training] for name in effects.columns})
-        return np.hstack([values, others.encode(block.columns)])
+            unseen = {name: block.columns[name][~is_training] for name in feature.columns}
+            values[~is_training] = Encoder((feature,)).encode(unseen)
+        return encoder.encode(block.columns, effects=values)
 
     def fill(block: Block) -> None:
         scaled, first = scaling.apply(encode(block)), _first_place(source, block)
