@@ -26,7 +26,7 @@ FEWEST_EPOCHS = 3
 SCORING_MARGIN = 1.5  # a model that has trained for longer has more members and trees
 # For what does not grow with the rows, such as intervals, the run's files and its report.
 CLOSING_SECONDS, CLOSING_FRACTION = 3.0, 0.2
-LEAST_FRACTION = 0.3
+LEAST_FRACTION = 0.3  # of the budget, that the fits get whatever came before; half of it is for training
 
 
 @working("Preparing")
