@@ -149,6 +149,7 @@ def test_calls_in_threads(tips):
     assert [of.metrics for of in runs] == [run(seed).metrics for seed in range(4)]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="argparse refuses the parser of Hydra 1.3's own @hydra.main")
 def test_inside_a_hydra_application():
     script = """
 import json
