@@ -15,7 +15,7 @@ from tercet.data_modules.memory import release_freed_memory
 from tercet.data_modules.scanning import Block, Result, scan, scan_array
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array, Chunk, Table, Values, concatenate, copy_rows, find_column
+from tercet.data_modules.table import Array, Chunk, Table, Values, compact, concatenate, find_column
 
 Arguments = ParamSpec("Arguments")
 
@@ -156,7 +156,7 @@ class Dataset:
         for chunk in self._chunks(names):
             first, end = np.searchsorted(rows, [chunk.start, chunk.start + chunk.n_rows])
             for name, column in pieces.items():
-                column.append(copy_rows(chunk.columns[name], rows[first:end] - chunk.start))
+                column.append(compact(chunk.columns[name][rows[first:end] - chunk.start]))
         return {name: concatenate(column) for name, column in pieces.items()}
 
     def _chunks(self, names: Sequence[str]) -> Iterator[Chunk]:

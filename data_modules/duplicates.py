@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from tercet.data_modules.columns.levels import level_key
-from tercet.data_modules.encoding.features import distinct_texts
 from tercet.data_modules.lookup import find_sorted
-from tercet.data_modules.table import Array, Labels, Values
+from tercet.data_modules.table import Array, Labels, Values, distinct_texts
 
 ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 

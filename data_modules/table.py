@@ -28,11 +28,6 @@ class Labels:
     def __getitem__(self, rows: Array | slice) -> "Labels":
         return Labels(self.codes[rows], self.levels)
 
-    def compacted(self) -> "Labels":
-        """With only the levels that occur."""
-        used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
-        return Labels((codes[:-1] - 1).astype(np.int32), [self.levels[code] for code in used[1:].tolist()])
-
 
 # Numbers are float64 with NaN for missing, dates are datetime64[s] with NaT. Either may be read-only.
 Values = Array | Labels
@@ -177,9 +172,18 @@ def are_clock_times(values: Values) -> bool:
     return bool((values[~np.isnat(values)].astype("datetime64[D]") == np.datetime64(0, "D")).all())
 
 
-def copy_rows(values: Values, rows: Array) -> Values:
-    """`values[rows]`, without the texts of the other rows, which would keep a whole chunk's in memory."""
-    return values[rows].compacted() if isinstance(values, Labels) else values[rows]
+def compact(values: Values) -> Values:
+    """Without the levels that only other rows of the chunk have, which would keep all its texts in memory."""
+    if not isinstance(values, Labels):
+        return values
+    levels, codes = distinct_texts(values)
+    return Labels(codes, levels)
+
+
+def distinct_texts(labels: Labels) -> tuple[Sequence[str], Array]:
+    """The texts that these rows have, and each row's place among them, or -1 if it is missing."""
+    used, codes = np.unique(np.append(labels.codes, -1), return_inverse=True)
+    return [labels.levels[code] for code in used[1:].tolist()], (codes[:-1] - 1).astype(np.int32)
 
 
 def concatenate(pieces: Sequence[Values]) -> Values:

@@ -9,13 +9,12 @@ import numpy as np
 from tercet.data_modules.columns.levels import as_labels
 from tercet.data_modules.columns.roles import find_repeating_id
 from tercet.data_modules.dataset import DROPPED, PARTS, TRAIN, Dataset, Tables, per_dataset
-from tercet.data_modules.encoding.background import compact
 from tercet.data_modules.encoding.dates import days_since_1970
 from tercet.data_modules.preparation import check_trainable
 from tercet.data_modules.reading.limits import KEPT_FRACTION
 from tercet.data_modules.scanning import Block
 from tercet.data_modules.splits import Splitter
-from tercet.data_modules.table import Array, are_clock_times, concatenate
+from tercet.data_modules.table import Array, are_clock_times, compact, concatenate
 from tercet.errors import DataError
 
 HELD_SHARE = 0.2

@@ -12,7 +12,7 @@ from tercet.data_modules.duplicates import count_duplicates, row_fingerprints
 from tercet.data_modules.preparation import check_magnitude
 from tercet.data_modules.sample import Sample, judged_mask
 from tercet.data_modules.scanning import Block
-from tercet.data_modules.table import Array, Values, concatenate, copy_rows
+from tercet.data_modules.table import Array, Values, compact, concatenate
 from tercet.trainers.metrics import Metrics, Piece, Scorer, confusion, predicted_classes
 from tercet.trainers.predictor import Predictor
 
@@ -64,7 +64,7 @@ def score(predictor: Predictor, dataset: Dataset, wanted: Array | None = None, s
         if collected is None:
             return {}
         kept = np.flatnonzero(collected[block.rows])
-        return {name: copy_rows(values, kept) for name, values in block.columns.items()}
+        return {name: compact(values[kept]) for name, values in block.columns.items()}
 
     visited = wanted if collected is None else wanted | collected
     sampled = list(dataset.scan(visited, predict, encoder.columns, len(encoder.names)))

@@ -14,9 +14,9 @@ from functools import cached_property
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
-from tercet.data_modules.encoding.background import N_ROWS, EncodedMeans, TypicalRows, compact, training_rows
+from tercet.data_modules.encoding.background import N_ROWS, EncodedMeans, TypicalRows, training_rows
 from tercet.data_modules.encoding.features import Interaction
-from tercet.data_modules.table import Array, Labels, Values, concatenate, is_missing
+from tercet.data_modules.table import Array, Labels, Values, compact, concatenate, is_missing
 from tercet.data_modules.threads import ONE_BLAS_THREAD, in_threads
 from tercet.trainers.losses import softmax
 from tercet.trainers.metrics import positive_log_odds

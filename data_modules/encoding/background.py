@@ -7,9 +7,9 @@ import numpy as np
 
 from tercet.data_modules.dataset import TRAIN, Dataset, per_dataset
 from tercet.data_modules.encoding.encoder import Encoder
-from tercet.data_modules.encoding.features import Feature, distinct_texts
+from tercet.data_modules.encoding.features import Feature
 from tercet.data_modules.sample import ROWS_PER_PART, spread_rows
-from tercet.data_modules.table import Array, Labels, Values
+from tercet.data_modules.table import Array, Labels, Values, compact, distinct_texts
 
 N_ROWS = 24  # which the usual numbers of folds divide
 # In a smaller table, the ranks of a row would give its values away.
@@ -35,11 +35,6 @@ class StoredColumn:
         if self.levels is not None:
             return Labels(self.numbers, self.levels)
         return self.numbers.view("datetime64[s]") if self.numbers.dtype == np.int64 else self.numbers
-
-
-def compact(values: Values) -> Values:
-    """Without the levels that only other rows of the chunk have."""
-    return StoredColumn.from_values(values).values
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,13 +23,12 @@ from tercet.data_modules.encoding.features import (
     Rank,
     ValueFlags,
     WordFlags,
-    distinct_texts,
 )
 from tercet.data_modules.encoding.profile import DateProfile, NumberProfile, Profile
 from tercet.data_modules.encoding.wild import is_wild, ordinary_range
 from tercet.data_modules.encoding.words import common_runs, common_words
 from tercet.data_modules.preparation import LARGEST_NUMBER
-from tercet.data_modules.table import Array, Values, find_column, match_column
+from tercet.data_modules.table import Array, Values, distinct_texts, find_column, match_column
 from tercet.errors import ConfigError, DataError
 
 MAX_ENCODED_COLUMNS = 20_000

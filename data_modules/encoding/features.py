@@ -3,7 +3,6 @@
 Each feature is a dataclass of plain values and arrays, and is saved with a model.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -15,7 +14,7 @@ from tercet.data_modules.columns.levels import as_labels, locate, positions_of
 from tercet.data_modules.encoding.dates import date_part
 from tercet.data_modules.encoding.wild import is_wild
 from tercet.data_modules.encoding.words import has_runs, has_words
-from tercet.data_modules.table import Array, Labels, is_missing
+from tercet.data_modules.table import Array, Labels, distinct_texts, is_missing
 
 
 class Feature(Protocol):
@@ -290,12 +289,6 @@ class Exposure(ColumnFeature):
 
     def write(self, out: Array, /, *values: Any) -> None:
         out[:, 0] = np.log(np.where((values[0] > 0) & (values[0] < np.inf), values[0], np.nan))
-
-
-def distinct_texts(labels: Labels) -> tuple[Sequence[str], Array]:
-    """The texts that these rows have, and each row's place among them, or -1 if it is missing."""
-    distinct = labels.compacted()
-    return distinct.levels, distinct.codes
 
 
 def _write_filled(values: Array, fill: float, out: Array) -> None:

@@ -11,11 +11,11 @@ from tercet.data_modules.columns.levels import as_labels
 from tercet.data_modules.columns.roles import count_words
 from tercet.data_modules.encoding.dates import COUNTS, date_part
 from tercet.data_modules.encoding.effects.terms import Factor, LevelTerm, NumberLevels, Term, WordTerm, cell_keys
-from tercet.data_modules.encoding.features import Levels, distinct_texts
+from tercet.data_modules.encoding.features import Levels
 from tercet.data_modules.encoding.profile import DateProfile
 from tercet.data_modules.encoding.words import fit_vocabulary
 from tercet.data_modules.lookup import find_sorted, one_hot
-from tercet.data_modules.table import Array, Labels, Values
+from tercet.data_modules.table import Array, Labels, Values, distinct_texts
 
 # With more levels than this, a column or a pair gets an effect. Networks and trees learn fewer by themselves.
 MANY_LEVELS = 20

@@ -8,10 +8,10 @@ import numpy as np
 
 from tercet.data_modules.columns.levels import as_labels
 from tercet.data_modules.encoding.dates import date_part
-from tercet.data_modules.encoding.features import Levels, distinct_texts
+from tercet.data_modules.encoding.features import Levels
 from tercet.data_modules.encoding.words import Vocabulary
 from tercet.data_modules.lookup import find_sorted
-from tercet.data_modules.table import Array, Values
+from tercet.data_modules.table import Array, Values, distinct_texts
 
 TOTAL = "all effects"
 
