@@ -19,15 +19,16 @@ from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
 class Activation(NamedTuple):
     forward: Callable[[Tensor], Tensor]
-    # From the gradient by its output, and its argument as `forward` left it, to the gradient by its input.
-    backward: Callable[[Tensor, Tensor], Tensor]
+    # Of the gradient by its output, and of its argument as `forward` left it. It writes to `grad_input`.
+    backward: Callable[..., Tensor]
 
 
 ACTIVATIONS = {
-    "relu": Activation(torch.relu_, partial(torch.ops.aten.threshold_backward.default, threshold=0)),
-    "tanh": Activation(torch.tanh_, torch.ops.aten.tanh_backward.default),
+    "relu": Activation(torch.relu_, partial(torch.ops.aten.threshold_backward.grad_input, threshold=0)),
+    "tanh": Activation(torch.tanh_, torch.ops.aten.tanh_backward.grad_input),
     "gelu": Activation(
-        partial(functional.gelu, approximate="tanh"), partial(torch.ops.aten.gelu_backward.default, approximate="tanh")
+        partial(functional.gelu, approximate="tanh"),
+        partial(torch.ops.aten.gelu_backward.grad_input, approximate="tanh"),
     ),
 }
 
@@ -105,7 +106,7 @@ class Network:
                 by_output = layer.input_gradient(by_output)
                 if masks:
                     by_output.mul_(masks[index - 1])
-                by_output = self._activation.backward(by_output, arguments[index - 1])
+                self._activation.backward(by_output, arguments[index - 1], grad_input=by_output)
         if self._embedding:
             parts += self._embedding.weight_gradients(saved, self._layers[0].input_gradient(by_output))
         torch.cat(parts, dim=-1, out=gradient)
