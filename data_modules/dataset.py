@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 
 from tercet.data_modules.columns.target import Target
-from tercet.data_modules.memory import release_freed_memory
+from tercet.data_modules.memory import SMALL_BYTES, release_freed_memory
 from tercet.data_modules.scanning import Block, Result, scan, scan_array
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
@@ -160,9 +160,11 @@ class Dataset:
         return {name: concatenate(column) for name, column in pieces.items()}
 
     def _chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        release_freed_memory(self.memory_limit)
+        if is_large := 8 * len(self.y) * len(names) > SMALL_BYTES:
+            release_freed_memory(self.memory_limit)
         yield from self.tables.chunks(names)
-        release_freed_memory(self.memory_limit)
+        if is_large:
+            release_freed_memory(self.memory_limit)
 
     def scan_anywhere(
         self, wanted: Array, function: Callable[["Dataset", Block], Result], names: Sequence[str], width: int
