@@ -59,6 +59,8 @@ def namespaces():
 def test_a_killed_worker_and_a_cut_link_change_no_result(train, namespaces, tmp_path):
     home, away = namespaces
     mixed_table().to_csv("table.csv", index=False)
+    # These come first, so that the workers find numba's kernels compiled.
+    alone = {name: train("table.csv", "--target", "y", *words).path for name, words in RUNS.items()}
     with ExitStack() as stack:
         stack.enter_context(dask("scheduler", tmp_path, "--port=8786", host=HOME, prefix=home))
         for number in range(3):
@@ -70,5 +72,5 @@ def test_a_killed_worker_and_a_cut_link_change_no_result(train, namespaces, tmp_
         subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, check=True, timeout=300)
     happened = sorted(file.relative_to(tmp_path).as_posix() for file in tmp_path.glob("*/*.done"))
     assert happened == ["worker0/die.done", "worker1/die.done", "worker2/cut.done"]
-    assert_same_trials(tmp_path / "sweep", train("table.csv", "--target", "y", *RUNS["sweep"]).path)
-    assert_same_run(tmp_path / "folds", train("table.csv", "--target", "y", *RUNS["folds"]).path)
+    assert_same_trials(tmp_path / "sweep", alone["sweep"])
+    assert_same_run(tmp_path / "folds", alone["folds"])
