@@ -173,8 +173,8 @@ def are_clock_times(values: Values) -> bool:
 
 
 def compact(values: Values) -> Values:
-    """Without the levels that only other rows of the chunk have, which would keep all its texts in memory."""
-    if not isinstance(values, Labels):
+    """With no more levels than rows. Those of the chunk's other rows would keep all its texts in memory."""
+    if not isinstance(values, Labels) or len(values.levels) <= len(values.codes):
         return values
     levels, codes = distinct_texts(values)
     return Labels(codes, levels)
