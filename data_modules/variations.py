@@ -19,7 +19,7 @@ from tercet.errors import DataError
 
 HELD_SHARE = 0.2
 MIN_DATES = 5
-NO_TIME = "no time"  # why `thinned` drops rows
+OVER_BUDGET = "time budget"  # why `thinned` drops rows
 
 
 @per_dataset
@@ -52,7 +52,7 @@ def thinned(dataset: Dataset, n_train: float, whole: Container[int] = ()) -> Dat
         if number not in whole and len(rows := dataset.rows(number)):
             kept = min(max(fraction, HELD_SHARE * n_train / len(rows)), 1)
             part[splitter.hold_out(rows, 1 - kept)] = DROPPED
-    dropped = dataset.dropped + Counter({NO_TIME: int(np.count_nonzero(part != dataset.part))})
+    dropped = dataset.dropped + Counter({OVER_BUDGET: int(np.count_nonzero(part != dataset.part))})
     return _in_memory(replace(dataset, part=part, dropped=dropped, offsets=None))
 
 

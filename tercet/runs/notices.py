@@ -10,7 +10,7 @@ from tercet.config.settings import Settings
 from tercet.data_modules.dataset import DROPPED
 from tercet.data_modules.sample import Sample
 from tercet.data_modules.table import Array, unreadable_notes
-from tercet.data_modules.variations import NO_TIME
+from tercet.data_modules.variations import OVER_BUDGET
 from tercet.runs.data_notices import FEW_TEST_ROWS
 from tercet.runs.linear_notices import linear_notices
 from tercet.runs.trial import MAIN
@@ -47,7 +47,7 @@ def _about_retraining(fits: list[str], settings: Settings) -> Iterator[str]:
 
 
 def _about_time(rows: dict[str, Any]) -> Iterator[str]:
-    if n_dropped := rows["dropped"].get(NO_TIME):
+    if n_dropped := rows["dropped"].get(OVER_BUDGET):
         yield (
             f"To keep within trainer.max_seconds, the run left out {n_dropped:,} of the {rows['read']:,} rows at "
             "random, in training and in scoring. A new run with more time takes more."

@@ -24,8 +24,8 @@ def test_a_run_without_any_time_takes_the_fewest_rows_and_learns(train, monkeypa
     monkeypatch.setattr(budget, "FEWEST_ROWS", 1000)
     run = train(mixed_table(3000), *model, "trainer.max_seconds=1e-9", *["optimizer.lr=0.03"] * (model is MLP))
     rows = run.result["rows"]
-    assert rows["train"] == pytest.approx(1000, abs=1) and "no time" in rows["dropped"]
-    assert rows["train"] + rows["valid"] + rows["test"] + rows["dropped"]["no time"] == 3000
+    assert rows["train"] == pytest.approx(1000, abs=1) and "time budget" in rows["dropped"]
+    assert rows["train"] + rows["valid"] + rows["test"] + rows["dropped"]["time budget"] == 3000
     assert "trainer.max_seconds" in run.err and run.result["metrics"]["test"]["r2"] > 0.3
 
 
