@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 
 from tercet.data_modules.columns.target import Target
-from tercet.data_modules.memory import SMALL_BYTES, release_freed_memory
+from tercet.data_modules.memory import SMALL_BYTES, affordable_threads, release_freed_memory
 from tercet.data_modules.scanning import Block, Result, scan, scan_array
 from tercet.data_modules.settings import DataSettings
 from tercet.data_modules.splits import Splitter
@@ -145,7 +145,9 @@ class Dataset:
             )
         if numbers is not None and (places := self.tables.places_in_numbers(names)) and wanted.any():
             return scan_array(numbers, places, wanted, width or len(names) // 8, function)  # a view costs no memory
-        return scan(self._chunks(names), wanted, max(width, len(names)), function)
+        return scan(
+            self._chunks(names), wanted, max(width, len(names)), function, affordable_threads(self.memory_limit)
+        )
 
     def gather(self, rows: Array, names: Sequence[str]) -> dict[str, Values]:
         """These columns of these rows, which are in order, in memory."""

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tercet.data_modules.memory import has_room
+from tercet.data_modules.memory import affordable_threads, has_room
 from tercet.data_modules.scanning import block_rows
 from tercet.data_modules.scratch import scratch_file
 from tercet.data_modules.shards import Shards
@@ -48,14 +48,21 @@ class DiskArray:
             if span and span.step == 1 and not self._places:
                 return self._mapped(span.start, span.stop)
             rows = np.arange(span.start, span.stop, span.step)
-        places, size = self._places_of(rows.ravel()), -(-MAPPED_BYTES // self._row_bytes)
-        gathered = np.empty((len(places), self.shape[1]), self.dtype)
+        gathered, positions = self.gather(rows.ravel())
+        return gathered.take(positions.reshape(rows.shape), axis=0)
+
+    def gather(self, rows: Array) -> tuple[Array, Array]:
+        """These rows in the order that is quickest to read, and the position of each in that order."""
+        places, size = self._places_of(rows), -(-MAPPED_BYTES // self._row_bytes)
         segments = (places // size).astype(np.min_scalar_type(self._n_stored // size))  # small types sort by radix
         order = np.argsort(segments, kind="stable")
-        for wanted in np.split(order, np.flatnonzero(np.diff(segments[order])) + 1) if len(order) else ():
-            first, last = int(places[wanted].min()), int(places[wanted].max())
-            gathered[wanted] = self._mapped(first, last + 1).take(places[wanted] - first, axis=0)
-        return gathered.reshape(*rows.shape, self.shape[1])
+        gathered, positions = np.empty((len(rows), self.shape[1]), self.dtype), np.empty(len(rows), np.int32)
+        places, positions[order] = places[order], np.arange(len(rows))
+        for start, end in _runs(np.diff(segments[order]) != 0) if len(rows) else ():
+            first, last = int(places[start:end].min()), int(places[start:end].max())
+            # In its default mode, `take` would fill a copy of `out`.
+            self._mapped(first, last + 1).take(places[start:end] - first, axis=0, out=gathered[start:end], mode="clip")
+        return gathered, positions
 
     def __setitem__(self, rows: slice, values: Array) -> None:
         """Not through a map, where a full disk would crash the process."""
@@ -63,7 +70,7 @@ class DiskArray:
         order = np.argsort(places, kind="stable")
         places, values = places[order], np.ascontiguousarray(values, self.dtype)[order]
         with self._lock:
-            for start, end in pairwise([0, *(np.flatnonzero(np.diff(places) != 1) + 1), len(places)]):
+            for start, end in _runs(np.diff(places) != 1):
                 self._file.seek(int(places[start]) * self._row_bytes)
                 self._file.write(values[start:end].data)
             self._file.flush()
@@ -83,6 +90,11 @@ class DiskArray:
 
     def _mapped(self, start: int, end: int) -> Array:
         return np.asarray(np.memmap(self._file, self.dtype, "r", start * self._row_bytes, (end - start, self.shape[1])))
+
+
+def _runs(breaks: Array) -> Iterator[tuple[int, int]]:
+    """The start and end of each run of values, from whether a run breaks off after each value but the last."""
+    return pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), len(breaks) + 1])
 
 
 Inputs = Array | DiskArray  # (rows, encoded columns)
@@ -116,5 +128,5 @@ def map_rows(function: Callable[[Array], Array], x: Inputs, memory_limit: int) -
     def fill(span: slice) -> None:
         mapped[span] = function(x[span])
 
-    list(in_threads(fill, spans(len(x), block_rows(x.shape[1]))))
+    list(in_threads(fill, spans(len(x), block_rows(x.shape[1])), affordable_threads(memory_limit)))
     return mapped

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 AUTO_FRACTION = 0.75  # of the machine's memory
 SAMPLE_FRACTION = 0.25  # of the limit, for a fit that must hold all its rows in memory
+LIMIT_PER_THREAD = 400_000_000
 SMALL_BYTES = 2**22  # a table of this size is not worth a file
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -26,6 +27,11 @@ def has_room(n_bytes: int, limit: int) -> bool:
 def affordable_rows(row_bytes: int, limit: int) -> int:
     """For a fit that takes a sample if it cannot hold all rows."""
     return int(SAMPLE_FRACTION * limit / row_bytes)
+
+
+def affordable_threads(limit: int) -> int:
+    """For a pass over a table, in which each holds a block and what is made of it."""
+    return max(2, limit // LIMIT_PER_THREAD)
 
 
 def release_freed_memory(limit: int) -> None:

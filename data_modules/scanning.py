@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from tercet.data_modules.table import Array, Chunk, Values
-from tercet.data_modules.threads import in_threads
+from tercet.data_modules.threads import MAX_THREADS, in_threads
 from tercet.progress import tracked
 
 Result = TypeVar("Result")
@@ -35,7 +35,13 @@ def block_rows(width: int) -> int:
     return max(MIN_BLOCK_ROWS, BLOCK_CELLS // max(width, 1))
 
 
-def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[[Block], Result]) -> Iterator[Result]:
+def scan(
+    chunks: Iterable[Chunk],
+    wanted: Array,
+    width: int,
+    function: Callable[[Block], Result],
+    most_threads: int = MAX_THREADS,
+) -> Iterator[Result]:
     """`function` of each block of the rows that the mask `wanted` marks."""
 
     def pieces() -> Iterator[tuple[Chunk, Array]]:
@@ -49,7 +55,7 @@ def scan(chunks: Iterable[Chunk], wanted: Array, width: int, function: Callable[
         taken = _as_slice(rows)
         return function(Block(rows + chunk.start, {name: values[taken] for name, values in chunk.columns.items()}))
 
-    results = in_threads(apply, pieces()) if width <= MAX_THREADED_WIDTH else map(apply, pieces())
+    results = in_threads(apply, pieces(), most_threads) if width <= MAX_THREADED_WIDTH else map(apply, pieces())
     n_blocks = int(np.count_nonzero(wanted)) // block_rows(width)
     return tracked(results, n_blocks) if n_blocks >= 32 else results
 

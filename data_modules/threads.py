@@ -71,7 +71,7 @@ def count_threads() -> int:
         return min(n_threads, MAX_THREADS)
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item], most: int = MAX_THREADS) -> Iterator[Result]:
     """Like `map`, but a few items ahead. NumPy and Arrow release the interpreter while they work."""
     items = iter(items)
     first = list(islice(items, 2))
@@ -86,7 +86,7 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
         return function(item)
 
     pending: deque[Future[Result]] = deque()
-    with ONE_BLAS_THREAD, ThreadPoolExecutor(n_threads := count_threads()) as pool:
+    with ONE_BLAS_THREAD, ThreadPoolExecutor(n_threads := min(count_threads(), most)) as pool:
         for item in items:
             pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > n_threads:

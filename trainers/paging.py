@@ -40,18 +40,23 @@ class PagingEngine:
         return self._engine.outputs(weights, self._page_in(rows))
 
     def _page_in(self, rows: Array) -> Array:
-        """Loads each member's rows (K, ...), and gives their places among the loaded ones."""
+        """Loads each member's rows (K, ...), and gives their positions among the loaded ones."""
         self.load_rows(*self._few_rows)  # frees the last ones first
         table_of_member = np.searchsorted(self._starts, rows.reshape(len(rows), -1)[:, 0], side="right") - 1
-        xs, ys = [], []
+        xs, ys, positions = list[Array](), [], np.empty(rows.shape, np.int32)
         for number in np.unique(table_of_member):
-            wanted = rows[table_of_member == number].ravel() - self._starts[number]
-            xs.append(self._tables[number].x[wanted])
-            ys.append(self._tables[number].y[wanted])
+            table, members = self._tables[number], table_of_member == number
+            wanted = rows[members].ravel() - self._starts[number]
+            x, found = (
+                table.x.gather(wanted) if isinstance(table.x, DiskArray) else (table.x[wanted], np.arange(len(wanted)))
+            )
+            y = np.empty(len(x), table.y.dtype)
+            y[found] = table.y[wanted]
+            positions[members] = (found + sum(map(len, xs))).reshape(-1, *rows.shape[1:])
+            xs.append(x)
+            ys.append(y)
         self.load_rows(join(xs), join(ys))
-        places = np.empty(rows.shape, np.int32)
-        places[np.argsort(table_of_member, kind="stable")] = np.arange(rows.size).reshape(rows.shape)
-        return places
+        return positions
 
 
 def in_pieces(create_objective: CreateObjective) -> CreateObjective:
