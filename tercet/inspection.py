@@ -87,7 +87,7 @@ def encoded_rows(config: Config, cache: TableCache) -> tuple[Array, dict[str, Va
     wanted[rows] = True
     blocks = dataset.scan(wanted, lambda block: encoder.encode(block.columns), encoder.columns, 0)
     encoded = np.concatenate(list(blocks))
-    scaled = [*encoding.of_features.apply(encoded).T, scaled_targets(dataset, encoding, rows)]
+    scaled = [*encoding.feature_scaling.apply(encoded).T, scaled_targets(dataset, encoding, rows)]
     return rows, dict(zip([*encoder.names, dataset.target.column], scaled, strict=True))
 
 

@@ -92,12 +92,12 @@ class Networks:
 
             member_outputs = network_outputs
 
-        def of_piece(piece: Array) -> Array:
+        def predict_piece(piece: Array) -> Array:
             inputs = self.view.inputs(piece) if self.view else piece
             return np.array([member_outputs(self.shape, weights, inputs) for weights in self.weights])
 
         pieces = np.array_split(x, -(-len(x) * max(self.shape.widths) // FORWARD_CELLS))
-        return np.concatenate(list(in_threads(of_piece, pieces)), axis=1)
+        return np.concatenate(list(in_threads(predict_piece, pieces)), axis=1)
 
 
 @dataclass(frozen=True, eq=False)

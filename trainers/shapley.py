@@ -81,12 +81,12 @@ class Explainer:
         n_rows = -(-min(n_given, affordable) // N_ROWS) * N_ROWS
         rows = np.resize(np.random.default_rng(0).permutation(n_given), (n_groups, n_rows // n_groups))
 
-        def of_group(group: int) -> Array:
+        def group_effects(group: int) -> Array:
             walks, chosen = self._walks[group], {name: values[rows[group]] for name, values in columns.items()}
             return np.asarray(walks.effects(chosen, np.arange(rows.shape[1])[:, None] % len(walks.orders)).mean(axis=0))
 
         with np.errstate(all="ignore"), ONE_BLAS_THREAD:
-            return np.asarray(np.mean(list(in_threads(of_group, range(n_groups))), axis=0))
+            return np.asarray(np.mean(list(in_threads(group_effects, range(n_groups))), axis=0))
 
     def _explain_block(self, columns: Mapping[str, Values]) -> Explanation:
         target = self._predictor.scorer.target

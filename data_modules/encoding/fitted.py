@@ -27,11 +27,11 @@ class Encoding:
     out_of_fold: Array | None = None
 
     @property
-    def of_features(self) -> Scaling:
+    def feature_scaling(self) -> Scaling:
         return Scaling(self.scaling.offset[:-1], self.scaling.scale[:-1], self.scaling.soft_limit)
 
     @property
-    def of_target(self) -> Scaling:
+    def target_scaling(self) -> Scaling:
         return Scaling(self.scaling.offset[-1:], self.scaling.scale[-1:])
 
 
@@ -51,11 +51,11 @@ def choose_scaling(
     methods.append("none" if dataset.target.classes else settings.scale_target)
 
     def extremes() -> Array:
-        def of_block(block: Block) -> Array:
+        def summarise_block(block: Block) -> Array:
             encoded = encode_with_target(dataset, encoder, block)
             return np.stack([encoded.min(axis=0), encoded.max(axis=0)])
 
-        found = np.concatenate(list(dataset.scan(train, of_block, encoder.columns, len(mean))))
+        found = np.concatenate(list(dataset.scan(train, summarise_block, encoder.columns, len(mean))))
         return np.stack([found.min(axis=0), found.max(axis=0)])
 
     soft_limit = None if settings.scale == "none" else options.soft_limit
@@ -70,7 +70,7 @@ def choose_scaling(
 
 def scaled_targets(dataset: Dataset, encoding: Encoding, rows: Array) -> Array:
     """As a backend sees them."""
-    y, scaling = dataset.training_targets(rows), encoding.of_target
+    y, scaling = dataset.training_targets(rows), encoding.target_scaling
     return y / np.exp(scaling.offset) if dataset.target.has_log_link else scaling.apply(y)
 
 
@@ -130,14 +130,14 @@ def _moments(dataset: Dataset, encoder: Encoder, rows: Array, options: EncodingO
         mean, zeros = np.average(y, weights=weight), np.zeros(len(encoder.names))
         return np.append(zeros, mean), np.append(zeros, np.sqrt(np.average(np.square(y - mean), weights=weight)))
 
-    def of_block(block: Block) -> tuple[float, Array, Array]:
+    def summarise_block(block: Block) -> tuple[float, Array, Array]:
         encoded = encode_with_target(dataset, encoder, block)
         weight = np.ones(len(encoded)) if dataset.weight is None else dataset.weight[block.rows]
         mean = weight @ encoded / weight.sum()
         encoded -= mean
         return weight.sum(), mean, weight @ np.square(encoded, out=encoded)
 
-    blocks = dataset.scan(rows, of_block, encoder.columns, len(encoder.names))
+    blocks = dataset.scan(rows, summarise_block, encoder.columns, len(encoder.names))
     totals, means, squares = map(np.array, zip(*blocks, strict=True))
     mean = totals @ means / totals.sum()
     return mean, np.sqrt((squares.sum(axis=0) + totals @ (means - mean) ** 2) / totals.sum())

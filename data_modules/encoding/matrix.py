@@ -54,14 +54,14 @@ def load_matrix(dataset: Dataset, encoding: Encoding, dtype: str, in_shards: boo
 
 def _changes(dataset: Dataset, encoding: Encoding) -> bool:
     """Whether the training rows' inputs differ from their cells."""
-    encoder, scaling = encoding.encoder, encoding.of_features
+    encoder, scaling = encoding.encoder, encoding.feature_scaling
     in_order = encoder.is_identity and encoder.columns == list(dataset.tables.main.types)[: len(encoder.columns)]
     return not in_order or bool(scaling.offset.any() or (scaling.scale != 1).any())
 
 
 def _encode_rows(dataset: Dataset, encoding: Encoding, wanted: Array, x: Inputs, source: Array) -> None:
     """Fills `x` with the `source` rows of the table, which `wanted` marks."""
-    encoder, scaling, out_of_fold = encoding.encoder, encoding.of_features, encoding.out_of_fold
+    encoder, scaling, out_of_fold = encoding.encoder, encoding.feature_scaling, encoding.out_of_fold
     train = source[:0] if out_of_fold is None else source[dataset.part[source] == TRAIN]
     # Centring leaves only rounding error of a constant column, which a solver must not take for a signal.
     centred = np.flatnonzero((scaling.scale == 1) & (scaling.offset != 0))

@@ -28,7 +28,7 @@ class NumberProfile:
     high: float
 
     @staticmethod
-    def of(values: Array) -> "NumberProfile":
+    def measure(values: Array) -> "NumberProfile":
         n_rows, low = len(values), values.min()
         if np.isnan(low):
             values = values[~np.isnan(values)]
@@ -68,8 +68,8 @@ class DateProfile:
     days: Array  # the distinct ones, in order
 
     @staticmethod
-    def of(dates: Array) -> "DateProfile":
-        parts = {part: NumberProfile.of(date_part(dates, part)) for part in DATE_PARTS}
+    def measure(dates: Array) -> "DateProfile":
+        parts = {part: NumberProfile.measure(date_part(dates, part)) for part in DATE_PARTS}
         return DateProfile(parts, np.unique(date_part(dates[~np.isnat(dates)], "day")))
 
     def __add__(self, other: "DateProfile") -> "DateProfile":
@@ -98,7 +98,7 @@ class Profile:
     n_rows: int = 0
 
     @staticmethod
-    def of(columns: Mapping[str, Values], roles: Mapping[str, str], n_rows: int) -> "Profile":
+    def measure(columns: Mapping[str, Values], roles: Mapping[str, str], n_rows: int) -> "Profile":
         profile = Profile(n_rows=n_rows)
         for name, values in columns.items():
             if roles[name] == "text":
@@ -106,9 +106,9 @@ class Profile:
             elif isinstance(values, Labels) or roles[name] == "categorical":
                 profile.spellings[name] = count_spellings(as_labels(values))
             elif values.dtype.kind == "M":
-                profile.dates[name] = DateProfile.of(values)
+                profile.dates[name] = DateProfile.measure(values)
             else:
-                profile.numbers[name] = NumberProfile.of(values)
+                profile.numbers[name] = NumberProfile.measure(values)
         return profile
 
     def __iadd__(self, other: "Profile") -> "Profile":
@@ -144,7 +144,7 @@ class Profile:
 
 
 def profile_block(dataset: Dataset, block: Block) -> Profile:
-    profile = _profile_numbers(dataset, block) or Profile.of(block.columns, dataset.roles, len(block.rows))
+    profile = _profile_numbers(dataset, block) or Profile.measure(block.columns, dataset.roles, len(block.rows))
     for name, number in profile.numbers.items():
         if max(-number.low, number.high) > LARGEST_NUMBER:
             check_magnitude(np.asarray(block.columns[name]), name, dataset.tables, block.rows)

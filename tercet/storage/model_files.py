@@ -154,7 +154,9 @@ def _allowed_loss(description: dict[str, Any]) -> OwnLoss | None:
 def _lone_part(description: dict[str, Any], tensors: dict[str, Array], model_class: Factory | None) -> ModelPart:
     if section := description.get("own"):
         sizes = {name: tensors[name].shape[1:] for name in section["parts"]}
-        shape: Shape = OwnShape.of(Blueprint(**section["blueprint"]), sizes, section["n_trained"], model_class)
+        shape: Shape = OwnShape.from_blueprint(
+            Blueprint(**section["blueprint"]), sizes, section["n_trained"], model_class
+        )
     else:
         shape = Unpacker(tensors).unpack(description["architecture"], "architecture", Shape)
     if any(tensors[name].shape[1:] != size for name, size in shape.parts.items()):

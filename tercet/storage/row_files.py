@@ -92,7 +92,7 @@ def _scaled_rows(sample: Sample, encoding: Encoding, dataset: Dataset) -> dict[s
     """The first training rows as the model saw them. A saved linear model no longer knows its scaling."""
     first = np.flatnonzero(sample.part == TRAIN)[:N_SCALED_ROWS]
     x = encoding.encoder.encode({name: values[first] for name, values in sample.columns.items()})
-    scaled = np.column_stack([encoding.of_features.apply(x), scaled_targets(dataset, encoding, sample.rows[first])])
+    scaled = np.column_stack([encoding.feature_scaling.apply(x), scaled_targets(dataset, encoding, sample.rows[first])])
     names = json.dumps([*encoding.encoder.names, dataset.target.column]).encode()
     return {"scaled": scaled, "scaled_rows": sample.rows[first], "scaled_names": np.frombuffer(names, np.uint8)}
 

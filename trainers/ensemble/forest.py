@@ -76,7 +76,7 @@ class Forest:
         edges, columns, limits = self._bins
         values = np.pad(self.values, (0, MAX_NODES))  # so that even a damaged tree reads nothing beyond them
 
-        def of_piece(piece: Array) -> Array:
+        def predict_piece(piece: Array) -> Array:
             sums, bins = (
                 np.repeat(self.start.reshape(-1, 1), len(piece), axis=1),
                 np.empty((len(edges), len(piece)), limits.dtype),
@@ -86,7 +86,7 @@ class Forest:
             add_leaves(bins, self.roots, self.places, columns, limits, self.children, values, sums)
             return sums
 
-        sums = np.hstack(list(in_threads(of_piece, np.array_split(x, -(-len(x) // ROWS_AT_ONCE)))))
+        sums = np.hstack(list(in_threads(predict_piece, np.array_split(x, -(-len(x) // ROWS_AT_ONCE)))))
         return sums.reshape(*self.start.shape, len(x)).transpose(0, 2, 1)
 
 

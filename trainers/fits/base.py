@@ -63,7 +63,7 @@ class Fit(ABC):
         target = replace(dataset.target, threshold=settings.model.fixed_threshold)
         if settings.model.threshold != "auto" or settings.model.miss_cost != 1:
             target.require_two_classes("model.miss_cost" if settings.model.threshold == "auto" else "model.threshold")
-        scorer = Scorer(target, settings.model.loss_for(target), float(encoding.of_target.scale[0]))
+        scorer = Scorer(target, settings.model.loss_for(target), float(encoding.target_scaling.scale[0]))
         self.scorer = with_own_metrics(scorer, settings.trainer.own_metrics, dataset)
         if settings.trainer.monitor not in self.scorer.names:
             choices = ", ".join(name for name in self.scorer.names if name != "sse")
@@ -209,7 +209,7 @@ class Fit(ABC):
                 return self.scorer.unit
             scales = dataset.offsets.scale[table_rows[positions]]  # they differ by row, so this is only about right
             return self.scorer.unit * self.scorer.loss.unit(math.sqrt(np.mean(scales**2)))
-        unit, rows = self.scorer.loss.unit(math.exp(self.encoding.of_target.offset[0])), table_rows[positions]
+        unit, rows = self.scorer.loss.unit(math.exp(self.encoding.target_scaling.offset[0])), table_rows[positions]
         if dataset.loss_weight is None:
             return unit
         total = len(rows) if dataset.weight is None else dataset.weight[rows].sum()
@@ -217,7 +217,7 @@ class Fit(ABC):
 
     def table_outputs(self, outputs: Array, rows: Array) -> Array:
         """What the predictor gives for these rows of the table, from the outputs in training."""
-        return self.dataset.with_offsets(self.encoding.of_target.undo(outputs), rows)
+        return self.dataset.with_offsets(self.encoding.target_scaling.undo(outputs), rows)
 
     def random(self, index: int = 0) -> np.random.Generator:
         """For a member's starting weights."""

@@ -121,10 +121,10 @@ class EnsembleFit(NetworkFit):
         if kept[-1] >= len(progress):
             parts.append(join_forests([grown.forest for grown in self._trees]))
         # The weights' sum, by which outputs move away from the centre, becomes part of the target's scaling.
-        target, total = self.encoding.of_target, found.weights.sum()
+        target, total = self.encoding.target_scaling, found.weights.sum()
         target_scaling = Scaling(target.undo(found.centre * (1 - total)), target.scale * total)
         weights = self._member_weights(progress)[kept] if total else np.ones(len(kept))
-        plain = self.assemble(self.encoding.of_features, parts)
+        plain = self.assemble(self.encoding.feature_scaling, parts)
         return replace(plain, target_scaling=target_scaling, blend=weights / weights.sum())
 
     def out_of_fold(self, progress: Sequence[Progress]) -> HeldOut:

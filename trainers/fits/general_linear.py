@@ -103,10 +103,10 @@ class GeneralLinearFit(LinearFit):
     def means(self) -> Array:
         rows, weight = self._rows, self.dataset.weight
         weight = np.ones(len(rows.y)) if weight is None else weight[self.dataset.part == TRAIN]
-        return self.encoding.of_features.undo(rows.column_sums((weight / weight.sum()).astype(rows.x.dtype)))
+        return self.encoding.feature_scaling.undo(rows.column_sums((weight / weight.sum()).astype(rows.x.dtype)))
 
     def deviations(self) -> Array:
-        return np.asarray(np.sqrt(_column_variances(self._rows)) * self.encoding.of_features.scale)
+        return np.asarray(np.sqrt(_column_variances(self._rows)) * self.encoding.feature_scaling.scale)
 
     def _trained(self, progress: Sequence[Progress]) -> Array:
         return progress[0].kept if progress else self._path.optimum
@@ -146,7 +146,7 @@ class GeneralLinearFit(LinearFit):
     def _penalty_units(self) -> Penalty:
         """Both add to the loss as it is reported, except that with an identity link L2 acts on the scaled target."""
         per_l2 = 1.0 if self.scorer.loss.link == "identity" else 1 / self._unit
-        return Penalty(float(self.encoding.of_target.scale[0]) / self._unit, per_l2)
+        return Penalty(float(self.encoding.target_scaling.scale[0]) / self._unit, per_l2)
 
     def _cross_validated_penalty(self) -> Penalty:
         shape, loss, rows = self.shape, self.scorer.loss, self._rows

@@ -164,7 +164,7 @@ class LeastSquaresFit(LinearFit):
 
     def _gap(self, predictor: Predictor) -> float:
         """How far the objective lies above the optimum, as a fraction of it."""
-        summary, solution, scale = self._summary, self._solution, self.encoding.of_features.scale
+        summary, solution, scale = self._summary, self._solution, self.encoding.feature_scaling.scale
         assert predictor.line
         weights = (
             predictor.line.weights[0] - np.append(solution.coefficients, solution.intercept)[: self.shape.n_weights]

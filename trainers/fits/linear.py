@@ -80,14 +80,14 @@ class LinearFit(Fit):
         return self._from_table_units(coefficients[:, None], np.array([model.init_intercept or 0]))
 
     def _from_table_units(self, coefficients: Array, intercepts: Array) -> Array:
-        features, target = self.encoding.of_features, self.encoding.of_target
+        features, target = self.encoding.feature_scaling, self.encoding.target_scaling
         at_offset = target.apply(intercepts + features.offset @ coefficients)
         return np.append(coefficients * features.scale[:, None] / target.scale, at_offset)[: self.shape.n_weights]
 
     def in_table_units(self, weights: Array) -> tuple[Array, Array]:
         """Coefficients (d, d_out) and intercepts from weights for the scaled columns."""
         parts = self.shape.split(weights.astype(np.float64))
-        features, target = self.encoding.of_features, self.encoding.of_target
+        features, target = self.encoding.feature_scaling, self.encoding.target_scaling
         coefficients = parts["weight0"] * target.scale / features.scale[:, None]
         return coefficients, target.undo(parts.get("bias0", np.zeros(1))) - features.offset @ coefficients
 

@@ -58,7 +58,7 @@ class NetworkFit(Fit):
 
     def as_in_training(self, saved: Array) -> Array:
         """Undoes what `predictor` does to the members' weights, in place."""
-        parts, last, target = self.shape.split(saved), len(self.shape.hidden), self.encoding.of_target
+        parts, last, target = self.shape.split(saved), len(self.shape.hidden), self.encoding.target_scaling
         parts[f"weight{last}"] /= target.scale
         parts[f"bias{last}"][:] = target.apply(parts[f"bias{last}"])
         return saved
@@ -88,7 +88,7 @@ class NetworkFit(Fit):
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         """With the last layer changed to give the target in its own units."""
         weights = np.array([state.kept for state in progress], dtype=np.float64)
-        parts, last, target = self.shape.split(weights), len(self.shape.hidden), self.encoding.of_target
+        parts, last, target = self.shape.split(weights), len(self.shape.hidden), self.encoding.target_scaling
         parts[f"weight{last}"] *= target.scale
         parts[f"bias{last}"][:] = target.undo(parts[f"bias{last}"])
-        return self.assemble(self.encoding.of_features, [Networks(self.shape, weights)])
+        return self.assemble(self.encoding.feature_scaling, [Networks(self.shape, weights)])

@@ -50,7 +50,9 @@ class OwnFit(NetworkFit):
         )
         network = build_network(blueprint, factory)
         self._start = flat_weights(network)
-        return replace(OwnShape.of(blueprint, sizes_of(network), network.n_trained, factory), optimizer=model.optimizer)
+        return replace(
+            OwnShape.from_blueprint(blueprint, sizes_of(network), network.n_trained, factory), optimizer=model.optimizer
+        )
 
     def usual_rate(self) -> float:
         optimizer = _model(self.settings).optimizer
@@ -69,8 +71,8 @@ class OwnFit(NetworkFit):
 
     def predictor(self, progress: Sequence[Progress]) -> Predictor:
         assert isinstance(self.shape, OwnShape)
-        plain = self.assemble(self.encoding.of_features, [OwnPart(self.shape, progress[0].kept[None])])
-        return replace(plain, target_scaling=self.encoding.of_target)
+        plain = self.assemble(self.encoding.feature_scaling, [OwnPart(self.shape, progress[0].kept[None])])
+        return replace(plain, target_scaling=self.encoding.target_scaling)
 
 
 def _model(settings: TrainSettings) -> OwnModelSettings:

@@ -48,7 +48,7 @@ def cross_validated_penalty(dataset: Dataset, model: ModelSettings) -> Penalty:
 
 def _best_l2(dataset: Dataset, intercept: bool) -> float:
     """Of five in each power of ten. One factorisation of each fold serves them all."""
-    scale = summary_encoding(dataset, intercept).of_features.scale
+    scale = summary_encoding(dataset, intercept).feature_scaling.scale
     whole = summarise_training_rows(dataset).train
     size = np.square(whole.root_about(centred=intercept)[:, :-1] / scale).sum() / whole.weight
     penalties = 10 ** (np.round(np.log10(size or 1)) + np.arange(-60, 16) / 5)
@@ -67,7 +67,7 @@ def _ridge_errors(dataset: Dataset, intercept: bool, penalties: Array) -> Array:
 @per_dataset
 def _svds(dataset: Dataset, intercept: bool) -> list[tuple[Array, Array, Array]]:
     """Of each fold's scaled columns: the singular values, the target in their directions, and the way back."""
-    scale, factors = summary_encoding(dataset, intercept).of_features.scale, []
+    scale, factors = summary_encoding(dataset, intercept).feature_scaling.scale, []
     for train, _ in _folds(dataset):
         root = train.root_about(centred=intercept)
         left, singular, right = np.linalg.svd(root[:, :-1] / scale, full_matrices=False)

@@ -120,17 +120,19 @@ class Descent:
 def descent_of(dataset: Dataset, l2: float, intercept: bool, columns: str) -> Descent:
     """`columns` is `scaled`, `free` (scaled, with reference levels held at zero) or `whitened`."""
     train, encoding = summarise_training_rows(dataset).train, summary_encoding(dataset, intercept)
-    solution, scaling = solve_dataset(dataset, Penalty(l2=l2), intercept), encoding.of_features
+    solution, scaling = solve_dataset(dataset, Penalty(l2=l2), intercept), encoding.feature_scaling
     if columns != "whitened":
         basis = (solution.free if columns == "free" else 1) / scaling.scale
-        return Descent(train, solution, encoding.of_target, scaling.offset, basis, np.full(len(basis), l2), intercept)
+        return Descent(
+            train, solution, encoding.target_scaling, scaling.offset, basis, np.full(len(basis), l2), intercept
+        )
     basis = solution.whitener * math.sqrt(train.weight)
     penalty = np.zeros(basis.shape[1])
     if l2:  # rotate until the penalty falls on each weight alone
         scaled = basis * scaling.scale[:, None]
         penalty, rotation = np.linalg.eigh(l2 * scaled.T @ scaled)
         basis = basis @ rotation
-    return Descent(train, solution, encoding.of_target, solution.centre, basis, penalty, intercept)
+    return Descent(train, solution, encoding.target_scaling, solution.centre, basis, penalty, intercept)
 
 
 @per_dataset
@@ -138,7 +140,7 @@ def descent_rows(dataset: Dataset, descent: Descent, dtype: str, real_rows: bool
     """The rows for the backend: the summaries' stand-ins, or the `real_rows` that batches and metrics need."""
     if real_rows:
         encoding = summary_encoding(dataset, descent.intercept)
-        matrix, features = load_matrix(dataset, encoding, "float64", False), encoding.of_features
+        matrix, features = load_matrix(dataset, encoding, "float64", False), encoding.feature_scaling
 
         def project(x: Array) -> Array:
             return descent.project(features.undo(x) - descent.offset).astype(dtype)

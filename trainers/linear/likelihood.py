@@ -95,10 +95,10 @@ class Estimate:
     @cached_property
     def _to_table(self) -> Array:
         """The matrix that turns a change of one output's weights into that of its `line`."""
-        features, size = self.encoding.of_features, len(self.line)
+        features, size = self.encoding.feature_scaling, len(self.line)
         matrix = np.diag(np.append(1 / features.scale, 1))
         matrix[-1, :-1] = -features.offset / features.scale
-        return np.asarray(matrix[:size, :size] * self.encoding.of_target.scale)
+        return np.asarray(matrix[:size, :size] * self.encoding.target_scaling.scale)
 
     @cached_property
     def _predicted(self) -> Array:

@@ -96,7 +96,7 @@ class Lasso:
 
     def __init__(self, summary: Summary, encoding: Encoding, intercept: bool) -> None:
         self._summary, self._encoder, self._intercept = summary, encoding.encoder, intercept
-        self._scale = encoding.of_features.scale
+        self._scale = encoding.feature_scaling.scale
         # With these, the mean squared error is half of ‖root · weights − response‖².
         root = summary.root_about(centred=intercept) * np.sqrt(2 / summary.weight)
         self._root, self._response = root[:, :-1] / self._scale, root[:, -1]
@@ -130,13 +130,13 @@ def solve_summary(summary: Summary, encoding: Encoding, penalty: Penalty, interc
     if penalty.l1:
         return Lasso(summary, encoding, intercept).solve(penalty)
     free = free_columns(encoding.encoder, intercept, penalty.l2)
-    return solve(summary, free, encoding.of_features.scale, penalty.l2, intercept)
+    return solve(summary, free, encoding.feature_scaling.scale, penalty.l2, intercept)
 
 
 @per_dataset
 def solve_dataset(dataset: Dataset, penalty: Penalty, intercept: bool) -> Solution:
     found, encoding = summarise_training_rows(dataset), summary_encoding(dataset, intercept)
-    solution, scale = solve_summary(found.train, encoding, penalty, intercept), encoding.of_features.scale
+    solution, scale = solve_summary(found.train, encoding, penalty, intercept), encoding.feature_scaling.scale
     small = found.train.n_rows * len(scale) <= SMALL_CELLS
     if (
         variance_inflation(found.train, solution, intercept).max()

@@ -31,7 +31,7 @@ class OwnLoss(Loss):
         """Nothing says how it grows with the target's scale, so it is reported as training sees it."""
         return 1.0
 
-    def of_tensors(self, outputs: Any, targets: Any) -> Any:
+    def tensor_values(self, outputs: Any, targets: Any) -> Any:
         """Each row's loss. Both arguments are (rows, d_out)."""
         with blamed_on(self.path):
             losses = self.function(outputs, targets)

@@ -49,7 +49,7 @@ class OwnShape(Shape):
     __hash__ = object.__hash__
 
     @staticmethod
-    def of(
+    def from_blueprint(
         blueprint: Blueprint, sizes: Mapping[str, tuple[int, ...]], n_trained: int, factory: Factory | None
     ) -> "OwnShape":
         d_in, d_out = blueprint.d_in, blueprint.d_out

@@ -10,7 +10,7 @@ def row_losses(loss: Loss, outputs: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
     if isinstance(loss, OwnLoss):
         d_out = outputs.shape[1]
         targets = y[:, None] if d_out == 1 else tf.one_hot(tf.cast(y, tf.int32), d_out, dtype=y.dtype)
-        return tf.cast(loss.of_tensors(outputs, targets), y.dtype)
+        return tf.cast(loss.tensor_values(outputs, targets), y.dtype)
     if isinstance(loss, Softmax):
         return tf.nn.sparse_softmax_cross_entropy_with_logits(tf.cast(y, tf.int32), outputs)
     if isinstance(loss, Logistic):  # the gradient of its formula would be wrong at a logit of exactly 0

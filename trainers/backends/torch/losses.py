@@ -17,7 +17,7 @@ def row_losses(loss: Loss, outputs: Tensor, y: Tensor) -> Tensor:
     """Losses (..., B) of outputs (..., B, d_out), for a loss whose derivatives come from autograd."""
     if isinstance(loss, OwnLoss):
         targets = y[:, None] if outputs.shape[1] == 1 else functional.one_hot(y.long(), outputs.shape[1]).to(y.dtype)
-        users_losses: Tensor = loss.of_tensors(outputs, targets.clone())
+        users_losses: Tensor = loss.tensor_values(outputs, targets.clone())
         return users_losses.to(y.dtype)
     if type(loss) in BUILT_IN:
         return BUILT_IN[type(loss)](outputs.view_as(y), y, reduction="none")
