@@ -20,7 +20,7 @@ from tercet.data_modules.table import Array, Labels, Values, distinct_texts
 # With more levels than this, a column or a pair gets an effect. Networks and trees learn fewer by themselves.
 MANY_LEVELS = 20
 MIN_CODES = 100  # distinct values, for a number to be tried as a code
-N_BINS = 32
+N_BINS, GLANCED_ROWS = 32, 1000
 LEAST_SHARED_WORDS = 0.3  # in the average level of a category, for its words to be tried
 MAX_VOCABULARY_TEXTS = 100_000
 LEVEL_PENALTY, WORD_PENALTY = 10.0, 1.0
@@ -64,6 +64,8 @@ def offer_of(
 ) -> Offer:
     """A column of labels that is not among the `categories` is free text."""
     offer = Offer([], [], [])
+    if all(_needs_no_effect(values, categories.get(name)) for name, values in columns.items()):
+        return offer  # without binning every number
     for name, values in columns.items():
         if levels := categories.get(name):
             factors = [Coded(levels, levels.codes(values))]
@@ -75,7 +77,7 @@ def offer_of(
             skipped = () if dates[name].shows_weekdays else ("weekday", "day_of_month")
             factors = _number_factors(name, values, [part for part in COUNTS if part not in skipped])
         else:
-            factors = _number_factors(name, values, [None])
+            factors = [] if _is_measurement(values) else _number_factors(name, values, [None])
             if not factors or factors[0].factor.n_codes > MANY_LEVELS:
                 offer.candidates.append(_cell_candidate(bins_of(values))[1])
                 if factors and not np.nansum(values % 1):
@@ -84,6 +86,18 @@ def offer_of(
         offer.candidates.extend(map(level_candidate, factors))
         offer.factors.extend(factors)
     return offer
+
+
+def _needs_no_effect(values: Values, levels: Levels | None) -> bool:
+    return levels.n_codes <= MANY_LEVELS if levels else _is_measurement(values)
+
+
+def _is_measurement(values: Values) -> bool:
+    """Whether its first rows show that it is a number with fractions and many values."""
+    if isinstance(values, Labels) or values.dtype.kind != "f":
+        return False
+    leading = values[:GLANCED_ROWS]
+    return bool(np.nansum(leading % 1)) and len(np.unique(leading[~np.isnan(leading)])) > MANY_LEVELS
 
 
 def _number_factors(name: str, values: Array, parts: Sequence[str | None]) -> list[Coded]:
