@@ -30,6 +30,7 @@ class HalvingEngine:
     def load(self, rates: Rates, state: State) -> None:
         self._rates, self._state, self._is_loaded = rates, state, False
         self._plans: list[Plan] = []
+        self._retrying(lambda _engine: None)  # so that starting a backend is not counted as training time
 
     def run(self, plan: Plan) -> Trace:
         trace = self._retrying(lambda engine: self._run(engine, plan))
