@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import accuracy, measure
+from benchmarks import accuracy, inputs, measure
 
 # The least test error of LightGBM, CatBoost, AutoGluon, RealMLP and TF-IDF, as docs/accuracy.md describes them.
 BEST_PEER = {
@@ -47,7 +47,6 @@ UNSEEN = [
     ("dslabs", "polls_us_election_2016", "rawpoll_trump", POLL_RESULTS, [], ["startdate", "enddate"]),
 ]
 MAX_UNSEEN_ROWS = 30_000
-LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
 def arena():
@@ -63,12 +62,10 @@ def unseen_tables():
 def sizes():
     """model=ensemble on a million rows with text or with 100,000 levels, and on 200 rows of 750 columns"""
     random = np.random.default_rng(0)
-    words, pushes = np.array([f"w{word:x}".translate(LETTERS) for word in range(20_000)]), random.normal(size=20_000)
     for n_rows in (100_000, 1_000_000):
-        x, picked = random.normal(size=n_rows), random.zipf(1.2, (n_rows, 20)) % len(words)
-        level = random.integers(100_000, size=n_rows)
+        x, level = random.normal(size=n_rows), random.integers(100_000, size=n_rows)
         columns = {
-            "text": ([" ".join(row) for row in words[picked].tolist()], pushes[picked].sum(axis=1) / 3),
+            "text": inputs.sentences(n_rows, random),
             "100,000 levels": ([f"C{code}" for code in level], random.normal(size=100_000)[level]),
         }
         for kind, (column, effect) in columns.items():

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 PENALTIES = [2.0**-power for power in range(16)]
+LETTERS = str.maketrans("0123456789", "ghijklmnop")
 ROW_GROUP = 2**20  # as pandas writes them
 
 
@@ -39,6 +40,13 @@ def mixed(n_rows, n_numbers=8, n_categories=3, n_levels=8):
         table[f"kind{number}"] = np.array([f"level{code}" for code in range(n_levels)], dtype=object)[codes]
         y = y + np.sin(codes)
     return table.assign(y=y.round(4))
+
+
+def sentences(n_rows, random):
+    """Texts of 20 words, which are as unevenly common as real ones, and what each text adds to a target."""
+    words, pushes = np.array([f"w{word:x}".translate(LETTERS) for word in range(20_000)]), random.normal(size=20_000)
+    picked = random.zipf(1.2, (n_rows, 20)) % len(words)
+    return [" ".join(row) for row in words[picked].tolist()], pushes[picked].sum(axis=1) / 3
 
 
 def with_signal(n_rows, n_columns):
