@@ -41,18 +41,21 @@ class Linear:
         self._bias = None if bias is None else bias.unsqueeze(-2)
         self._multiply = torch.mm if weight.ndim == 2 else torch.bmm
         self._multiply_add = torch.addmm if weight.ndim == 2 else torch.baddbmm
+        # Batched products are up to ten times faster with a single row than with a single column.
+        self._has_one_output = weight.ndim == 3 and weight.shape[-1] == 1
 
     def forward(self, x: Tensor) -> Tensor:
-        return (
-            self._multiply(x, self._weight) if self._bias is None else self._multiply_add(self._bias, x, self._weight)
-        )
+        factors = (self._transposed, x.mT) if self._has_one_output else (x, self._weight)
+        sums = self._multiply(*factors) if self._bias is None else self._multiply_add(self._bias, *factors)
+        return sums.mT if self._has_one_output else sums
 
     def weight_gradients(self, x: Tensor, by_output: Tensor) -> list[Tensor]:
-        by_weight = self._multiply(x.mT, by_output).flatten(-2)
+        factors = (by_output.mT, x) if self._has_one_output else (x.mT, by_output)
+        by_weight = self._multiply(*factors).flatten(-2)
         return [by_weight] if self._bias is None else [by_weight, by_output.sum(-2)]
 
     def input_gradient(self, by_output: Tensor) -> Tensor:
-        return self._multiply(by_output, self._transposed)
+        return by_output * self._transposed if self._has_one_output else self._multiply(by_output, self._transposed)
 
 
 class PeriodicEmbedding:
