@@ -1,5 +1,6 @@
 """The PyTorch backend's dealings with CUDA itself. `test_pretend_gpu.py` has what needs no real one."""
 
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -9,6 +10,7 @@ import torch
 
 from engine_cases import CASES, assert_agree, inputs, new_engine, reference, train
 from tercet.trainers.backends.torch import feed
+from tercet.trainers.backends.torch.network import MIN_TILED_ROWS
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 MODEL = """
@@ -36,6 +38,13 @@ def test_a_run_on_the_cpu_does_not_start_cuda(run, monkeypatch, words):
     monkeypatch.setattr(torch.accelerator, "current_stream", started)
     run("device=cpu", *words)
     assert not started.called
+
+
+@pytest.mark.parametrize("batch_size", [MIN_TILED_ROWS, MIN_TILED_ROWS + 1])
+@pytest.mark.parametrize("name", ["relu", "tanh", "gelu"])
+def test_a_large_batch_gives_the_same_in_tiles_as_whole(name, batch_size):
+    case = replace(CASES[name], batch_size=batch_size, n_slots=2)
+    assert_agree(train(new_engine("torch", case), *inputs(case, [0])), reference(case), 1e-9, [0])
 
 
 @needs_cuda

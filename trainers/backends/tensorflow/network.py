@@ -30,7 +30,10 @@ class StackedDense(keras.layers.Layer):
             self.bias = self.add_weight(shape=(n_members, self.units), initializer="zeros")
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        x = tf.matmul(x, self.kernel)
+        if self.units == 1:  # XLA's batched product is slow with a single column
+            x = tf.reduce_sum(x * tf.linalg.matrix_transpose(self.kernel), axis=-1, keepdims=True)
+        else:
+            x = tf.matmul(x, self.kernel)
         return x + tf.expand_dims(self.bias, 1) if self.use_bias else x
 
 

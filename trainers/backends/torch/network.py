@@ -16,6 +16,9 @@ from tercet.trainers.backends.torch.losses import losses_and_derivatives
 from tercet.trainers.losses import Loss
 from tercet.trainers.shape import EMBEDDING_PARTS, Shape
 
+# A lone network of at most so many weights takes a batch of at least so many rows in tiles.
+N_TILES, MAX_TILED_WEIGHTS, MIN_TILED_ROWS = 8, 2**15, 2048
+
 
 class Activation(NamedTuple):
     forward: Callable[[Tensor], Tensor]
@@ -33,29 +36,40 @@ ACTIVATIONS = {
 }
 
 
+def recycling(product: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Each result overwrites the last one of its size. On a CPU, fresh memory would cost a fault for every page."""
+    results: dict[torch.Size, Tensor] = {}
+
+    def recycled(rows: Tensor, weight: Tensor) -> Tensor:
+        result = results[rows.shape] = product(rows, weight, out=results.get(rows.shape))
+        return result
+
+    return recycled
+
+
 class Linear:
     """One layer, or K of them that each have their own rows."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self._weight, self._transposed = weight, weight.mT  # (..., d_from, d_to)
-        self._bias = None if bias is None else bias.unsqueeze(-2)
-        self._multiply = torch.mm if weight.ndim == 2 else torch.bmm
-        self._multiply_add = torch.addmm if weight.ndim == 2 else torch.baddbmm
+    def __init__(self, weight: Tensor, bias: Tensor | None, is_last: bool) -> None:
+        self._weight, self._transposed, self._has_bias = weight, weight.mT, bias is not None  # (..., d_from, d_to)
+        self._multiply, multiply_add = (torch.mm, torch.addmm) if weight.ndim == 2 else (torch.bmm, torch.baddbmm)
         # Batched products are up to ten times faster with a single row than with a single column.
-        self._has_one_output = weight.ndim == 3 and weight.shape[-1] == 1
+        self._is_one_column = is_last and weight.ndim == 3 and weight.shape[-1] == 1
+        forward: Callable[..., Tensor] = self._multiply if bias is None else partial(multiply_add, bias.unsqueeze(-2))
+        backward: Callable[..., Tensor] = torch.mul if self._is_one_column else self._multiply
+        self._forward = recycling(forward) if weight.is_cpu and not is_last else forward
+        self._backward = recycling(backward) if weight.is_cpu else backward
 
     def forward(self, x: Tensor) -> Tensor:
-        factors = (self._transposed, x.mT) if self._has_one_output else (x, self._weight)
-        sums = self._multiply(*factors) if self._bias is None else self._multiply_add(self._bias, *factors)
-        return sums.mT if self._has_one_output else sums
+        return self._forward(self._transposed, x.mT).mT if self._is_one_column else self._forward(x, self._weight)
 
     def weight_gradients(self, x: Tensor, by_output: Tensor) -> list[Tensor]:
-        factors = (by_output.mT, x) if self._has_one_output else (x.mT, by_output)
+        factors = (by_output.mT, x) if self._is_one_column else (x.mT, by_output)
         by_weight = self._multiply(*factors).flatten(-2)
-        return [by_weight] if self._bias is None else [by_weight, by_output.sum(-2)]
+        return [by_weight, by_output.sum(-2)] if self._has_bias else [by_weight]
 
     def input_gradient(self, by_output: Tensor) -> Tensor:
-        return by_output * self._transposed if self._has_one_output else self._multiply(by_output, self._transposed)
+        return self._backward(by_output, self._transposed)
 
 
 class PeriodicEmbedding:
@@ -85,9 +99,8 @@ class Network:
             name: piece.view(*piece.shape[:-1], *size)
             for (name, size), piece in zip(shape.parts.items(), pieces, strict=True)
         }
-        self._layers = [
-            Linear(parts[f"weight{layer}"], parts.get(f"bias{layer}")) for layer in range(len(shape.hidden) + 1)
-        ]
+        last = len(shape.hidden)
+        self._layers = [Linear(parts[f"weight{n}"], parts.get(f"bias{n}"), n == last) for n in range(last + 1)]
         self._embedding = PeriodicEmbedding(*(parts[name] for name in EMBEDDING_PARTS)) if shape.n_embedded else None
         self._activation = ACTIVATIONS[shape.activation]
 
@@ -123,3 +136,22 @@ class Network:
             x = self._activation.forward(arguments[-1])
             inputs.append(x * masks[index] if masks else x)
         return self._layers[-1].forward(inputs[-1]), inputs, arguments
+
+
+class TiledNetwork(Network):
+    """A lone network on a CPU. It takes a large batch as a stack of tiles, so that each core keeps to its own rows."""
+
+    def __init__(self, shape: Shape, weights: Tensor) -> None:
+        super().__init__(shape, weights)
+        self._stack = Network(shape, weights.expand(N_TILES, -1))
+        self._gradients = weights.new_empty(N_TILES, len(weights))
+
+    def backpropagate(
+        self, loss: Loss, x: Tensor, y: Tensor, row_weights: Tensor, masks: Sequence[Tensor], gradient: Tensor
+    ) -> Tensor:
+        if len(y) < MIN_TILED_ROWS or len(y) % N_TILES:
+            return super().backpropagate(loss, x, y, row_weights, masks, gradient)
+        x, y, row_weights, *masks = (tensor.unflatten(0, (N_TILES, -1)) for tensor in (x, y, row_weights, *masks))
+        losses = self._stack.backpropagate(loss, x, y, row_weights, masks, self._gradients)
+        torch.sum(self._gradients, 0, out=gradient)
+        return losses.flatten()

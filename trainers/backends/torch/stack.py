@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tercet.data_modules.table import Array
-from tercet.trainers.backends.torch.network import Network
+from tercet.trainers.backends.torch.network import MAX_TILED_WEIGHTS, Network, TiledNetwork
 from tercet.trainers.backends.torch.rules import FusedAdam, StackedRule, UserRule
 from tercet.trainers.contract import CLIP_EPSILON, NOISE_RANGE, Job, Rates, State
 
@@ -22,7 +22,9 @@ class DeviceStack:
         self.weights, self.first, self.second = map(
             self.by_member, (state.weights, state.first_moment, state.second_moment)
         )
-        self._network = network or Network(job.shape, self.weights)
+        is_alone_on_cpu = device.type == "cpu" and not self.members
+        is_tiled = is_alone_on_cpu and job.shape.hidden and job.shape.n_weights <= MAX_TILED_WEIGHTS
+        self._network = network or (TiledNetwork if is_tiled else Network)(job.shape, self.weights)
         self._gradient = self.weights.grad = torch.zeros_like(self.weights)
 
         self._penalty = None if rates.penalty is None else self.by_member(rates.penalty)
@@ -34,7 +36,7 @@ class DeviceStack:
         decayed = self.tensor(job.shape.matrix_mask()) if rates.decay.any() else None
         self.rule: FusedAdam | StackedRule | UserRule = (
             FusedAdam(job, rates, int(state.steps[0]), moving, decayed)
-            if job.rule == "adam" and device.type == "cpu" and not self.members and not replayed
+            if job.rule == "adam" and is_alone_on_cpu and not replayed
             else StackedRule(job, moving, decayed)
         )
         self.rate = 0.0  # of the next step, for a rule that takes it from the host
