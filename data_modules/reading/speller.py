@@ -48,7 +48,7 @@ class Speller:
         unit = DURATION if pa.types.is_duration(stored) else kinds.unit_of(whole, in_prediction=trained is not None)
         if trained is None:
             spelling |= {"unit": unit, "precision": "float32" if stored == pa.float32() else "float64"}
-            if unit == DURATION and whole.signs["long pair"] and whole.signs["triple"]:  # 59:30 beside 1:02:10
+            if unit == DURATION and kinds.pairs_are_minutes(whole):
                 spelling["pairs"] = "minutes"
         else:
             spelling |= {key: trained[key] for key in ("precision", "pairs") if key in trained}
@@ -129,6 +129,9 @@ class Speller:
             yield "A point sets off thousands"
         if unit := spelling.get("unit"):
             yield "Durations are in seconds" if unit == DURATION else f"The sign {unit!r} was taken off the numbers"
+        if unit == DURATION and signs["pair"]:
+            in_hours = "Without mm:ss in the column's name, 3:45 means hours and minutes"
+            yield "3:45 means minutes and seconds" if "pairs" in spelling else in_hours
         if order := spelling.get("order"):
             yield f"Dates start with the {_FIRST_PART[order]}"
         if "na" in spelling.get("levels", "") and signs["NA"]:

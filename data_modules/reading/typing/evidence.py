@@ -167,6 +167,7 @@ class Evidence:
         self._count("time of day", counts, is_time)
         self._count("am or pm", counts, found.has_half)
         self._count("afternoon", counts, is_time & (found.fields[0] >= 12))
+        self._count("pair", counts, (found.n_fields == 2) & (found.fields[1] % 1 == 0))
         self._count("long pair", counts, (found.n_fields == 2) & (found.fields[0] > 24))
         self._count("triple", counts, found.n_fields == 3)
 

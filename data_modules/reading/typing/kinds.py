@@ -13,6 +13,7 @@ _MAGNITUDES = {"k", "m", "b", "bn", "mn", "mio", "mil", "thousand", "million", "
 _LIMIT = re.compile(r"[<>≤≥]")
 _REGION = re.compile(r"(?i)europe|asia|africa|oceania|emea|apac|latam")
 _DURATION_NAME = re.compile(r"(?i)duration|elapsed|length|wait|delay|spent|taken|run_?time|dauer|durée|duración")
+_MINUTES_NAME = re.compile(r"(?i)(?<![a-z:])(mm?:ss|min\w*[:/_. ]*sec|pace(?![a-z])|lap(?![a-z])|laptime)")
 
 
 def kind_of(column: Evidence) -> Kind:
@@ -65,8 +66,14 @@ def are_codes(column: Evidence) -> bool:
 def are_times_of_day(column: Evidence) -> bool:
     """01:23:45 may be either. Times of day reach the afternoon, and do not pass midnight."""
     signs = column.signs
-    is_likely = signs["am or pm"] or (signs["afternoon"] and not _DURATION_NAME.search(column.name))
+    is_named_duration = _DURATION_NAME.search(column.name) or _MINUTES_NAME.search(column.name)
+    is_likely = signs["am or pm"] or (signs["afternoon"] and not is_named_duration)
     return bool(is_likely) and signs["time of day"] >= max(signs["duration"] - 1, column.n_filled / 2)
+
+
+def pairs_are_minutes(column: Evidence) -> bool:
+    """Whether 3:45 is minutes and seconds: the name says so, or 59:30 stands beside 1:02:10."""
+    return bool(_MINUTES_NAME.search(column.name) or (column.signs["long pair"] and column.signs["triple"]))
 
 
 def unit_of(column: Evidence, in_prediction: bool) -> str:

@@ -31,6 +31,16 @@ def test_durations_are_seconds(read, cells, seconds):
     assert "Durations are in seconds in 'x'." in table.notes
 
 
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [("time (mm:ss)", 1), ("Min/Sec", 1), ("avg_pace", 1), ("elapsed (hh:mm)", 60), ("space wait", 60)],
+)
+def test_the_name_tells_minutes_from_hours_and_a_note_says_which(read, name, unit):
+    table = read(f"{name},n\n3:45,1\n14:10,2\n")
+    assert values(table)[name] == [225 * unit, 850 * unit]
+    assert ("3:45 means hours" if unit == 60 else "3:45 means minutes") in " ".join(table.notes)
+
+
 @pytest.mark.parametrize("cells", [["09:05", "23:30"], ["9:05 AM", "11:30 p.m."], ["9:05:00", "23:30:00"]])
 def test_times_of_day_lie_on_one_day(read, cells):
     expected = [datetime.datetime(1970, 1, 1, 9, 5), datetime.datetime(1970, 1, 1, 23, 30)]
