@@ -57,6 +57,15 @@ def test_a_quantile_has_that_share_of_new_rows_below_it(train, model, quantile):
     assert run.result["metrics"]["test"]["pinball"] < run.result["baseline"]["metrics"]["pinball"]
 
 
+def test_an_ensemble_s_predictions_add_up_to_the_costs(train):
+    table = with_target("tweedie", n_rows=600)
+    table["y"] *= np.random.default_rng(0).lognormal(0, 1.5, len(table))
+    run = train(table, FEATURES, "model.loss=tweedie", *MODELS["ensemble"])
+    held = run.csv("predictions.csv").query("split == 'out_of_fold'")
+    assert held.prediction.sum() == approx(held.actual.sum(), 1e-4)
+    assert tercet.load(run.path).predict(table.iloc[held.row - 1]).sum() == approx(held.actual.sum(), 0.1)
+
+
 def test_a_network_has_the_same_losses_on_every_backend(train):
     settings = [FEATURES, "model.loss=poisson", "data.exposure=years", "trainer.dtype=float64", *MODELS["mlp"]]
     first, *others = (

@@ -53,6 +53,11 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, folds: Array) -> 
     return centre, (kept * total / kept.sum()).round(3)
 
 
+def balancing_shift(log_means: Array, y: Array, weight: Array) -> float:
+    """Makes the predictions add up to the targets. Stopping early and averaging logarithms both lower their sum."""
+    return float(np.log(weight @ y / (weight @ np.exp(log_means))))
+
+
 def _could_be_learned(classes: Array, folds: Array) -> Array:
     """A mask. A class that appears late lies in one fold of times, so it says nothing about that fold's members."""
     counts = np.zeros((classes.max() + 1, folds.max() + 1))

@@ -15,7 +15,7 @@ from tercet.data_modules.encoding.scaling import Scaling
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
-from tercet.trainers.ensemble.blending import blend
+from tercet.trainers.ensemble.blending import balancing_shift, blend
 from tercet.trainers.ensemble.boosting import Grown
 from tercet.trainers.ensemble.forest import join_forests
 from tercet.trainers.ensemble.styles import FREQUENCIES, STYLES, Style
@@ -43,6 +43,7 @@ FORWARD_ROWS = 2**14
 class Blend:
     centre: Array
     weights: Array  # of each style of network, and then of the trees
+    shift: float  # of the blended outputs
     out_of_fold: Array  # the blended outputs on the training rows, scaled
 
 
@@ -122,7 +123,7 @@ class EnsembleFit(NetworkFit):
             parts.append(join_forests([grown.forest for grown in self._trees]))
         # The weights' sum, by which outputs move away from the centre, becomes part of the target's scaling.
         target, total = self.encoding.target_scaling, found.weights.sum()
-        target_scaling = Scaling(target.undo(found.centre * (1 - total)), target.scale * total)
+        target_scaling = Scaling(target.undo(found.centre * (1 - total) + found.shift), target.scale * total)
         weights = self._member_weights(progress)[kept] if total else np.ones(len(kept))
         plain = self.assemble(self.encoding.feature_scaling, parts)
         return replace(plain, target_scaling=target_scaling, blend=weights / weights.sum())
@@ -170,7 +171,9 @@ class EnsembleFit(NetworkFit):
             y = data.y[train].astype(np.float64)
             centre, weights = blend(self.scorer.loss, by_style, y, weight, self._folds.of_row)
             by_style -= centre
-            self._blends[key] = Blend(centre, weights, centre + np.tensordot(weights, by_style, 1))
+            outputs = centre + np.tensordot(weights, by_style, 1)
+            shift = balancing_shift(outputs[:, 0], y, weight) if self.dataset.target.has_log_link else 0.0
+            self._blends[key] = Blend(centre, weights, shift, outputs + shift)
         return self._blends[key]
 
     def _held_out_outputs(self, progress: Sequence[Progress]) -> Array:
