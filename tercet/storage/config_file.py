@@ -5,7 +5,7 @@ from pathlib import Path
 from tercet.config.settings import Config, Values
 from tercet.config.text import escaped, read_yaml, to_yaml
 from tercet.storage.config_sections import check_whole
-from tercet.storage.folder import CONFIG, reading, write_file
+from tercet.storage.folder import CONFIG, exists, reading, write_file
 from tercet.storage.moved_data import moved_paths
 
 
@@ -18,7 +18,7 @@ def write_config(config: Config, folder: Path) -> str:
 def saved_config(path: Path) -> Values:
     """That of a folder, or a file of the user's own, which need not be whole."""
     with reading(path):
-        file = path if path.is_file() else path / CONFIG
+        file = path if exists(path) and path.is_file() else path / CONFIG
     with reading(file):
         values = read_yaml(file)
         if file != path:

@@ -28,12 +28,19 @@ _DECODING_ERRORS = (ValueError, RecursionError, SafetensorError, yaml.YAMLError)
 _WRONG_VALUE_ERRORS = (LookupError, TypeError, AttributeError, OverflowError)
 
 
+def exists(path: Path) -> bool:
+    """Raises for a folder that the user may not enter, where `Path.exists` says False from Python 3.14."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return bool(path.stat())
+    return False
+
+
 def check_free(out: str | None) -> None:
     """Before any work, so that a mistake costs no time."""
     if out is None:
         return
     with writing(path := Path(out).expanduser()):
-        if path.exists() and (path.is_file() or any(file.name != LOCK for file in path.iterdir())):
+        if exists(path) and (path.is_file() or any(file.name != LOCK for file in path.iterdir())):
             raise StorageError(f"out={out} already holds files, and is never overwritten. Choose another folder.")
 
 
@@ -158,7 +165,7 @@ def check_format(path: Path, number: Any) -> None:
 
 def read_result(folder: Path) -> dict[str, Any]:
     with reading(folder / RESULT):
-        if not (folder / RESULT).is_file():
+        if not exists(folder / RESULT):
             if (folder / PLAN).is_file():
                 raise StorageError(f"{folder} has lost its {RESULT}. To write it again: tercet resume {folder}")
             raise StorageError(f"{folder} is not the folder of a run: it has no {RESULT}.")

@@ -17,6 +17,7 @@ from tercet.storage.folder import (
     MODEL,
     PLAN,
     RESULT,
+    exists,
     is_as_written,
     read_json,
     read_result,
@@ -90,7 +91,7 @@ def find_model(path: Path) -> Path:
     """The model folder of a run, or of a sweep's best trial, or `path` if it is one."""
     with reading(path):
         for folder in (path / MODEL, path, path.parent if path.name == DESCRIPTION else path):
-            if (folder / DESCRIPTION).is_file():
+            if exists(folder / DESCRIPTION):
                 return folder
     if not ((path / RESULT).is_file() or (path / PLAN).is_file()):
         raise StorageError(f"{path} is not a run or a saved model: there is no {DESCRIPTION} in it.")

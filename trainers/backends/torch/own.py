@@ -68,7 +68,8 @@ class UserNetwork:
     def to_onnx(self, weights: Array, opset: int) -> Any:
         with torch.no_grad():
             self.assign(torch.tensor(weights, dtype=self._dtype))
-        example, rows = torch.zeros(3, self._blueprint.d_in, dtype=self._dtype), {0: torch.export.Dim("rows")}
+        example = torch.zeros(3, self._blueprint.d_in, dtype=self._dtype)
+        rows = {0: torch.export.Dim("rows", max=2**40)}  # without a bound, PyTorch 2.6 cannot export a slice
         program = torch.onnx.export(
             _OfEncodedRows(self).eval(),
             (example,),
