@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tercet.data_modules.memory import affordable_threads, has_room
-from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.scratch import scratch_file
 from tercet.data_modules.shards import Shards
 from tercet.data_modules.table import Array
@@ -110,10 +110,6 @@ def allocate(shape: tuple[int, int], dtype: DTypeLike, memory_limit: int, in_sha
 def select_rows(x: Inputs, rows: Array | slice) -> Inputs:
     """Like `x[rows]`, but rows on disk stay there."""
     return x.select(rows) if isinstance(x, DiskArray) else x[rows]
-
-
-def spans(n_rows: int, size: int) -> Iterator[slice]:
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 def in_blocks(x: Inputs) -> Iterator[tuple[slice, Array]]:

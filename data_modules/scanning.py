@@ -35,6 +35,10 @@ def block_rows(width: int) -> int:
     return max(MIN_BLOCK_ROWS, BLOCK_CELLS // max(width, 1))
 
 
+def spans(n_rows: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
 def scan(
     chunks: Iterable[Chunk],
     wanted: Array,

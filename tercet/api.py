@@ -14,8 +14,10 @@ from tercet.results import Run, Sweep, open_run
 from tercet.runs.single import Listener
 from tercet.runs.table_cache import IN_MEMORY, TableCache
 from tercet.storage.config_file import saved_config
+from tercet.storage.failures import check_finished
 from tercet.storage.folder import read_result
 from tercet.sweeps import operations
+from tercet.sweeps.single import start_single
 
 PathLike = str | os.PathLike[str]
 
@@ -59,7 +61,7 @@ def train(
     request, cache = _prepare(table, target, overrides, out, config_dir, sweeping=False)
     if request.sweeping:
         raise ConfigError("This config holds a sweep. Call tercet.sweep for it.")
-    return Run(_finish(operations.start_single(request.config(), cache, Listener())))
+    return Run(_finish(start_single(request.config(), cache, Listener())))
 
 
 @noting_bugs()
@@ -201,7 +203,7 @@ def _groups(config_dir: PathLike | None) -> Groups:
 
 
 def _finish(folder: Path) -> Path:
-    operations.check_finished(read_result(folder))
+    check_finished(read_result(folder))
     if saved_config(folder)["report"]:
         from tercet.report import try_report
 

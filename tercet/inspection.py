@@ -18,7 +18,7 @@ from tercet.data_modules.table import Array, Labels, Table, Values, are_clock_ti
 from tercet.data_modules.threads import in_threads
 from tercet.errors import DataError
 from tercet.runs.table_cache import TableCache
-from tercet.trainers.fits import FITS
+from tercet.trainers.fits import fit_class
 
 N_SHOWN_ROWS = 5
 N_SHOWN_LEVELS = 5
@@ -81,7 +81,7 @@ def inspect_table(config: Config, cache: TableCache) -> Inspection:
 def encoded_rows(config: Config, cache: TableCache) -> tuple[Array, dict[str, Values]]:
     """The first and last training rows as the model sees them."""
     dataset, model = cache.dataset(config), config.settings.model
-    encoding = fit_encoding(dataset, FITS[model.name].encoding_options(config.settings))
+    encoding = fit_encoding(dataset, fit_class(model.name).encoding_options(config.settings))
     encoder, rows = encoding.encoder, _ends(dataset.rows(TRAIN))
     wanted = np.zeros(len(dataset.part), dtype=bool)
     wanted[rows] = True

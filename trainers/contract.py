@@ -25,7 +25,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tercet.data_modules.disk_array import Inputs, in_blocks, select_rows, spans
+from tercet.data_modules.disk_array import Inputs, in_blocks, select_rows
+from tercet.data_modules.scanning import spans
 from tercet.data_modules.table import Array
 from tercet.trainers.losses import Loss
 from tercet.trainers.shape import Shape, linear_outputs

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tercet.data_modules.scanning import spans
 from tercet.data_modules.table import Array
 from tercet.machine import is_out_of_memory
 from tercet.trainers.contract import Engine, Plan, Rates, State, Trace
@@ -28,25 +29,26 @@ class HalvingEngine:
         self._max_members = 2**31
 
     def load(self, rates: Rates, state: State) -> None:
-        self._rates, self._state, self._is_loaded = rates, state, False
-        self._plans: list[Plan] = []
-        self._retrying(lambda _engine: None)  # so that starting a backend is not counted as training time
+        self._rates, self._state = rates, state
+        self._plans_since: list[Plan] = []  # those that have run since the host last saw the state
+        self._retrying(self._hand_over)
 
     def run(self, plan: Plan) -> Trace:
         trace = self._retrying(lambda engine: self._run(engine, plan))
         # Fetching the state is cheaper than keeping plans that outweigh it.
-        if sum(kept.rows.nbytes + kept.rates.nbytes for kept in self._plans) > 3 * self._state.weights.nbytes:
+        if sum(kept.rows.nbytes + kept.rates.nbytes for kept in self._plans_since) > 3 * self._state.weights.nbytes:
             self.state()
         return trace
 
     def state(self) -> State:
-        self._state = self._retrying(lambda engine: engine.state() if self._is_loaded else self._state)
-        self._plans = []
+        self._state = self._retrying(lambda engine: self._state if self._is_split else engine.state())
+        self._plans_since = []
         return self._state
 
     def outputs(self, weights: Array, rows: Array) -> Array:
         def in_parts(engine: Engine) -> Array:
-            return np.concatenate([engine.outputs(weights[part], rows[part]) for part in self._parts(len(weights))])
+            parts = spans(len(weights), self._max_members)
+            return np.concatenate([engine.outputs(weights[part], rows[part]) for part in parts])
 
         return self._retrying(in_parts)
 
@@ -54,39 +56,42 @@ class HalvingEngine:
     def _n_members(self) -> int:
         return len(self._state.steps)
 
-    def _parts(self, n_members: int) -> list[slice]:
-        return [slice(start, start + self._max_members) for start in range(0, n_members, self._max_members)]
+    @property
+    def _is_split(self) -> bool:
+        """If so, the host holds the state. If not, the engine does."""
+        return self._n_members > self._max_members
 
     def _retrying(self, work: Callable[[Engine], Result]) -> Result:
         while True:
             try:
                 self._engine = self._engine or self._create_engine()
-                while self._plans and not self._is_loaded:
-                    self._run_in_parts(self._engine, self._plans[0])
-                    del self._plans[0]
+                while self._is_split and self._plans_since:
+                    self._run_in_parts(self._engine, self._plans_since[0])
+                    del self._plans_since[0]
                 return work(self._engine)
             except Exception as error:
-                self._engine, self._is_loaded = None, False  # or a traceback could keep it alive
+                self._engine = None  # or a traceback could keep it alive
                 n_tried = min(self._max_members, self._n_members)
                 if n_tried == 1 or not is_out_of_memory(error):
                     raise
                 self._max_members = -(-n_tried // 2)
             gc.collect()
 
-    def _run(self, engine: Engine, plan: Plan) -> Trace:
-        if self._n_members > self._max_members:
-            return self._run_in_parts(engine, plan)
-        if not self._is_loaded:
+    def _hand_over(self, engine: Engine) -> None:
+        if not self._is_split:
             engine.load(self._rates, self._state)
-            self._is_loaded = True
+
+    def _run(self, engine: Engine, plan: Plan) -> Trace:
+        if self._is_split:
+            return self._run_in_parts(engine, plan)
         trace = engine.run(plan)
         if self._n_members > 1:  # one member cannot be halved, and never runs a plan again
-            self._plans.append(plan)
+            self._plans_since.append(plan)
         return trace
 
     def _run_in_parts(self, engine: Engine, plan: Plan) -> Trace:
         traces, states = [], []
-        for part in self._parts(self._n_members):
+        for part in spans(self._n_members, self._max_members):
             engine.load(_select(self._rates, part), _select(self._state, part))
             traces.append(engine.run(_select(plan, (slice(None), part))))
             states.append(engine.state())

@@ -9,8 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tercet.data_modules.disk_array import DiskArray, spans
-from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.disk_array import DiskArray
+from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import ONE_BLAS_THREAD
 from tercet.trainers.contract import PIECE_CELLS, Job, Rates, State

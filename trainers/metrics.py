@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.columns.target import Target
-from tercet.data_modules.disk_array import spans
+from tercet.data_modules.scanning import spans
 from tercet.data_modules.table import Array
 from tercet.trainers.losses import Loss, SquaredError, softmax
 

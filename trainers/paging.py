@@ -30,8 +30,8 @@ class PagingEngine:
         self._engine.load_rows(x, y)
 
     def run(self, plan: Plan) -> Trace:
-        """The plan has one epoch."""
-        return self._engine.run(replace(plan, rows=self._page_in(plan.rows[0])[None]))
+        (rows,) = plan.rows  # more than one epoch's would not fit
+        return self._engine.run(replace(plan, rows=self._page_in(rows)[None]))
 
     def state(self) -> State:
         return self._engine.state()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tercet.data_modules.disk_array import spans
+from tercet.data_modules.scanning import spans
 from tercet.data_modules.table import Array
 from tercet.trainers.contract import NOISE_RANGE, Plan
 from tercet.trainers.member import Member, StackKind
@@ -68,6 +68,7 @@ class Planner:
         rates, noise_starts = np.zeros(size), np.zeros(size, dtype=np.int64)
         n_steps = np.zeros(size[:2], dtype=np.int64)
         shuffled, orders = self.n_steps > 1, {}
+        leaders = self._leaders(first_epochs, counts)
         if not shuffled and self._whole_batches is None:
             self._whole_batches = self._empty_batches(1, 1)
             for k, member in enumerate(self._members):
@@ -76,7 +77,8 @@ class Planner:
             steps = count_steps(len(member.train), self._kind.batch_size)
             n_steps[:count, k] = steps
             rates[:count, k, :steps] = member.lr * rate_factors(member, first, count, steps)
-            for epoch in range(count if shuffled or member.dropout else 0):
+            noise_starts[:, k] = noise_starts[:, leaders[k]]
+            for epoch in range(count if leaders[k] == k and (shuffled or member.dropout) else 0):
                 random = np.random.default_rng([*member.seed, first + epoch + 1])
                 noise_starts[epoch, k, :steps] = random.integers(NOISE_STARTS, size=steps)
                 if shuffled:
@@ -86,8 +88,19 @@ class Planner:
             batches = self._whole_batches or self._empty_batches(size[0], span.stop - span.start)
             for (epoch, k), pieces in orders.items():
                 self._fill(batches, epoch, k, next(pieces, self._members[k].train[:0]))
+            if shuffled and len(set(leaders)) < len(leaders):
+                batches = (batches[0].take(leaders, 1), batches[1].take(leaders, 1), batches[2].take(leaders, 1))
             taken = np.minimum(n_steps, span.stop) - np.minimum(n_steps, span.start)
             yield Plan(*batches[:2], rates[..., span], taken, noise_starts[..., span]), batches[2]
+
+    def _leaders(self, first_epochs: Sequence[int], counts: Sequence[int]) -> list[int]:
+        """For each member, the first one that draws the same batches. The trials of a sweep mostly share theirs."""
+        draws = [
+            (member.data, id(member.train), member.seed, bool(member.dropout), *more)
+            for member, *more in zip(self._members, self._offsets, first_epochs, counts, strict=True)
+        ]
+        places = {draw: k for k, draw in reversed(list(enumerate(draws)))}
+        return [places[draw] for draw in draws]
 
     def _empty_batches(self, n_epochs: int, n_steps: int) -> Batches:
         size = (n_epochs, len(self._members), n_steps, self.batch_size)

@@ -12,7 +12,7 @@ from benchmarks.peers.network_epochs import make_data
 from tercet.config.compose import Groups, Request
 from tercet.runs.single import Listener
 from tercet.runs.table_cache import TableCache
-from tercet.sweeps.operations import start_single
+from tercet.sweeps.single import start_single
 
 
 class Clock(Listener):

@@ -1,4 +1,4 @@
-"""train, tune, compare and resume."""
+"""train, tune, compare and resume. Each imports its own work, so that a plain run loads none of the others'."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from tercet.config.compose import Groups, Request
 from tercet.errors import DivergedError
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
+from tercet.storage.failures import check_finished, errors_of
 from tercet.storage.folder import read_result
-from tercet.sweeps import operations
-from tercet.sweeps.compare import compare_backends
+from tercet.sweeps.single import start_single
 from tercet.terminal.progress import ProgressPrinter
 from tercet.terminal.results import ENDINGS, describe_result
 from tercet.terminal.text import command, notice, say, visible
@@ -24,13 +24,17 @@ def train(arguments: Namespace) -> None:
     request = request_of(arguments)
     with _progress() as progress:
         if request.sweeping:
+            from tercet.sweeps import operations
+
             folder = operations.start_sweep(request, TableCache(), progress)
         else:
-            folder = operations.start_single(request.config(), TableCache(), progress)
+            folder = start_single(request.config(), TableCache(), progress)
     _present(folder)
 
 
 def tune(arguments: Namespace) -> None:
+    from tercet.sweeps import operations
+
     request = request_of(arguments)
     with _progress() as progress:
         folder = operations.start_search(request, TableCache(), progress)
@@ -38,11 +42,15 @@ def tune(arguments: Namespace) -> None:
 
 
 def compare(arguments: Namespace) -> None:
+    from tercet.sweeps.compare import compare_backends
+
     request = request_of(arguments)
     _present(compare_backends(request.config(), arguments.config_dir, lambda name: notice(f"Training on {name}...")))
 
 
 def resume(arguments: Namespace) -> None:
+    from tercet.sweeps import operations
+
     with _progress() as progress:
         operations.resume(
             arguments.run, Request(arguments.words, groups=Groups(arguments.config_dir)), TableCache(), progress
@@ -83,9 +91,9 @@ def _present(folder: Path) -> None:
     """The result first, and only then the report, which takes longer."""
     result, config = read_result(folder), saved_config(folder)
     say(describe_result(result, folder))
-    operations.check_finished(result)
+    check_finished(result)
     _write_report(folder)
-    notes = [*result.get("notices", ()), *operations.errors_of(result)[:MAX_ERRORS]]
+    notes = [*result.get("notices", ()), *errors_of(result)[:MAX_ERRORS]]
     if result["kind"] == "run" and config["data.name"] == "file" and result["model"] != "ensemble":
         notes.append("model=ensemble is usually the most accurate, and needs no tuning.")
     for note in notes:

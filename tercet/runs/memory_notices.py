@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from tercet.data_modules.dataset import TRAIN
-from tercet.trainers.ensemble.trees import affordable_tree_rows
 from tercet.trainers.fits import Fit
 from tercet.trainers.footprint import TENSORFLOW_LIBRARIES, needed_memory
 
@@ -16,6 +15,8 @@ def memory_notices(fit: Fit) -> Iterator[str]:
 
         affordable["effects of text, levels and dates"] = affordable_effect_rows(dataset, fit.encoding.profile)
     if settings.model.name == "ensemble":
+        from tercet.trainers.ensemble.trees import affordable_tree_rows
+
         affordable["trees"] = affordable_tree_rows(dataset, encoder)
     for part, n_rows in affordable.items():
         if n_rows < dataset.count(TRAIN):

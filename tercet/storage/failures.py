@@ -1,11 +1,12 @@
 """Tells a bug from a mistake or a limit of the machine, and keeps the traceback in the run's folder."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from tercet.errors import BUG, InternalError, StorageError, TercetError, in_one_line
+from tercet.errors import BUG, ConfigError, DivergedError, InternalError, StorageError, TercetError, in_one_line
 from tercet.machine import blame_machine
 from tercet.storage.folder import write_file, writing
 
@@ -40,3 +41,18 @@ def keeping_traceback(folder: Path) -> Iterator[None]:
 def message_of(error: Exception) -> str:
     """For an error that `keep_traceback` gave."""
     return str(error) if isinstance(error, TercetError) else blame_machine(error) or in_one_line(error)
+
+
+def errors_of(result: Mapping[str, Any]) -> list[str]:
+    """Those of a sweep's trials, or of a comparison's backends."""
+    rows = {f"Trial {trial['trial']}": trial for trial in result.get("trials", ())} | result.get("backends", {})
+    return [f"{name}: {row['error']}" for name, row in rows.items() if row.get("error")]
+
+
+def check_finished(result: Mapping[str, Any]) -> None:
+    """A sweep or a comparison in which nothing finished ends with its first error."""
+    if result["status"] != "finished":
+        message = errors_of(result)[0]
+        if result["status"] == "diverged":
+            raise DivergedError(message)
+        raise InternalError(message) if BUG in message else ConfigError(message)

@@ -1,18 +1,16 @@
 """Sweeping, searching and resuming, as both the command line and Python do them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tercet.config.compose import Request
 from tercet.config.launcher import has_launcher, launch
-from tercet.config.settings import Config
 from tercet.config.validation import MAX_TRIALS
-from tercet.errors import BUG, ConfigError, DivergedError, InternalError, StorageError
+from tercet.errors import ConfigError, StorageError
 from tercet.runs.names import run_name
-from tercet.runs.single import Listener, check_not_shortened, continue_run, start_run
+from tercet.runs.single import Listener, check_not_shortened, continue_run
 from tercet.runs.table_cache import TableCache
 from tercet.storage.config_file import saved_config
 from tercet.storage.failures import keeping_traceback
@@ -26,12 +24,6 @@ RESUME_KEYS = (
     *("backend", "device", "report", "cluster"),
 )
 SEARCH_KEYS = ("tune.trials", "tune.max_seconds")
-
-
-def start_single(config: Config, cache: TableCache, listener: Listener) -> Path:
-    check_free(config.settings.out)
-    with connected([config], cache) as executor:
-        return start_run(config, cache, listener, executor.create_trial)
 
 
 def start_sweep(request: Request, cache: TableCache, listener: Listener) -> Path:
@@ -127,21 +119,6 @@ def kind_of(folder: Path) -> str:
     with reading(folder):
         has_plan = (folder / PLAN).exists()
     return SweepPlan.load(folder).kind if has_plan else str(read_result(folder)["kind"])
-
-
-def errors_of(result: Mapping[str, Any]) -> list[str]:
-    """Those of a sweep's trials, or of a comparison's backends."""
-    rows = {f"Trial {trial['trial']}": trial for trial in result.get("trials", ())} | result.get("backends", {})
-    return [f"{name}: {row['error']}" for name, row in rows.items() if row.get("error")]
-
-
-def check_finished(result: Mapping[str, Any]) -> None:
-    """A sweep or a comparison in which nothing finished ends with its first error."""
-    if result["status"] != "finished":
-        message = errors_of(result)[0]
-        if result["status"] == "diverged":
-            raise DivergedError(message)
-        raise InternalError(message) if BUG in message else ConfigError(message)
 
 
 @contextmanager

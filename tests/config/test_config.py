@@ -92,11 +92,16 @@ def test_every_key_is_documented():
     assert [key for key in known_keys() if f"`{key}`" not in reference and not key.endswith(".name")] == []
 
 
+HEAVY = ["pandas", "torch", "tensorflow", "matplotlib", "numba", "sklearn", "optuna", "lightgbm", "distributed"]
+OTHER_WORK = ["tercet.sweeps.sweep", "tercet.trainers.ensemble.boosting", "tercet.trainers.linear.quasi_newton"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
         (["--help"], ["numpy", "pandas", "hydra"]),
-        (["train", "report=false"], ["pandas", "torch", "tensorflow", "matplotlib", "numba", "sklearn", "optuna"]),
+        (["train", "report=false"], HEAVY + OTHER_WORK),
+        (["train", "report=false", "data=tips", "data.target=smoker"], [*HEAVY, "scipy"]),
         (["train", "report=false", "backend=torch"], ["tensorflow"]),
         (["train", "report=false", "backend=tensorflow"], ["torch"]),
     ],

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tercet.data_modules import disk_array, memory, shards
-from tercet.data_modules.disk_array import DiskArray, allocate, spans
+from tercet.data_modules.disk_array import DiskArray, allocate
+from tercet.data_modules.scanning import spans
 from tercet.data_modules.shards import Shards
 from tercet.errors import StorageError
 

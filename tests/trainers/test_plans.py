@@ -1,5 +1,7 @@
 """Batches, rates and dropout follow from a member's seed and the epoch's number."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from loop_cases import new_kind, new_member, new_rows
@@ -35,6 +37,19 @@ def test_an_epoch_is_the_same_in_any_plan():
         assert_array_equal(getattr(stacked, name)[2, 0], getattr(alone, name)[0, 0])
     assert not np.array_equal(stacked.rows[0, 0], stacked.rows[1, 0])
     assert stacked.n_steps.T.tolist() == [[5, 5, 5, 5], [5, 5, 0, 0]]
+
+
+@pytest.mark.parametrize("batch_size", [16, None])
+def test_members_that_share_their_rows_get_the_plans_that_they_get_alone(batch_size):
+    first, kind = new_member(new_rows(), 7), new_kind(batch_size=batch_size)
+    changes = [{}, {"dropout": 0.1}, {"lr": 0.5}, {"dropout": 0.2}, {"seed": (8, 0)}, {"train": first.train[::-1]}, {}]
+    members, epochs = [replace(first, **change) for change in changes], [0, 0, 0, 0, 0, 0, 1]
+    [(stacked, totals)] = Planner(kind, members, [0] * 7, 10**6).plans(epochs, [2] * 7)
+    for k, member in enumerate(members):
+        [(alone, its_totals)] = Planner(kind, [member], [0], 10**6).plans([epochs[k]], [2])
+        assert_array_equal(totals[:, k], its_totals[:, 0])
+        for name, array in vars(alone).items():
+            assert_array_equal(getattr(stacked, name)[:, k], array[:, 0])
 
 
 def test_the_cosine_is_taken_at_the_middle_of_each_step_after_a_linear_warmup():

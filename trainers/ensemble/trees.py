@@ -9,13 +9,12 @@ from itertools import pairwise, starmap
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset, per_dataset
-from tercet.data_modules.disk_array import spans
 from tercet.data_modules.encoding.encoder import Encoder
 from tercet.data_modules.encoding.features import Rank
 from tercet.data_modules.encoding.matrix import Matrix, Rows
 from tercet.data_modules.memory import affordable_rows
 from tercet.data_modules.sample import sample_of_folds
-from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import count_threads, in_threads
 from tercet.progress import tracked

@@ -1,25 +1,29 @@
 """Turns a dataset and settings into members for the loop, and their trained weights into a predictor."""
 
+from pkgutil import resolve_name
+from typing import Any
+
 from tercet.data_modules.dataset import Dataset
 from tercet.errors import ConfigError
 from tercet.trainers.fits.base import Fit
-from tercet.trainers.fits.ensemble import EnsembleFit
-from tercet.trainers.fits.general_linear import GeneralLinearFit
-from tercet.trainers.fits.least_squares import LeastSquaresFit
-from tercet.trainers.fits.network import NetworkFit
-from tercet.trainers.fits.own import OwnFit
 from tercet.trainers.footprint import check_memory
 from tercet.trainers.losses import SquaredError
 from tercet.trainers.settings import TrainSettings
 
-__all__ = ["FITS", "Fit", "create_fit", "is_least_squares"]
+__all__ = ["Fit", "create_fit", "fit_class", "is_least_squares"]
 
-FITS: dict[str, type[GeneralLinearFit | NetworkFit]] = {
-    "linear": GeneralLinearFit,
-    "mlp": NetworkFit,
-    "ensemble": EnsembleFit,
-    "own": OwnFit,
+_FITS = {
+    "least squares": "least_squares:LeastSquaresFit",
+    "linear": "general_linear:GeneralLinearFit",
+    "mlp": "network:NetworkFit",
+    "ensemble": "ensemble:EnsembleFit",
+    "own": "own:OwnFit",
 }
+
+
+def fit_class(name: str) -> Any:
+    """It is imported only now, so that a run loads no other model."""
+    return resolve_name(f"{__name__}.{_FITS[name]}")
 
 
 def is_least_squares(dataset: Dataset, settings: TrainSettings) -> bool:
@@ -35,7 +39,8 @@ def create_fit(dataset: Dataset, settings: TrainSettings) -> Fit:
             "If it is a number, set data.task=regression."
         )
     check_memory(dataset, settings)
-    fit = (LeastSquaresFit if is_least_squares(dataset, settings) else FITS[settings.model.name])(dataset, settings)
+    name = "least squares" if is_least_squares(dataset, settings) else settings.model.name
+    fit: Fit = fit_class(name)(dataset, settings)
     if fit.members and not fit.kind.follows_path:
         check_memory(dataset, settings, (fit.kind.batch_size or len(fit.members[0].train)) * fit.kind.shape.d_in)
     return fit

@@ -1,6 +1,8 @@
 """What the statistics of all linear models share: the kind of standard error, its sandwich, and the tests."""
 
+import math
 from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -51,16 +53,19 @@ def score_covariance(dataset: Dataset, errors: str, blocks: Iterable[tuple[Array
 
 def coefficient_tests(names: Sequence[str], values: Array, variances: Array, freedom: float) -> dict[str, Any]:
     """By Student's t, which with infinite degrees of freedom is the normal distribution."""
-    from scipy.special import stdtr, stdtrit
-
     errors = np.sqrt(np.maximum(variances, 0))
     with np.errstate(all="ignore"):  # a perfect fit has no error
         t = values / errors
-    half = stdtrit(freedom, (1 + CONFIDENCE) / 2) * errors
+    if freedom == math.inf:  # loading SciPy would add an eighth to a short run
+        reach, p_values = NormalDist().inv_cdf((1 + CONFIDENCE) / 2), np.array([math.erfc(z / 2**0.5) for z in abs(t)])
+    else:
+        from scipy.special import stdtr, stdtrit
+
+        reach, p_values = stdtrit(freedom, (1 + CONFIDENCE) / 2), 2 * stdtr(freedom, -np.abs(t))
     columns = {
         "standard_errors": errors,
         "t_values": t,
-        "p_values": 2 * stdtr(freedom, -np.abs(t)),
-        "confidence_intervals": np.column_stack([values - half, values + half]),
+        "p_values": p_values,
+        "confidence_intervals": np.column_stack([values - reach * errors, values + reach * errors]),
     }
     return {key: dict(zip(names, column.tolist(), strict=True)) for key, column in columns.items()}

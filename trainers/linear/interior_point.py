@@ -10,8 +10,7 @@ from functools import reduce
 
 import numpy as np
 
-from tercet.data_modules.disk_array import spans
-from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.table import Array
 from tercet.data_modules.threads import in_threads
 from tercet.trainers.contract import WeightedRows

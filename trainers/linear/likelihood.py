@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from tercet.data_modules.dataset import Dataset
-from tercet.data_modules.disk_array import spans
 from tercet.data_modules.encoding.fitted import Encoding
-from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.inference import coefficient_tests, describe_errors, score_covariance
 from tercet.trainers.linear.matrices import eigen_directions

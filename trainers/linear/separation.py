@@ -9,8 +9,8 @@ from itertools import count
 
 import numpy as np
 
-from tercet.data_modules.disk_array import Inputs, in_blocks, spans
-from tercet.data_modules.scanning import block_rows
+from tercet.data_modules.disk_array import Inputs, in_blocks
+from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.table import Array
 from tercet.trainers.linear.matrices import eigen_directions
 from tercet.trainers.linear.path import Path
