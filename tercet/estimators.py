@@ -28,6 +28,7 @@ from tercet.runs.decisions import choose_threshold
 from tercet.runs.table_cache import IN_MEMORY
 from tercet.runs.trial import MAIN, REFIT
 from tercet.trainers.fits.fine_tuning import refuse_differences
+from tercet.trainers.fits.least_squares import LeastSquaresFit
 from tercet.trainers.metrics import predicted_classes, probabilities
 from tercet.trainers.own.user_code import Factory, import_path
 from tercet.trainers.predictor import Predictor
@@ -72,6 +73,7 @@ KEYS = {name: section + name for section, names in _PARAMETERS.items() for name 
 _REACH_OPTIMUM = {
     KEYS[name] for name in ("backend", "l2", "intercept", "max_memory", "random_state", *_PARAMETERS["data."])
 }
+_NEED_DESCENT = {KEYS["backend"], KEYS["valid_size"]}
 _SET_BY_FIT = ("data", "data.path", "data.test_path", "data.test_size", "data.target", "data.task", "data.weight")
 
 
@@ -177,7 +179,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     model_ : tercet.Model
         The fitted model.
     history_ : dict of lists
-        The losses and the learning rate of each epoch.
+        The losses and the learning rate of each epoch. Least squares that is solved directly has one entry.
     n_iter_ : int
         The number of epochs that ran.
     coef_, intercept_ : ndarray
@@ -267,7 +269,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         config = self._with_class_numbers(config, numbers)
         features = open_table(replace(config.settings.data, keep_totals=True), table)
         guess_ids = hasattr(self, "feature_names_in_")
-        trial = fit_trial(config, features, numbers, weight, guess_ids, _as_floats(table), self._start(config))
+        # Only a linear model takes numbers as they are, and so gains from having them side by side.
+        is_plain = config.settings.model.name == "linear" and {it.kind for it in features.types.values()} == {"number"}
+        cells = _as_floats(table) if is_plain else None
+        trial = fit_trial(config, features, numbers, weight, guess_ids, cells, self._start(config))
         self._columns = list(features.types)
         predictor = trial.predictor(last := REFIT if REFIT in trial.fits else MAIN)
         if vars(self)["errors"]:
@@ -275,6 +280,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             self.statistics_ = fit.findings(predictor, score(predictor, fit.dataset), trial.progress[last]).get("exact")
         self.model_ = self._model(centred_on(predictor, trial.dataset).with_threshold(choose_threshold(trial)))
         self.history_, self.n_iter_ = trial.history(), trial.n_epochs
+        if isinstance(main := trial.fits[MAIN], LeastSquaresFit) and not main.members:  # solved in one step
+            self.history_, self.n_iter_ = {"train_loss": [main.least_loss], "lr": [1.0]}, 1
         return self
 
     @property
@@ -328,7 +335,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 raise ConfigError(f"overrides cannot set {key}, since {'a parameter' if key in given else 'fit'} does.")
         is_linear = given.get("model", "linear") == "linear"
         if self._task == "regression" and is_linear and not lines and given.keys() - {"model"} <= _REACH_OPTIMUM:
-            given["optimizer.momentum"] = 0  # descent is then preconditioned, and takes a sixth of the epochs
+            # Only descent uses a backend or validation rows. Without momentum, it takes a sixth of the epochs.
+            given |= {"optimizer.momentum": 0} if given.keys() & _NEED_DESCENT else {"optimizer": "exact"}
         return Request(lines, given | {"data": "file", "data.task": self._task, "data.test_size": 0}).config()
 
     def _outputs(self, X: Any) -> Array:
@@ -498,8 +506,9 @@ def _as_column(y: Any) -> Array:
 
 
 def _as_floats(table: Any) -> Array | None:
-    dtypes = table.dtypes if isinstance(table, pd.DataFrame) else [table.dtype]
-    return np.asarray(table) if all(dtype == np.float64 for dtype in dtypes) else None
+    """None unless that takes no more memory than the table."""
+    dtypes = set(table.dtypes) if isinstance(table, pd.DataFrame) else {table.dtype}
+    return np.asarray(table, np.float64) if dtypes <= {np.dtype(np.float64), np.dtype(np.int64)} else None
 
 
 def _per_row(name: str, values: Any, n_rows: int) -> Array:

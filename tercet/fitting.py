@@ -58,10 +58,8 @@ def fit_trial(
     more = {target: y} if weight is None else {target: y, weight_name: weight}
     data = replace(data, target=target, weight=None if weight is None else weight_name)
     dataset = prepare_dataset(Widened(table, more), data, None, config.settings.model.variance_power)
-    dataset = replace(dataset, memory_limit=config.settings.trainer.memory_limit)
-    # Only a linear model takes numbers as they are, and so gains from having them side by side.
-    if config.settings.model.name == "linear" and all(type_.kind == "number" for type_ in table.types.values()):
-        dataset = replace(dataset, tables=replace(dataset.tables, numbers=cells))
+    tables = replace(dataset.tables, numbers=cells)
+    dataset = replace(dataset, tables=tables, memory_limit=config.settings.trainer.memory_limit)
     start = start and start.with_target(replace(start.scorer.target, column=target))
     trial = Trial(config, dataset, number=0, start=start)  # with a number, it skips the fits that only give scores
     train_trials([trial])

@@ -89,6 +89,18 @@ def test_logistic_regression_is_scikit_learns(numbers, class_weight):
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
 
 
+@pytest.mark.parametrize("l2", [0, 0.1])
+def test_least_squares_is_solved_in_one_step_unless_descent_is_asked_for(numbers, l2):
+    X, y = pd.DataFrame(numbers[0]).assign(count=np.arange(len(numbers[1])) % 7).rename(columns=str), numbers[1]
+    solved = tercet.Regressor(l2=l2).fit(X, y)
+    assert solved.n_iter_ == 1
+    assert solved.history_["train_loss"] == pytest.approx([np.mean((solved.predict(X) - y) ** 2)])
+    for settings in ({"backend": "torch"}, {"optimizer": "sgd"}):
+        descended = tercet.Regressor(l2=l2, **settings).fit(X, y)
+        assert descended.n_iter_ > 1
+        np.testing.assert_allclose(descended.coef_, solved.coef_, atol=1e-9)
+
+
 def test_it_is_the_model_that_train_makes(mixed):
     X, y = mixed
     overrides = ["model=mlp", "trainer.epochs=4", "seed=3", "data.test_size=0", "report=false"]

@@ -53,6 +53,11 @@ class LeastSquaresFit(LinearFit):
     def method(self) -> str:
         return "active set" if self._penalty.l1 else super().method
 
+    @property
+    def least_loss(self) -> float:
+        """The exact fit's, on the training rows and without its penalty."""
+        return self._solution.squared_error / self._summary.weight
+
     def means(self) -> Array:
         return self._summary.mean[:-1]
 
@@ -172,7 +177,5 @@ class LeastSquaresFit(LinearFit):
         change, shift = weights[: len(scale)], weights[len(scale) :].sum()
         excess = np.square(summary.root[:, :-1] @ change).sum() / summary.weight
         excess += (summary.mean[:-1] @ change + shift) ** 2 + self._penalty.l2 * np.square(scale * change).sum()
-        optimum = (
-            solution.squared_error / summary.weight + self._penalty.l2 * np.square(scale * solution.coefficients).sum()
-        )
+        optimum = self.least_loss + self._penalty.l2 * np.square(scale * solution.coefficients).sum()
         return float(excess / max(optimum, ROUNDING_LOSS * math.hypot(summary.mean[-1], summary.deviation[-1]) ** 2))
