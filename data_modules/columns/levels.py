@@ -30,7 +30,9 @@ def level_key(level: str) -> str:
 
 def _usual_key(level: str) -> str:
     """The key of a level in letters of the usual width. It is no `level_key`, as a saved model may know both."""
-    return level_key(_OTHER_WIDTH.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), level))
+    if not level.isascii():
+        level = _OTHER_WIDTH.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), level)
+    return level_key(level)
 
 
 def as_labels(values: Values) -> Labels:

@@ -22,14 +22,15 @@ TRAINING = {
     "text": ("text", NETWORK, BACKENDS),
     "levels": ("levels", NETWORK, BACKENDS),
     "poisson": ("counts", ["model.loss=poisson"], BACKENDS),
-    "tweedie": ("counts", ["model.loss=tweedie"], BACKENDS),
+    "tweedie": ("costs", ["model.loss=tweedie"], BACKENDS),
     "quantile": ("plain", ["model.loss=quantile", "model.quantile=0.9"], BACKENDS),
     "lasso": ("plain", ["model.l1=auto"], BACKENDS),
     "own metric": ("plain", [*NETWORK, "trainer.metrics=[sklearn.metrics.median_absolute_error]"], BACKENDS),
     "own module": ("plain", ["model=torch", *OWN], ["torch"]),
     "own Keras model": ("plain", ["model=tensorflow", *OWN], ["tensorflow"]),
 }
-EXPLAINED_FRACTION = 0.1
+OWN_MODELS = ("own module", "own Keras model")
+EXPLAINED_FRACTION = 0.01
 
 
 def features():
@@ -51,7 +52,7 @@ def features():
     for work, seconds in warm["peer"].items():
         for backend in (backend for backend in BACKENDS if work in warm[backend]):
             report(f"{work}, on {backend}", Timing(warm[backend][work]), "peer", Timing(seconds) if seconds else None)
-    for n_rows in SIZES:
+    for n_rows in (SIZES[0], SIZES[-1]):
         _commands(n_rows)
 
 
@@ -59,10 +60,12 @@ def _tables(n_rows):
     plain, random = inputs.mixed(n_rows), np.random.default_rng(4)
     notes, said = inputs.sentences(n_rows, random)
     shops = random.integers(n_rows // 10, size=n_rows)
+    counts = random.poisson(np.exp(plain.y / plain.y.std() / 2))
     return {
         "text": plain.assign(note=notes, y=plain.y + said),
         "levels": plain.assign(shop=[f"S{shop}" for shop in shops], y=plain.y + random.normal(size=n_rows)[shops]),
-        "counts": plain.assign(y=random.poisson(np.exp(plain.y / plain.y.std() / 2))),
+        "counts": plain.assign(y=counts),
+        "costs": plain.assign(y=random.gamma(counts).round(4)),
         "plain": plain,
     }
 
@@ -87,8 +90,9 @@ def _our_calls(backend, n_rows):
     for name, (kind, settings, backends) in TRAINING.items():
         if backend in backends:
             table, settings = pd.read_csv(f"{kind}{n_rows}.csv"), [*settings, f"backend={backend}"]
-            yield name, "Python", partial(tercet.train, table, "y", [*settings, "report=false"], config_dir="conf")
-            if backends == BACKENDS:  # an estimator takes no model of the user's own
+            train = partial(tercet.train, table, "y", [*settings, "report=false"])
+            yield name, "Python", partial(train, config_dir="conf" if name in OWN_MODELS else None)
+            if name not in OWN_MODELS:  # which an estimator does not take
                 yield name, "estimator", partial(tercet.Regressor(overrides=settings).fit, *_apart(table))
     if backend == "numpy":
         table, explained = (pd.read_csv(f"{kind}{n_rows}.csv") for kind in ("plain", "explained"))
@@ -102,7 +106,7 @@ def _peer_calls(n_rows):
     for name, (kind, *_) in TRAINING.items():
         table = pd.read_csv(f"{kind}{n_rows}.csv")
         yield name, "Python", partial(peers.train, name, table)
-        if name not in ("own module", "own Keras model"):
+        if name not in OWN_MODELS:
             yield name, "estimator", partial(peers.FITS[name], *_apart(table))
     x, y = _apart(pd.read_csv(f"plain{n_rows}.csv"))
     yield "intervals", "Python", partial(peers.intervals(x, y), x)

@@ -46,23 +46,28 @@ def affordable_dataset(
 def _rehearse(
     dataset: Dataset, create_fit: Callable[[Dataset], Fit], budget: float, n_fits: int, started: float
 ) -> Rehearsal:
-    n_train, rates = dataset.count(TRAIN), [float(ROWS_A_SECOND)]
-    # Few rows may fail where all would not. Any other error comes again in the run itself.
-    with suppress(TercetError):
-        fit = create_fit(thinned(dataset, WARM_UP_ROWS))
-        _score(fit, [Progress.at_start(member) for member in fit.members])  # so that no import is timed
-        n_weights = max(len(fit.members), 1) * fit.kind.shape.n_weights
-        rates += [WORK_A_SECOND / n_weights, CELLS_A_SECOND / len(fit.encoding.encoder.names)]
-    n_rows, affordable, scoring = max(min(rates) * budget / n_fits, WARM_UP_ROWS), math.inf, 0.0
+    n_train, affordable, scoring = dataset.count(TRAIN), math.inf, 0.0
+    n_rows = max(_guess_rows_a_second(dataset, create_fit) * budget / n_fits, WARM_UP_ROWS)
     while 2 * n_rows < n_train:
         began = time.perf_counter()
-        with suppress(TercetError):
+        with suppress(TercetError):  # few rows may fail where all would not; any other error comes again in the run
             whole, scoring = _seconds_per_row(thinned(dataset, n_rows), create_fit)
             affordable = max(_usable(budget, time.perf_counter() - started) / n_fits / whole, n_rows, FEWEST_ROWS)
             if affordable > GROWTH * n_train or time.perf_counter() - began > CHEAP * budget:
                 break
         n_rows *= GROWTH
     return Rehearsal(affordable, scoring * min(affordable, n_train), time.perf_counter() - started)
+
+
+def _guess_rows_a_second(dataset: Dataset, create_fit: Callable[[Dataset], Fit]) -> float:
+    """From the size of a fit on very few rows. Scoring it also imports all that a rehearsal must not time."""
+    try:
+        fit = create_fit(thinned(dataset, WARM_UP_ROWS))
+        _score(fit, [Progress.at_start(member) for member in fit.members])
+    except TercetError:
+        return ROWS_A_SECOND
+    n_weights = max(len(fit.members), 1) * fit.kind.shape.n_weights
+    return min(ROWS_A_SECOND, WORK_A_SECOND / n_weights, CELLS_A_SECOND / len(fit.encoding.encoder.names))
 
 
 def count_fits(settings: Settings) -> int:

@@ -13,6 +13,7 @@ from tercet.data_modules.dataset import Dataset
 from tercet.data_modules.encoding.fitted import Encoding
 from tercet.data_modules.scanning import block_rows, spans
 from tercet.data_modules.table import Array
+from tercet.data_modules.threads import in_threads
 from tercet.trainers.linear.inference import coefficient_tests, describe_errors, score_covariance
 from tercet.trainers.linear.matrices import eigen_directions
 from tercet.trainers.linear.problem import Problem, by_weight
@@ -217,9 +218,12 @@ class Estimate:
             pearson = total * self._mean(partial(_squared_pearson_residuals, loss), self._predicted)
             tests["pearson_dispersion"] = pearson / (n_rows - rank) if n_rows > rank else math.nan
             dispersion = 1.0 if loss.fixed_dispersion else tests["pearson_dispersion"]
-            for span in self._spans:
+
+            def saturated_part(span: slice) -> float:
                 y, row_weights = self.dataset.y[self.table_rows[span]], self._row_weights[span] / dispersion
-                saturated += float(loss.saturated_log_likelihoods(y, row_weights).sum())
+                return float(loss.saturated_log_likelihoods(y, row_weights).sum())
+
+            saturated = sum(in_threads(saturated_part, self._spans))
         log_likelihood = saturated - deviance / (2 * dispersion) if dispersion else math.nan
         return tests | {
             "dispersion": dispersion,

@@ -37,7 +37,8 @@ def levels(x, y):
 
 
 def linear(model, x, y):
-    make_pipeline(pipeline.encoder(), model).fit(x, y)
+    """Without reference levels, Newton's method would meet a singular matrix."""
+    make_pipeline(pipeline.encoder().set_params(onehotencoder__drop="first"), model).fit(x, y)
 
 
 def quantile(x, y):
@@ -72,8 +73,8 @@ def _with_reference_levels(x):
 FITS = {
     "text": text,
     "levels": levels,
-    "poisson": partial(linear, PoissonRegressor(alpha=0, tol=1e-8)),
-    "tweedie": partial(linear, TweedieRegressor(power=1.5, alpha=0, tol=1e-8)),
+    "poisson": partial(linear, PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-8)),
+    "tweedie": partial(linear, TweedieRegressor(power=1.5, alpha=0, solver="newton-cholesky", tol=1e-8)),
     "quantile": quantile,
     "lasso": partial(linear, LassoCV()),
     "own metric": own_metric,
