@@ -14,6 +14,7 @@ _WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.0*)?")
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?: 00:00:00|( \d\d:\d\d:\d\d))(?:\.0+)?")
 _PADDED_DECIMAL = re.compile(r"-?\d+\.\d{3}0")  # as `from_objects` writes a number among texts
 _SAVED_INTERVAL = re.compile(r"\{'left': (\S+), 'right': (\S+)\}")  # as models of format 1 know an interval
+_SAVED_BYTES = re.compile(r"b'([^\\']+)'")  # and a cell of bytes
 _OTHER_WIDTH = re.compile("[\uff01-\uffee]+")  # full-width Latin letters and digits, and half-width kana
 _TRUTH_ALIASES = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
@@ -79,6 +80,8 @@ def positions_of(levels: Sequence[str]) -> dict[str, int]:
 def _aliases(key: str) -> list[str]:
     if ends := _SAVED_INTERVAL.fullmatch(key):
         return [f"{opening}{ends[1]}, {ends[2]}{closing}" for opening in "([" for closing in ")]"]
+    if text := _SAVED_BYTES.fullmatch(key):
+        return [level_key(text[1])]
     return [_TRUTH_ALIASES[key]] if key in _TRUTH_ALIASES else [] if key.isascii() else [_usual_key(key)]
 
 

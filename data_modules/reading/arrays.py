@@ -109,6 +109,8 @@ def _unambiguous_text(value: Any) -> str:
 def as_text(value: Any) -> str:
     if isinstance(value, float):
         return "" if math.isnan(value) else str(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return "" if value is None else str(value)
 
 

@@ -19,3 +19,7 @@ def test_the_width_of_letters_does_not_count():
 
 def test_a_saved_model_that_knows_both_widths_keeps_them_apart():
     assert located(["A1", "Ａ１"], ["A1", "Ａ１"]) == [0, 1]
+
+
+def test_a_level_that_format_1_learned_from_bytes_is_still_known():
+    assert positions_of(["b'Lyon'", "b'Porto'"])["porto"] == 1

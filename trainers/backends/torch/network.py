@@ -151,7 +151,7 @@ class TiledNetwork(Network):
     ) -> Tensor:
         if len(y) < MIN_TILED_ROWS or len(y) % N_TILES:
             return super().backpropagate(loss, x, y, row_weights, masks, gradient)
-        x, y, row_weights, *masks = (tensor.unflatten(0, (N_TILES, -1)) for tensor in (x, y, row_weights, *masks))
+        x, y, row_weights, *masks = (torch.unflatten(rows, 0, (N_TILES, -1)) for rows in (x, y, row_weights, *masks))
         losses = self._stack.backpropagate(loss, x, y, row_weights, masks, self._gradients)
         torch.sum(self._gradients, 0, out=gradient)
         return losses.flatten()

@@ -70,3 +70,9 @@ def test_intervals_are_the_levels_that_pandas_writes(tmp_path):
     banded = frame.astype("category")
     for source in (frame, banded, pa.table(frame), pa.table(banded), tmp_path / "a.parquet"):
         assert values(read_table(source))["x"] == ["[0.0, 1.5)", None, "[1.5, 3.0)"]
+
+
+def test_bytes_are_the_same_text_in_every_container():
+    cells = ["Café".encode(), b"Lyon", b"\xff"]
+    for table in (pd.DataFrame({"x": cells}), {"x": cells}, {"x": np.array(cells)}, pa.table({"x": cells})):
+        assert values(read_table(table)) == {"x": ["Café", "Lyon", "\\xff"]}
