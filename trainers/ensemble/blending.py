@@ -53,9 +53,11 @@ def blend(loss: Loss, outputs: Array, y: Array, weight: Array, folds: Array) -> 
     return centre, (kept * total / kept.sum()).round(3)
 
 
-def balancing_shift(log_means: Array, y: Array, weight: Array) -> float:
-    """Makes the predictions add up to the targets. Stopping early and averaging logarithms both lower their sum."""
-    return float(np.log(weight @ y / (weight @ np.exp(log_means))))
+def balancing_shift(loss: Loss, outputs: Array, y: Array, weight: Array) -> float:
+    """Under a log link, it makes the predictions add up to the targets. Early stops and blending lower their sum."""
+    if loss.link != "log":
+        return 0.0
+    return float((loss.best_constant(y, weight) - loss.best_constant(np.exp(outputs[:, 0]), weight))[0])
 
 
 def _could_be_learned(classes: Array, folds: Array) -> Array:

@@ -172,7 +172,7 @@ class EnsembleFit(NetworkFit):
             centre, weights = blend(self.scorer.loss, by_style, y, weight, self._folds.of_row)
             by_style -= centre
             outputs = centre + np.tensordot(weights, by_style, 1)
-            shift = balancing_shift(outputs[:, 0], y, weight) if self.dataset.target.has_log_link else 0.0
+            shift = balancing_shift(self.scorer.loss, outputs, y, weight)
             self._blends[key] = Blend(centre, weights, shift, outputs + shift)
         return self._blends[key]
 
