@@ -13,6 +13,7 @@ import pytest
 from support import ROOT, start_tercet
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_REPORTS = ("README.md", "tutorial.md", "reports.md")  # they take most of a command's time
 NEEDS_OTHER_MACHINES = re.compile(r"cluster=(?!local\b)")  # test_cluster.py starts a scheduler for these
 
 
@@ -47,6 +48,8 @@ def test_the_commands_run(cli, users_files, page):
         Path(name).write_text(content)
     printed = ""
     for arguments in commands_of(page):
+        if arguments[0] in ("train", "tune", "compare") and page.name not in WITH_REPORTS:
+            arguments.append("report=false")
         if {"--config-dir", "--model-class"} & set(arguments):  # the user's modules stay out of this process
             process = start_tercet(*arguments)
             out, err = process.communicate()

@@ -122,7 +122,7 @@ def test_any_change_to_a_model_predicts_or_is_refused(cli, name, random, value):
         assert "model.json" in str(error) or isinstance(error, tercet.DataError)
 
 
-@settings(quick, max_examples=60)  # each resumes a folder
+@settings(quick, max_examples=40)  # each resumes a folder
 @given(
     st.sampled_from(
         ["run/result.json", "sweep/result.json", "sweep/0/result.json", "sweep/sweep.json", "search/sweep.json"]

@@ -49,6 +49,8 @@ def test_least_squares(train, n_rows, n_columns, l2):
 def test_logistic_regression(train):
     x, table = sparse_table()
     model = LogisticRegression(C=1 / (0.03 * 200), l1_ratio=1, solver="saga", tol=1e-13, max_iter=10**5, random_state=0)
+    if getattr(model, "penalty", None) == "l2":  # before scikit-learn 1.8, the ratio alone does nothing
+        model.set_params(penalty="elasticnet")
     assert_same_line(train(table.assign(y=table.y > 0), ALL_ROWS, "model.l1=0.03"), model.fit(x, table.y > 0))
 
 

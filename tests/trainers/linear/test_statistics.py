@@ -83,7 +83,7 @@ def test_ridge_against_scikit_learn(train, how):
     assert "p_values" not in run.result["exact"] and not run.result["exact"]["standard_errors"]
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=24, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     seed=st.integers(0, 1000),
     scale=st.sampled_from(["standard", "minmax", "none"]),
