@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from tercet.data_modules.reading.arrays import Arrow, bytes_of, from_numpy, from_strings, matches, to_strings
 from tercet.data_modules.reading.typing.numbers import NUMBER
+from tercet.data_modules.threads import in_threads
 
-_CSV_ROWS = 50_000  # formatted at a time
+_CSV_ROWS = 25_000  # formatted at a time
 
 
 def print_csv(batches: Iterable[pa.Table]) -> None:
@@ -45,14 +46,16 @@ def write_csv(batches: Iterable[pa.Table], path: Path) -> None:
 
 def _csv_pieces(batches: Iterable[pa.Table]) -> Iterator[bytes]:
     """Arrow's own writer quotes every text, and so every number of a CSV input."""
-    comma, line_end, nothing = from_strings([",", "\n", ""])
     for number, table in enumerate(batches):
         if number == 0:
             yield (",".join(_csv_fields(from_strings(table.column_names)).to_pylist()) + "\n").encode()
-        for batch in table.to_batches(_CSV_ROWS):
-            lines = pc.binary_join_element_wise(*map(_csv_fields, batch.columns), comma, null_handling="replace")
-            lines = pc.binary_join_element_wise(lines, nothing, line_end)
-            yield _text_bytes(lines)
+        yield from in_threads(_csv_lines, table.to_batches(_CSV_ROWS))
+
+
+def _csv_lines(batch: pa.RecordBatch) -> bytes:
+    comma, line_end, nothing = from_strings([",", "\n", ""])
+    lines = pc.binary_join_element_wise(*map(_csv_fields, batch.columns), comma, null_handling="replace")
+    return _text_bytes(pc.binary_join_element_wise(lines, nothing, line_end))
 
 
 def _text_bytes(texts: Arrow) -> bytes:

@@ -22,7 +22,6 @@ from tercet.progress import progress_hidden
 from tercet.storage.folder import HISTORY, PREDICTIONS, RESULT, TRIALS, read_result, to_json
 from tercet.storage.model_files import find_model
 from tercet.storage.row_files import as_arrow, with_background
-from tercet.terminal.explanations import describe_row
 from tercet.terminal.text import notice, say, table, visible
 from tercet.trainers.own.user_code import import_class
 from tercet.trainers.predictor import Predictor
@@ -147,6 +146,8 @@ def _explained(prediction: Prediction, predictor: Predictor, in_words: bool) -> 
         columns = prediction.columns(predicted)
         notes = columns.pop("notes")
         if in_words:
+            from tercet.terminal.explanations import describe_row  # brings OmegaConf
+
             row, baseline = {name: predicted.columns[name] for name in names}, float(explanation.baseline[0])
             say(describe_row(predictor.scorer.target, row, predicted.outputs, baseline, explanation.effects[0]))
         yield columns | explanation.as_columns(names) | {"notes": notes}

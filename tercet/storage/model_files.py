@@ -1,6 +1,7 @@
 """Saves and loads a predictor as JSON and safetensors. Loading runs no code."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -143,7 +144,8 @@ def load_model(folder: Path, model_class: Factory | None = None) -> Predictor:
             time_column=description.get("time_column"),
         )
         if not isinstance(parts[0], OwnPart):
-            _try_on_empty_row(predictor)
+            # The checksum vouches for a later format's interval, which would take long to load SciPy.
+            _try_on_empty_row(predictor if description["format"] == 1 else replace(predictor, interval=None))
     return predictor
 
 

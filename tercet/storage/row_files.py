@@ -46,7 +46,8 @@ def save_predictions(
 ) -> dict[str, int]:
     """Gives how many rows were held out, and how many of them were written. `target` has the model's threshold."""
     held = (dataset.part == VALID) | (dataset.part == TEST)
-    rows, n_held, n_main = spread_rows(held, MAX_PREDICTIONS), np.count_nonzero(held), dataset.tables.main.n_rows
+    rows = dataset.remember("predicted rows", lambda: spread_rows(held, MAX_PREDICTIONS))  # for a sweep's trials
+    n_held, n_main = np.count_nonzero(held), dataset.tables.main.n_rows
     outputs = outputs[rows]
     if out_of_fold:
         shown = spread_rows(np.ones(len(out_of_fold.rows), dtype=bool), MAX_PREDICTIONS)

@@ -111,3 +111,10 @@ def test_nothing_needless_is_imported(tmp_path, arguments, unwanted):
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "tercet.cli" in imported and not imported & set(unwanted)
+
+
+def test_a_plain_prediction_loads_neither_the_config_nor_scipy(train):
+    run = train("experiment=boston_rooms")
+    command = [sys.executable, "-X", "importtime", "-m", "tercet", "predict", run.path, "--row", "RM=6"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "numpy" in imported and not any(f" {name}\n" in imported for name in ("scipy", "omegaconf", *HEAVY))
