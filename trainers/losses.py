@@ -346,6 +346,14 @@ class Softmax(Loss):
         np.put_along_axis(derivatives, positions, np.take_along_axis(derivatives, positions, axis=-1) - 1, axis=-1)
         return derivatives
 
+    def values_and_derivatives(self, outputs: Array, y: Array) -> tuple[Array, Array]:
+        odds, positions = outputs - outputs.max(axis=-1, keepdims=True), _class_positions(y, outputs)
+        chosen = np.take_along_axis(odds, positions, axis=-1)
+        total = np.exp(odds, out=odds).sum(axis=-1, keepdims=True)
+        odds /= total
+        np.put_along_axis(odds, positions, np.exp(chosen) / total - 1, axis=-1)
+        return (np.log(total) - chosen)[..., 0], odds
+
     def second_derivatives(self, outputs: Array, y: Array) -> Array:
         chances = softmax(outputs)
         return np.asarray(chances * (1 - chances))

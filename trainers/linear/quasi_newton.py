@@ -33,6 +33,8 @@ SHRINK, MIN_RATE = 0.3, 1e-12
 FIRST_DAMPING, LEAST_DAMPING, DAMPED_BELOW_RATE, MAX_RESCUES = 1e-2, 1e-5, 1e-4, 3
 CHEAP_PRICE = 3  # a Hessian that costs no more gradients than this is computed for every step
 MAX_COUPLED_WEIGHTS = 600  # with more, the Hessian leaves out how classes interact
+# Slow steps may come from that gap, which no new Hessian closes. So each must promise so many times more than the last.
+UNCOUPLED_BACKOFF = 4
 MAX_HESSIAN_CELLS = 2**25
 MIN_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN, MAX_STRIDE, DIAGONAL_ROWS = 20_000, 40, 20, 2000
 MIN_WARM_START_STRIDE, WARM_START_STEPS = 8, 3
@@ -78,6 +80,8 @@ class Preconditioner:
         misleads = was_damped or (rate < SHRINK**2 and self._exact_price < math.inf)
         if self.is_newton or misleads or self._steps_left() > self._exact_price or (is_first and problem.l1.any()):
             self._compute(weights, 1)
+            if not self._coupled and problem.shape.d_out > 1:
+                self._exact_price *= UNCOUPLED_BACKOFF
         elif self.is_cheap and gain > SETTLED:
             self._compute(weights, self.stride)
         elif is_first:
