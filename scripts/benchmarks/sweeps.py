@@ -80,7 +80,8 @@ def dask_workers(n_workers):
 
 def searches():
     """the validation loss of tune, and of Optuna around a PyTorch loop, on the same rows in the same time"""
-    for name, files, target in accuracy.benchmark_tables():
+    for name, files, facts in accuracy.benchmark_tables():
+        target = facts["target"]
         settings = [
             "model=mlp",
             "data.test_size=0",
