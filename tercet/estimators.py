@@ -17,7 +17,7 @@ from tercet.data_modules.columns.target import Target
 from tercet.data_modules.preparation import LARGEST_NUMBER
 from tercet.data_modules.reading import rereadable
 from tercet.data_modules.reading.arrays import as_text
-from tercet.data_modules.scanning import MIN_BLOCK_ROWS
+from tercet.data_modules.scanning import BLOCK_CELLS, MIN_BLOCK_ROWS
 from tercet.data_modules.sources import open_table
 from tercet.data_modules.table import Array, ColumnType
 from tercet.errors import ConfigError, DataError
@@ -506,9 +506,11 @@ def _as_column(y: Any) -> Array:
 
 
 def _as_floats(table: Any) -> Array | None:
-    """None unless that takes no more memory than the table."""
+    """Whole numbers must be copied for it, which only a small table can afford."""
     dtypes = set(table.dtypes) if isinstance(table, pd.DataFrame) else {table.dtype}
-    return np.asarray(table, np.float64) if dtypes <= {np.dtype(np.float64), np.dtype(np.int64)} else None
+    if table.size <= BLOCK_CELLS:
+        dtypes.discard(np.dtype(np.int64))
+    return np.asarray(table, np.float64) if dtypes <= {np.dtype(np.float64)} else None
 
 
 def _per_row(name: str, values: Any, n_rows: int) -> Array:
